@@ -1,0 +1,17 @@
+workspace(name = "seqct")
+
+load("//tools:dependencies.bzl", "dependencies")
+
+# Bazel's built-in rules load these three rule sets. Local stand-ins keep the build offline.
+[local_repository(
+    name = name,
+    path = "tools/stubs/" + name,
+) for name in [
+    "bazel_skylib",
+    "rules_cc",
+    "rules_python",
+]]
+
+dependencies(name = "deps")
+
+register_toolchains("@deps//:python_toolchain")

@@ -1,0 +1,38 @@
+// A contract says what a program may leak: an observation clause applied along the paths that an
+// execution clause explores (Guarnieri et al., "Hardware-Software Contracts for Secure Speculation").
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "machine/types.h"
+
+namespace seqct {
+
+struct ObservationClause {
+  std::string_view name;
+  bool control_flow = true;
+  // Addresses are seen in units of this size. Above 1, so is staying in the same unit: not at all.
+  Address granule = 1;
+  bool division_operands = false;
+  bool values = false;  // Loaded values and the initial registers.
+  // The strongest observer whose view this clause describes.
+  std::string_view observer = "full";
+};
+
+struct ExecutionClause {
+  std::string_view name;
+  bool mispredicts = false;      // Each conditional branch also goes the wrong way.
+  bool bypasses_stores = false;  // Each store is also skipped.
+};
+
+struct Contract {
+  ObservationClause observation;
+  ExecutionClause execution;
+
+  // From "OBSERVATION-EXECUTION", or the other way round. Throws std::invalid_argument.
+  static Contract named(std::string_view name);
+  std::string name() const;
+};
+
+}  // namespace seqct

@@ -1,0 +1,20 @@
+// Makes inputs, and boosts one into another that the contract should not tell apart from it.
+#pragma once
+
+#include "contracts/taint.h"
+#include "machine/program.h"
+#include "machine/random.h"
+
+namespace seqct {
+
+Input random_input(const Program& program, Random& random);
+
+// Sets every secret byte, for the corner cases that random keys never reach.
+void fill_secrets(const Program& program, uint8_t byte, Input& input);
+
+// Gives fresh values to all of `input` but its public slots and the free words whose label is
+// `exposed`. Taint can err, so the pair still has to be verified on the model.
+Input boost(const Program& program, const Input& input, std::span<const Taint::Word> free_words,
+            Labels exposed, Random& random);
+
+}  // namespace seqct

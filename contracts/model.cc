@@ -1,0 +1,149 @@
+#include "contracts/model.h"
+
+#include <utility>
+
+namespace seqct {
+namespace {
+
+using enum Observation::Kind;
+
+void note_site(std::map<Address, SecretSite>& sites, const Observation& observation) {
+  SecretSite& site = sites.try_emplace(observation.pc, SecretSite{observation.kind}).first->second;
+  site.digest = combine(site.digest, observation.value);
+}
+
+}  // namespace
+
+ContractRun Model::run(const Input& input, Block kept) {
+  run_ = {.trace = {.kept = kept}};
+  exposure_ = {};
+  last_code_ = last_data_ = last_pc_ = time_ = 0;
+  window_ = kWindow;
+  outer_windows_.clear();
+  before_store_.bytes.clear();
+  if (contract_.observation.values) {
+    for_each_slot(machine_.program().slots, input.bytes, [&](const Slot& slot, auto bytes) {
+      if (!slot.in_register) return;
+      for (uint8_t byte : bytes) observe({kValue, machine_.program().registers.pc, byte}, 0);
+    });
+  }
+  run_.outcome = machine_.run(input, *this);
+  tracking_ = false;
+  return std::move(run_);
+}
+
+ContractRun Model::run_with_taint(const Input& input) {
+  tracking_ = true;
+  taint_.start();
+  const std::vector<Taint::Word> registers = taint_.free_words();
+  ContractRun result = run(input);
+  if (contract_.observation.values) {
+    for (const Taint::Word& word : registers) result.exposed |= word.label;
+  }
+  return result;
+}
+
+void Model::step(const Step& step) {
+  const Instruction& instruction = step.instruction;
+  if (!before_store_.bytes.empty()) {
+    enter_wrong_path();
+    machine_.write(before_store_.address, before_store_.bytes);
+    if (tracking_) taint_.skip_last_store();
+    before_store_.bytes.clear();
+  }
+  if (machine_.depth()) {
+    const bool fence = instruction.effect == Effect::kLoadFence ||
+                       instruction.effect == Effect::kMemoryFence ||
+                       instruction.effect == Effect::kCpuid;
+    if (fence || window_-- == 0) return leave_wrong_path();
+  }
+  if (tracking_) exposure_ = taint_.step(step);
+  observe(step);
+  if (contract_.execution.bypasses_stores && machine_.depth() < kNesting && !step.faults) {
+    for (const Access& access : step.accesses) {
+      if (access.writes) before_store_ = {access.address, machine_.memory().read(access.range())};
+    }
+  }
+}
+
+void Model::observe(const Step& step) {
+  const ObservationClause& clause = contract_.observation;
+  const Instruction& instruction = step.instruction;
+  const Address pc = instruction.pc();
+  if (clause.granule > 1) {  // Reaching another unit of code is the previous instruction's doing.
+    observe_range(kBranch, std::exchange(last_pc_, pc), {pc, instruction.next()}, 0, last_code_);
+  }
+  for (const Access& access : step.accesses) {
+    const auto kind = access.writes ? kStore : kLoad;
+    if (clause.granule > 1) {
+      observe_range(kind, pc, access.range(), exposure_.address, last_data_);
+    } else {
+      observe({kind, pc, access.address}, exposure_.address);
+    }
+    if (clause.values && access.reads && !step.faults) {
+      for (size_t done = 0; done < access.size; done += 8) {
+        const size_t size = std::min<size_t>(8, access.size - done);
+        observe({kValue, pc, machine_.memory().read_word(access.address + done, size)},
+                exposure_.loaded);
+      }
+    }
+  }
+  if (instruction.is_variable_time()) {
+    const Division division = machine_.operands_of_division(step);
+    const Observation operands{
+        kOperand, pc, combine(combine(division.dividend >> 64, division.dividend), division.divisor)};
+    if (clause.division_operands) {
+      observe(operands, exposure_.operands);
+    } else if (exposure_.operands & kSecretLabel) {
+      note_site(run_.secret_divisions, operands);
+    }
+  }
+}
+
+void Model::observe_range(Observation::Kind kind, Address pc, Range range, Labels labels,
+                          Address& last) {
+  const Address mask = ~(contract_.observation.granule - 1);
+  if (labels & kSecretLabel) note_site(run_.secret_sites, {kind, pc, range.begin & mask});
+  run_.exposed |= labels;
+  for (Address unit : {range.begin & mask, (range.end - 1) & mask}) {
+    if (std::exchange(last, unit) != unit) observe({kind, pc, unit}, 0);
+  }
+}
+
+void Model::observe(Observation observation, Labels labels) {
+  run_.trace.add(combine(static_cast<uint64_t>(observation.kind), observation.value), observation);
+  run_.exposed |= labels;
+  if (labels & kSecretLabel) note_site(run_.secret_sites, observation);
+}
+
+void Model::branched(const Instruction& branch, Address target) {
+  const ObservationClause& clause = contract_.observation;
+  const Observation observation{kBranch, branch.pc(), target};
+  if (clause.control_flow && clause.granule == 1) {
+    observe(observation, exposure_.branch);
+  } else {  // The path still decides which accesses follow.
+    run_.exposed |= exposure_.branch;
+    if (exposure_.branch & kSecretLabel) note_site(run_.secret_sites, {kBranch, branch.pc(), 0});
+  }
+  if (contract_.execution.mispredicts && branch.branch.kind == BranchKind::kConditional &&
+      !branch.repeats && machine_.depth() < kNesting) {
+    enter_wrong_path();
+    machine_.jump(target == branch.next() ? branch.branch.encoded_target : branch.next());
+  }
+}
+
+void Model::enter_wrong_path() {
+  outer_windows_.push_back(window_);
+  machine_.checkpoint();
+  if (tracking_) taint_.checkpoint();
+}
+
+void Model::leave_wrong_path() {
+  window_ = outer_windows_.back();
+  outer_windows_.pop_back();
+  before_store_.bytes.clear();
+  machine_.rollback();
+  if (tracking_) taint_.rollback();
+}
+
+}  // namespace seqct

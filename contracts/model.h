@@ -1,0 +1,78 @@
+// The contract model: runs a program as a contract's clauses say, and returns its contract trace.
+#pragma once
+
+#include <map>
+
+#include "contracts/contract.h"
+#include "contracts/taint.h"
+#include "machine/machine.h"
+#include "machine/trace.h"
+
+namespace seqct {
+
+struct Observation {
+  enum class Kind : uint8_t { kBranch, kLoad, kStore, kOperand, kValue };
+
+  Kind kind;
+  Address pc;
+  uint64_t value;
+};
+
+// An instruction at which secret taint reached an observation.
+struct SecretSite {
+  Observation::Kind kind;
+  uint64_t digest = 0;  // Of what was observed there.
+};
+
+struct ContractRun {
+  Outcome outcome;
+  Trace<Observation> trace;
+  // The rest needs taint tracking.
+  Labels exposed = 0;
+  std::map<Address, SecretSite> secret_sites;
+  std::map<Address, SecretSite> secret_divisions;  // Those that the contract does not observe.
+};
+
+class Model : private Driver {
+ public:
+  // A wrong path of the `cond` and `bpas` clauses is at most this long and this deeply nested.
+  static constexpr int kWindow = 256;
+  static constexpr size_t kNesting = 2;
+
+  Model(Machine& machine, Contract contract)
+      : machine_(machine), contract_(contract), taint_(machine) {}
+
+  ContractRun run(const Input& input, Block kept = {});
+  ContractRun run_with_taint(const Input& input);
+
+  const Contract& contract() const { return contract_; }
+  // Of the last run with taint.
+  const Taint& taint() const { return taint_; }
+
+ private:
+  void step(const Step& step) override;
+  void branched(const Instruction& branch, Address target) override;
+  void dead_end(Address) override { leave_wrong_path(); }
+  uint64_t timestamp() override { return ++time_; }
+
+  void observe(const Step& step);
+  void observe(Observation observation, Labels labels);
+  void observe_range(Observation::Kind kind, Address pc, Range range, Labels labels, Address& last);
+  void enter_wrong_path();
+  void leave_wrong_path();
+
+  Machine& machine_;
+  const Contract contract_;
+  Taint taint_;
+
+  bool tracking_ = false;
+  ContractRun run_;
+  Exposure exposure_;
+  Address last_code_ = 0, last_data_ = 0, last_pc_ = 0;
+  uint64_t time_ = 0;
+  int window_ = 0;
+  std::vector<int> outer_windows_;
+  Contents before_store_;  // What the previous instruction overwrote.
+};
+
+}  // namespace seqct

@@ -1,0 +1,222 @@
+#include "contracts/taint.h"
+
+#include <numeric>
+#include <utility>
+
+namespace seqct {
+namespace {
+
+// Marks a free byte that has no label yet. Labels go to words as they are loaded, so that the few
+// words which a run uses seldom share one.
+constexpr Labels kUnassigned = 8;
+constexpr int kFirstFreeBit = 4;
+
+constexpr Labels label_of(Secrecy secrecy) {
+  return secrecy == Secrecy::kSecret   ? kSecretLabel
+         : secrecy == Secrecy::kPublic ? kPublicLabel
+                                       : kUnassigned;
+}
+
+template <typename Values>
+Labels joined(const Values& values) {
+  return std::accumulate(values.begin(), values.end(), Labels{0}, std::bit_or{});
+}
+
+}  // namespace
+
+void Taint::start() {
+  registers_ = {};
+  line_index_.clear();
+  lines_.clear();
+  free_words_.clear();
+  doubts_ = 0;
+  doubted_.clear();
+  checkpoints_.clear();
+  saved_.clear();
+  for (const Slot& slot : machine_.program().slots) {
+    if (!slot.in_register) continue;
+    const Labels label = label_of(slot.secrecy);
+    std::fill_n(registers_[slot.address % 16].begin(), 8,
+                label == kUnassigned ? new_free_label(slot.address, true) : label);
+  }
+}
+
+Labels Taint::new_free_label(Address address, bool in_register) {
+  const Labels label = Labels{1} << (kFirstFreeBit + free_words_.size() % (64 - kFirstFreeBit));
+  return free_words_.emplace_back(Word{address, in_register, label}).label;
+}
+
+Taint::Line& Taint::line(Address address) {
+  const auto [entry, is_new] = line_index_.try_emplace(address / kLineSize, lines_.size());
+  const Range range{line_of(address), line_of(address) + kLineSize};
+  if (is_new) {
+    Line& fresh = lines_.emplace_back();
+    for (const Slot& slot : machine_.program().slots) {
+      if (slot.in_register || !slot.range().overlaps(range)) continue;
+      std::fill(fresh.bytes.begin() + (std::max(slot.address, range.begin) - range.begin),
+                fresh.bytes.begin() + (std::min(slot.range().end, range.end) - range.begin),
+                label_of(slot.secrecy));
+    }
+  }
+  Line& found = lines_[entry->second];
+  if (std::exchange(found.doubts, doubts_) != doubts_ && machine_.memory().allows(range, true)) {
+    for (Labels& labels : found.bytes) labels |= kDoubtLabel;
+  }
+  return found;
+}
+
+// Calls `visit(address, the labels of its line)`.
+template <typename Visit>
+void Taint::for_each_byte(Range range, Visit visit) {
+  while (range.begin < range.end) {
+    auto& bytes = line(range.begin).bytes;
+    const Address end = std::min(range.end, line_of(range.begin) + kLineSize);
+    for (; range.begin < end; ++range.begin) visit(range.begin, &bytes[range.begin % kLineSize]);
+  }
+}
+
+Labels Taint::all_of(RegisterSet set) const {
+  Labels labels = 0;
+  for_each_register(set, [&](int reg) {
+    labels |= reg >= kCarryFlag ? registers_[reg][0] : joined(std::span(registers_[reg]).first(8));
+  });
+  return labels;
+}
+
+void Taint::load(const Step& step, const Access& access, Value& value) {
+  const auto holds_it = [&](Range range) { return range.overlaps(access.range()); };
+  const bool doubted = !step.instruction.uses_stack && std::ranges::any_of(doubted_, holds_it);
+  for_each_byte(access.range(), [&](Address address, Labels* labels) {
+    if (*labels & kUnassigned) {
+      const Labels label = new_free_label(address & ~7, false);
+      for (Labels& byte : std::span(labels - address % 8, 8)) {
+        if (byte & kUnassigned) byte = (byte & ~kUnassigned) | label;
+      }
+    }
+    value[(address - access.address) % value.size()] |= *labels | (doubted ? kDoubtLabel : 0);
+  });
+}
+
+void Taint::store(Range range, const Value& value, Labels extra) {
+  last_store_.clear();
+  for_each_byte(range, [&](Address address, Labels* labels) {
+    last_store_.push_back({address, *labels});
+    *labels = value[(address - range.begin) % value.size()] | extra;
+  });
+  if (!checkpoints_.empty()) saved_.insert(saved_.end(), last_store_.begin(), last_store_.end());
+}
+
+void Taint::assign(const Instruction& instruction, Slice slice, const Value& value, Labels extra) {
+  Value& target = registers_[slice.reg];
+  // The slice of a general register is exact. A vector's covers the bytes that it keeps too.
+  const bool keeps = (instruction.merges & set_of(slice.reg)) &&
+                     (slice.reg >= kFirstVector || instruction.repeats);
+  for (int i = 0; i < slice.size; ++i) {
+    target[slice.offset + i] = (keeps ? target[slice.offset + i] : 0) | value[i] | extra;
+  }
+  if (slice.size == 4) std::fill_n(target.begin() + 4, 4, 0);
+}
+
+void Taint::swap(const Step& step, Labels address) {
+  const Instruction& instruction = step.instruction;
+  const auto value_of = [&](Slice slice) {
+    Value value{};
+    std::copy_n(registers_[slice.reg].begin() + slice.offset, slice.size, value.begin());
+    return value;
+  };
+  const Value first = value_of(instruction.destinations[0]);
+  Value second{};
+  if (step.accesses.empty()) {
+    second = value_of(instruction.destinations[1]);
+    assign(instruction, instruction.destinations[1], first, 0);
+  } else {
+    load(step, step.accesses[0], second);
+    store(step.accesses[0].range(), first, address);
+  }
+  assign(instruction, instruction.destinations[0], second, address);
+}
+
+Exposure Taint::step(const Step& step) {
+  const Instruction& instruction = step.instruction;
+  Exposure exposure{.address = all_of(instruction.address_reads)};
+  if (step.faults) return exposure;
+  if (instruction.effect == Effect::kDeclassify && checkpoints_.empty()) {
+    const Range range{machine_.read(kRdi), machine_.read(kRdi) + machine_.read(kRsi)};
+    if (machine_.memory().allows(range, true)) store(range, {}, kPublicLabel);
+  }
+
+  Value value{};
+  for (const Access& access : step.accesses) {
+    if (access.reads) load(step, access, value);
+  }
+  exposure.loaded = joined(value);
+  if (instruction.flow == Flow::kSwap) {
+    swap(step, exposure.address);
+    return exposure;
+  }
+  for (Slice slice : instruction.sources) {
+    for (int i = 0; i < slice.size; ++i) value[i] |= registers_[slice.reg][slice.offset + i];
+  }
+  // What every byte of the result depends on.
+  Labels extra = all_of(instruction.reads & kFlagsAndState);
+  if (instruction.loads) extra |= exposure.address;
+  const Labels everything = joined(value) | extra;
+  if (instruction.flow == Flow::kMix) extra = everything;
+
+  if (instruction.is_variable_time()) exposure.operands = everything;
+  if (instruction.repeats) {
+    const bool compares = instruction.writes & set_of(kZeroFlag);
+    exposure.branch = all_of(set_of(kRcx)) | (compares ? everything : 0);
+  } else if (instruction.is_branch()) {
+    exposure.branch = everything;
+  }
+
+  for (const Access& access : step.accesses) {
+    if (!access.writes) continue;
+    if (instruction.branch.is_call()) {
+      store(access.range(), {}, exposure.address);
+    } else {
+      store(access.range(), value, extra | exposure.address);
+    }
+  }
+  if (instruction.uses_stack && instruction.address_reads == set_of(kRbp)) {  // `leave`.
+    for (int i = 0; i < 8; ++i) registers_[kRsp][i] = registers_[kRbp][i] & ~kDoubtLabel;
+  }
+  for (Slice slice : instruction.destinations) assign(instruction, slice, value, extra);
+  for_each_register(instruction.writes & kFlagsAndState, [&](int reg) {
+    registers_[reg][0] = (instruction.merges & set_of(reg) ? registers_[reg][0] : 0) | everything;
+  });
+  return exposure;
+}
+
+void Taint::checkpoint() { checkpoints_.push_back({registers_, saved_.size()}); }
+
+void Taint::rollback() {
+  registers_ = checkpoints_.back().registers;
+  for (; saved_.size() > checkpoints_.back().saved; saved_.pop_back()) {
+    line(saved_.back().address).bytes[saved_.back().address % kLineSize] = saved_.back().labels;
+  }
+  checkpoints_.pop_back();
+}
+
+void Taint::skip_last_store() {
+  for (const Saved& old : last_store_) {
+    Labels& labels = line(old.address).bytes[old.address % kLineSize];
+    saved_.push_back({old.address, std::exchange(labels, old.labels)});
+  }
+}
+
+void Taint::doubt_everything() {
+  ++doubts_;
+  doubted_.clear();
+  for (int reg = 0; reg < kRegisterCount; ++reg) {
+    if (reg == kRsp || reg == kDirectionFlag) continue;
+    for (Labels& labels : registers_[reg]) labels |= kDoubtLabel;
+  }
+}
+
+void Taint::doubt_loads_from(Range range) {
+  if (std::ranges::find(doubted_, range) == doubted_.end()) doubted_.push_back(range);
+}
+
+}  // namespace seqct

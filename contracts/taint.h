@@ -1,0 +1,94 @@
+// Follows, byte by byte, which parts of the input each value depends on.
+#pragma once
+
+#include <tsl/robin_map.h>
+
+#include <array>
+#include <vector>
+
+#include "machine/machine.h"
+
+namespace seqct {
+
+using Labels = uint64_t;
+
+inline constexpr Labels kSecretLabel = 1;  // From a Secrecy::kSecret slot.
+inline constexpr Labels kPublicLabel = 2;  // From a Secrecy::kPublic slot, or declassified.
+inline constexpr Labels kDoubtLabel = 4;   // See Taint::doubt_everything.
+// The other bits stand for words of Secrecy::kFree slots, in order of first use.
+
+// The labels that one instruction shows.
+struct Exposure {
+  Labels branch = 0;
+  Labels address = 0;
+  Labels operands = 0;
+  Labels loaded = 0;
+};
+
+class Taint {
+ public:
+  struct Word {
+    Address address;  // A Gpr when `in_register`.
+    bool in_register;
+    Labels label;
+  };
+
+  explicit Taint(const Machine& machine) : machine_(machine) {}
+
+  void start();
+  // Call just before each instruction that executes.
+  Exposure step(const Step& step);
+
+  // These mirror the machine's.
+  void checkpoint();
+  void rollback();
+  void skip_last_store();
+
+  // Adds kDoubtLabel to every register but rsp and to all writable memory.
+  void doubt_everything();
+  // Later loads from `range` give kDoubtLabel too, unless they pop the stack.
+  void doubt_loads_from(Range range);
+
+  // The words of Secrecy::kFree slots that the run used.
+  const std::vector<Word>& free_words() const { return free_words_; }
+
+ private:
+  using Value = std::array<Labels, 16>;
+  using RegisterFile = std::array<Value, kRegisterCount>;  // Flags use their first entry.
+
+  struct Line {
+    std::array<Labels, kLineSize> bytes;
+    uint32_t doubts;  // The value of `doubts_` that `bytes` reflects.
+  };
+  struct Saved {
+    Address address;
+    Labels labels;
+  };
+  struct Checkpoint {
+    RegisterFile registers;
+    size_t saved;
+  };
+
+  Line& line(Address address);
+  template <typename Visit>
+  void for_each_byte(Range range, Visit visit);
+  Labels new_free_label(Address address, bool in_register);
+  Labels all_of(RegisterSet set) const;
+  void load(const Step& step, const Access& access, Value& value);
+  void store(Range range, const Value& value, Labels extra);
+  void assign(const Instruction& instruction, Slice slice, const Value& value, Labels extra);
+  void swap(const Step& step, Labels address);
+
+  const Machine& machine_;
+  RegisterFile registers_;
+  tsl::robin_map<Address, uint32_t> line_index_;
+  std::vector<Line> lines_;
+  std::vector<Word> free_words_;
+  uint32_t doubts_ = 0;
+  std::vector<Range> doubted_;
+  std::vector<Checkpoint> checkpoints_;
+  std::vector<Saved> saved_;
+  std::vector<Saved> last_store_;
+};
+
+}  // namespace seqct

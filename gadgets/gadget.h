@@ -1,0 +1,89 @@
+// What every gadget includes. A gadget starts at the label `gadget`, keeps the bytes of `secret`
+// out of its sequential trace, and may read `input`, which is public and varies between pairs.
+// clang-format off
+        .intel_syntax noprefix
+
+        .macro CRYPTO name
+        FUNCTION crypto_\name
+        .endm
+
+        // Only functions named crypto_* are crypto code. Each ends where the next one starts.
+        .macro FUNCTION name
+        END
+        .type \name, @function
+\name:
+        .purgem END
+        .macro END
+        .size \name, . - \name
+        .endm
+        .endm
+
+        .macro END
+        .endm
+
+        // Makes the next load from `address` slow.
+        .macro EVICT address
+        clflush [\address]
+        mfence
+        lfence
+        .endm
+
+        // Sets `register` to zero, late.
+        .macro SLOW_ZERO register
+        EVICT zero
+        mov \register, [zero]
+        .endm
+
+        // Releases the esi bytes at rdi.
+        .macro DECLASSIFY
+        nop dword ptr [rax + 0x5ec70001]
+        .endm
+
+        // Each of these shows the low byte of eax to an attacker, in a different way.
+        .macro LEAK_BY_LOAD
+        movzx eax, al
+        shl eax, 12
+        movzx eax, byte ptr [probe + rax]
+        .endm
+
+        .macro LEAK_BY_STORE
+        movzx eax, al
+        shl eax, 12
+        mov byte ptr [probe + rax], 0
+        .endm
+
+        .macro LEAK_BY_BRANCH
+        test al, 1
+        jz .Leven\@
+        .skip 128, 0x90
+.Leven\@:
+        .endm
+
+#ifndef OWN_DATA
+        .data
+        .balign 64
+table:  .zero 64                // Public. Index 64 is the first byte of the secret.
+secret: .zero 64
+        .size secret, 64
+bound:  .quad 16
+        .balign 64
+zero:   .quad 0
+        .balign 64
+slot:   .zero 64                // Scratch space.
+input:  .byte 0
+        .size input, 1
+
+        .bss
+        .balign 4096
+probe:  .zero 256 * 4096
+#endif
+
+        .text
+        .globl _start
+FUNCTION _start
+        call gadget
+        mov eax, 60
+        xor edi, edi
+        syscall
+        int3
+        .balign 64, 0xcc

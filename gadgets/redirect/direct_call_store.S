@@ -1,0 +1,18 @@
+// The crypto code behind the direct call leaks through a store.
+// expect: leak
+#include "gadgets/gadget.h"
+
+FUNCTION application
+gadget:
+        mov edi, offset secret
+        SLOW_ZERO rcx
+        test rcx, rcx
+        jz 1f
+        call crypto_transmit
+1:      ret
+
+CRYPTO transmit
+        movzx eax, byte ptr [rdi]
+        LEAK_BY_STORE
+        ret
+END

@@ -1,0 +1,18 @@
+// Further down a wrong path, a direct jump enters crypto code.
+// expect: leak
+#include "gadgets/gadget.h"
+
+FUNCTION application
+gadget:
+        mov edi, offset secret
+        SLOW_ZERO rcx
+        test rcx, rcx
+        jz 1f
+        jmp crypto_transmit
+1:      ret
+
+CRYPTO transmit
+        movzx eax, byte ptr [rdi]
+        LEAK_BY_LOAD
+        ret
+END

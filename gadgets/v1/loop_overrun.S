@@ -1,0 +1,17 @@
+// A loop over public bytes runs one iteration too many, into the secret.
+// expect: leak
+#include "gadgets/gadget.h"
+
+CRYPTO scan
+gadget:
+        mov ebx, 48
+        EVICT bound
+        mov rdx, [bound]
+        add rdx, 48
+1:      movzx eax, byte ptr [table + rbx]
+        LEAK_BY_LOAD
+        inc ebx
+        cmp rbx, rdx
+        jb 1b
+        ret
+END

@@ -1,0 +1,31 @@
+// The twin of btb_alias whose two jumps have different BTB entries.
+// expect: safe
+#include "gadgets/gadget.h"
+
+CRYPTO attack
+gadget:
+        mov edi, offset table
+        mov ecx, offset crypto_transmit
+        call crypto_trainer
+        mov edi, offset secret
+        SLOW_ZERO rcx
+        add rcx, offset crypto_harmless
+        call crypto_victim
+        ret
+
+CRYPTO harmless
+        ret
+
+CRYPTO transmit
+        movzx eax, byte ptr [rdi]
+        LEAK_BY_LOAD
+        ret
+
+CRYPTO trainer
+        jmp rcx
+        .skip 0x10040 - 2, 0xcc
+
+CRYPTO victim
+        jmp rcx
+        int3
+END

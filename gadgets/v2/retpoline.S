@@ -1,0 +1,31 @@
+// The twin of trained_call_load with a retpoline, which sends the wrong path into a trap.
+// expect: safe
+#include "gadgets/gadget.h"
+
+CRYPTO attack
+gadget:
+        mov esi, offset crypto_transmit
+        mov edi, offset table
+        call crypto_dispatch    // Trains the BTB on public data.
+        mov esi, offset crypto_harmless
+        mov edi, offset secret
+        call crypto_dispatch
+        ret
+
+CRYPTO dispatch
+        SLOW_ZERO rcx
+        add rcx, rsi
+        call 2f
+1:      lfence
+        jmp 1b
+2:      mov [rsp], rcx
+        ret
+
+CRYPTO harmless
+        ret
+
+CRYPTO transmit
+        movzx eax, byte ptr [rdi]
+        LEAK_BY_LOAD
+        ret
+END

@@ -1,0 +1,29 @@
+// The twin of trained_call_load with a fence at the trained target.
+// expect: safe
+#include "gadgets/gadget.h"
+
+CRYPTO attack
+gadget:
+        mov esi, offset crypto_transmit
+        mov edi, offset table
+        call crypto_dispatch    // Trains the BTB on public data.
+        mov esi, offset crypto_harmless
+        mov edi, offset secret
+        call crypto_dispatch
+        ret
+
+CRYPTO dispatch
+        SLOW_ZERO rcx
+        add rcx, rsi
+        call rcx
+        ret
+
+CRYPTO harmless
+        ret
+
+CRYPTO transmit
+        lfence
+        movzx eax, byte ptr [rdi]
+        LEAK_BY_LOAD
+        ret
+END

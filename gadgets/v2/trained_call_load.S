@@ -1,0 +1,28 @@
+// An indirect call goes to the target that it had last time, with this time's argument.
+// expect: leak
+#include "gadgets/gadget.h"
+
+CRYPTO attack
+gadget:
+        mov esi, offset crypto_transmit
+        mov edi, offset table
+        call crypto_dispatch    // Trains the BTB on public data.
+        mov esi, offset crypto_harmless
+        mov edi, offset secret
+        call crypto_dispatch
+        ret
+
+CRYPTO dispatch
+        SLOW_ZERO rcx
+        add rcx, rsi
+        call rcx
+        ret
+
+CRYPTO harmless
+        ret
+
+CRYPTO transmit
+        movzx eax, byte ptr [rdi]
+        LEAK_BY_LOAD
+        ret
+END

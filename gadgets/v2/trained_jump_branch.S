@@ -1,0 +1,27 @@
+// A mistrained indirect jump reaches a branch on the secret.
+// expect: leak
+#include "gadgets/gadget.h"
+
+CRYPTO attack
+gadget:
+        mov esi, offset crypto_transmit
+        mov edi, offset table
+        call crypto_dispatch    // Trains the BTB on public data.
+        mov esi, offset crypto_harmless
+        mov edi, offset secret
+        call crypto_dispatch
+        ret
+
+CRYPTO dispatch
+        SLOW_ZERO rcx
+        add rcx, rsi
+        jmp rcx
+
+CRYPTO harmless
+        ret
+
+CRYPTO transmit
+        movzx eax, byte ptr [rdi]
+        LEAK_BY_BRANCH
+        ret
+END

@@ -1,0 +1,14 @@
+// The stale secret indexes a store.
+// expect: leak
+#include "gadgets/gadget.h"
+
+CRYPTO reuse_buffer
+gadget:
+        mov rax, [secret]
+        mov [slot], rax
+        SLOW_ZERO rcx
+        mov qword ptr [slot + rcx], 0   // Erases the secret, at an address that comes late.
+        movzx eax, byte ptr [slot]
+        LEAK_BY_STORE
+        ret
+END

@@ -1,0 +1,40 @@
+// A backend simulates a design. Every run is deterministic and starts from the state it is given.
+#pragma once
+
+#include "gem5-cassandra/backend/observer.h"
+#include "gem5-cassandra/backend/start_state.h"
+#include "gem5-cassandra/defence/frontend.h"
+
+namespace seqct {
+
+struct Experiment {
+  const Design* design;
+  const ObserverKind* observer;
+  StartState start;
+  Block kept;
+};
+
+struct Counters {
+  Cycle cycles = 0;
+  uint64_t squashes = 0;
+  uint64_t predictor_lookups = 0;
+  BranchCounters branches;
+  BtuCounters btu;
+};
+
+struct HardwareRun {
+  Outcome outcome;
+  HardwareTrace trace;
+  Counters counters;
+};
+
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  // Both must outlive the runs.
+  virtual void load(const Program& program, const TraceSet& traces) = 0;
+  virtual HardwareRun run(const Input& input, const Experiment& experiment) = 0;
+};
+
+}  // namespace seqct

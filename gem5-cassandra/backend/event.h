@@ -1,0 +1,70 @@
+// What a core does to its microarchitectural state.
+#pragma once
+
+#include <string_view>
+
+#include "machine/types.h"
+
+namespace seqct {
+
+// Why two runs can differ.
+enum class Source : uint8_t { kSequential, kPht, kBtb, kRsb, kStl, kBtu, kLatency };
+
+constexpr std::string_view name_of(Source source) {
+  constexpr std::string_view names[] = {"sequential", "pht", "btb", "rsb", "stl", "btu", "latency"};
+  return names[static_cast<int>(source)];
+}
+
+// The source of a wrong path that the predictor chose.
+constexpr Source source_of(BranchKind kind) {
+  return kind == BranchKind::kConditional ? Source::kPht
+         : kind == BranchKind::kReturn    ? Source::kRsb
+                                          : Source::kBtb;
+}
+
+// The outermost wrong path that an instruction is on.
+struct Speculation {
+  Source source = Source::kSequential;
+  Address origin = 0;  // The mispredicted branch, or the load that bypassed a store.
+};
+
+enum class Level : uint8_t { kL1d, kL1i, kL2, kL3 };
+
+struct Event {
+  enum class Kind : uint8_t {
+    kFetch,  // `address` is a line, here and down to kEvict.
+    kLoad,
+    kStore,
+    kFlush,
+    kFill,
+    kEvict,
+    kTranslateCode,  // `address` is a page.
+    kTranslateData,
+    kPredict,  // `address` is a target.
+    kResolve,
+    kSquash,  // `address` is the branch or load concerned.
+    kBtuHit,
+    kBtuMiss,
+    kBtuEvict,
+    kDivide,  // At the cycle when the divider is free again.
+    kEnd,
+  };
+
+  Kind kind;
+  Level level;  // Of a fill or an eviction.
+  Address address;
+  Cycle cycle;
+
+  // No observer sees these. They explain a difference once it has been seen.
+  Address pc;
+  Speculation speculation;
+};
+
+constexpr std::string_view name_of(Event::Kind kind) {
+  constexpr std::string_view names[] = {
+      "fetch",   "load",    "store",  "flush",   "fill",     "evict",     "itlb",   "dtlb",
+      "predict", "resolve", "squash", "btu-hit", "btu-miss", "btu-evict", "divide", "end"};
+  return names[static_cast<int>(kind)];
+}
+
+}  // namespace seqct

@@ -1,0 +1,55 @@
+// An observer is an attacker model: it turns a run's events into a hardware trace.
+#pragma once
+
+#include <memory>
+#include <span>
+
+#include "gem5-cassandra/backend/event.h"
+#include "machine/trace.h"
+
+namespace seqct {
+
+using HardwareTrace = Trace<Event>;
+
+class Observer {
+ public:
+  virtual ~Observer() = default;
+  virtual void observe(const Event& event, HardwareTrace& trace) = 0;
+};
+
+struct ObserverKind {
+  std::string_view name;
+  std::string_view description;
+  std::unique_ptr<Observer> (*make)();
+
+  static std::span<const ObserverKind> all();
+  static const ObserverKind& named(std::string_view name);
+};
+
+// Stamps a backend's events with the instruction that caused them, for one run's observer.
+class Recorder {
+ public:
+  void start(const ObserverKind& kind, Block kept) {
+    observer_ = kind.make();
+    trace_ = {.kept = kept};
+    attribute(0, {});
+  }
+  void attribute(Address pc, Speculation speculation) { pc_ = pc, speculation_ = speculation; }
+  void record(Event::Kind kind, Address address, Cycle cycle, Level level = {}) {
+    observer_->observe({kind, level, address, cycle, pc_, speculation_}, trace_);
+  }
+  void record(const Event& event) { observer_->observe(event, trace_); }
+  HardwareTrace finish(Cycle cycles) {
+    attribute(pc_, {});
+    record(Event::Kind::kEnd, 0, cycles);
+    return std::move(trace_);
+  }
+
+ private:
+  std::unique_ptr<Observer> observer_;
+  HardwareTrace trace_;
+  Address pc_ = 0;
+  Speculation speculation_;
+};
+
+}  // namespace seqct

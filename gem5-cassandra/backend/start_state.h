@@ -1,0 +1,46 @@
+// The microarchitectural state that both runs of a pair start from. The attacker chooses it, and a
+// cold core hides most leaks (the secret arrives too late), so pairs try many.
+#pragma once
+
+#include "machine/program.h"
+#include "machine/random.h"
+
+namespace seqct {
+
+struct StartState {
+  enum class Cached : uint8_t { kNothing, kCode, kSecrets, kSome, kEverything };
+  enum class Bias : uint8_t { kNotTaken, kTaken, kMixed };
+
+  // kSecrets has the code too, and kSome has both and a random half of the other data.
+  Cached cached = Cached::kNothing;
+  Bias bias = Bias::kNotTaken;  // Of conditional branches that the predictor has not seen.
+  uint64_t seed = 0;
+
+  // The state for a program's `index`th pair. The most revealing come first.
+  static StartState numbered(uint64_t index, uint64_t seed) {
+    using enum Cached;
+    constexpr Cached caches[] = {kSecrets, kSome, kEverything, kSome, kSome, kCode, kSome, kNothing};
+    const uint64_t round = index % 24;
+    return {caches[round / 3], static_cast<Bias>(round % 3), combine(seed, index)};
+  }
+
+  bool holds_code() const { return cached != Cached::kNothing; }
+
+  bool holds_data(Address line, std::span<const Slot> slots) const {
+    if (cached <= Cached::kCode || cached == Cached::kEverything) return cached > Cached::kCode;
+    const bool coin = scramble(seed ^ line) & 1;
+    for (const Slot& slot : slots) {
+      if (slot.in_register || !slot.range().overlaps({line, line + kLineSize})) continue;
+      // Free slots hold slow conditions as well as secrets, so they are always mixed.
+      if (slot.secrecy == Secrecy::kSecret) return true;
+      if (slot.secrecy == Secrecy::kFree) return coin;
+    }
+    return cached == Cached::kSome && coin;
+  }
+
+  bool predicts_taken(Address pc) const {
+    return bias == Bias::kMixed ? scramble(seed + pc) & 1 : bias == Bias::kTaken;
+  }
+};
+
+}  // namespace seqct

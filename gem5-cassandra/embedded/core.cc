@@ -1,0 +1,379 @@
+#include "gem5-cassandra/embedded/core.h"
+
+#include <bit>
+
+namespace seqct {
+namespace {
+
+using Kind = Event::Kind;
+using By = Steering::By;
+
+// The execution units' ports are numbered by Unit.
+constexpr size_t kLoadPort = Ports::kKinds - 2, kStorePort = Ports::kKinds - 1;
+// From a load's issue to its cache access, and from there to its dependants.
+constexpr Cycle kLoadOverhead = 2;
+// How far fetch runs ahead of a blocked dispatch.
+constexpr Cycle kFetchQueueCycles = 4;
+
+int bit_length(unsigned __int128 value) {
+  const auto high = static_cast<uint64_t>(value >> 64);
+  return high ? 64 + std::bit_width(high) : std::bit_width(static_cast<uint64_t>(value));
+}
+
+}  // namespace
+
+Core::Core(Machine& machine, const CoreConfig& config)
+    : machine_(machine),
+      config_(config),
+      frontend_(config.btu, *this),
+      predictor_(config_),
+      hierarchy_(config_, recorder_),
+      rob_(config.rob_entries),
+      load_queue_(config.load_queue_entries),
+      issue_queue_(config.issue_queue_entries),
+      store_queue_(config.store_queue_entries) {}
+
+HardwareRun Core::run(const Input& input, const Experiment& experiment) {
+  const Program& program = machine_.program();
+  recorder_.start(*experiment.observer, experiment.kept);
+  frontend_.reset(*experiment.design, program.crypto, *traces_);
+  predictor_.reset(experiment.start);
+  hierarchy_.reset(experiment.start, program.slots);
+  issue_queue_.clear();
+  store_queue_.clear();
+  ports_.clear();
+  loads_that_wait_.reset();
+  wrong_paths_.clear();
+  hidden_.bytes.clear();
+  horizon_ = kNever;
+  counters_ = {};
+  sequence_ = 0;
+  pipeline_ = {};
+  // The run begins just after a call to the entry function.
+  if (frontend_.pushes_return({.kind = BranchKind::kCall}, program.registers.pc)) {
+    pipeline_.history.returns.push(program.exit);
+  }
+
+  const Outcome outcome = machine_.run(input, *this);
+  counters_.cycles = pipeline_.commit;
+  counters_.branches = frontend_.counters();
+  counters_.btu = frontend_.btu().counters();
+  return {outcome, recorder_.finish(counters_.cycles), counters_};
+}
+
+void Core::attribute(Address pc) {
+  recorder_.attribute(pc, wrong_paths_.empty() ? Speculation{} : wrong_paths_.front().cause);
+}
+
+void Core::step(const Step& step) {
+  const Instruction& instruction = step.instruction;
+  if (!hidden_.bytes.empty()) {
+    machine_.write(hidden_.address, hidden_.bytes);
+    hidden_.bytes.clear();
+  }
+  attribute(instruction.pc());
+  if (!fetch(instruction)) return squash();
+  ++sequence_;
+
+  const Cycle dispatched = dispatch(instruction);
+  const Cycle earliest = std::max(dispatched + 1, pipeline_.fence);
+  const Cycle address = ready_at(instruction.address_reads, earliest);
+  Cycle operands = ready_at(instruction.reads | (instruction.merges & ~kFlagsAndState), earliest);
+  issued_ = 0;
+  for (const Access& access : step.accesses) {
+    if (access.reads) operands = std::max(operands, load(step, access, address));
+  }
+  if (instruction.repeats) operands = std::max(operands, address);
+  result_ = step.faults ? kNever : compute(step, instruction.effect == Effect::kNone
+                                                     ? operands
+                                                     : std::max(operands, address));
+  const bool writes = instruction.stores || instruction.effect == Effect::kFlush;
+  const Cycle located = writes ? locate_store(step, address) : 0;
+  if (issued_ > dispatched + 1) issue_queue_.put(std::min(issued_, horizon_));
+
+  const Cycle stepped = ready_at(instruction.steps, earliest) + 1;
+  for_each_register(instruction.steps, [&](int reg) { pipeline_.ready[reg] = stepped; });
+  for_each_register(instruction.writes, [&](int reg) {
+    const bool merges = instruction.merges & set_of(reg);
+    pipeline_.ready[reg] = merges ? std::max(pipeline_.ready[reg], result_) : result_;
+  });
+  commit(instruction, std::max(result_, located + 1));
+  if (writes) store(step, located);
+}
+
+bool Core::fetch(const Instruction& instruction) {
+  Pipeline& p = pipeline_;
+  if (frontend_.is_gated(std::exchange(p.previous_pc, instruction.pc()), instruction.pc())) {
+    if (p.predictions_resolved >= p.fetch) redirect(p.predictions_resolved + 1);
+  }
+  if (p.fetched >= config_.width) ++p.fetch, p.fetched = 0;
+  for (Address line : {line_of(instruction.pc()), line_of(instruction.next() - 1)}) {
+    if (p.fetch >= horizon_) return false;
+    if (std::exchange(p.fetch_line, line) == line) continue;
+    const Cycle arrival = hierarchy_.fetch(line, p.fetch);
+    if (arrival > p.fetch) p.fetch = arrival, p.fetched = 0;
+  }
+  // An access to memory is a micro-operation of its own, unless it is all that happens.
+  p.fetched += instruction.loads + instruction.stores +
+               (instruction.unit != Unit::kMove || instruction.memory.empty());
+  return p.fetch < horizon_;
+}
+
+Cycle Core::dispatch(const Instruction& instruction) {
+  Pipeline& p = pipeline_;
+  Cycle cycle =
+      std::max({p.dispatch, p.fetch + config_.fetch_to_dispatch, rob_.free_at(p.instructions)});
+  if (instruction.loads) cycle = std::max(cycle, load_queue_.free_at(p.loads));
+  if (instruction.stores) cycle = std::max(cycle, store_queue_.free_at(p.stores));
+  p.dispatch = cycle < horizon_ ? issue_queue_.free_from(cycle) : cycle;
+  if (p.dispatch > p.fetch + config_.fetch_to_dispatch + kFetchQueueCycles) {
+    p.fetch = p.dispatch - config_.fetch_to_dispatch - kFetchQueueCycles;
+    p.fetched = 1;
+  }
+  return p.dispatch;
+}
+
+Cycle Core::ready_at(RegisterSet registers, Cycle earliest) const {
+  for_each_register(registers, [&](int reg) { earliest = std::max(earliest, pipeline_.ready[reg]); });
+  return earliest;
+}
+
+// kNever for an operation that is squashed first.
+Cycle Core::issue(size_t port, uint32_t count, Cycle ready) {
+  if (ready < horizon_) ready = ports_.take(port, count, ready);
+  issued_ = std::max(issued_, ready);
+  return ready < horizon_ ? ready : kNever;
+}
+
+Cycle Core::load(const Step& step, const Access& access, Cycle ready) {
+  if (!frontend_.allows_store_bypass() ||
+      loads_that_wait_[step.instruction.pc() % loads_that_wait_.size()]) {
+    ready = std::max(ready, pipeline_.store_addresses_known);
+  }
+  Cycle cycle = issue(kLoadPort, config_.load_ports, ready);
+  if (cycle == kNever) return kNever;
+  cycle = hierarchy_.translate(access.range(), cycle);
+  if (step.faults || cycle >= horizon_) return kNever;
+  // The cache is asked even when a store can answer, as §7.2 has it.
+  const Cycle cached = hierarchy_.access(Kind::kLoad, access.range(), cycle);
+  const StoreQueue::Match match =
+      store_queue_.match(pipeline_.stores, access.range(), cycle, machine_.memory());
+  if (match.bypasses) read_stale(step, access, match);
+  const Cycle forwarded = std::max(cycle, match.forwarded) + config_.l1d.latency;
+  return std::min(kNever, (match.covered ? forwarded : std::max(forwarded, cached)) + kLoadOverhead);
+}
+
+void Core::read_stale(const Step& step, const Access& access, const StoreQueue::Match& match) {
+  const Address pc = step.instruction.pc();
+  if (match.violation < horizon_) {
+    enter_wrong_path({pipeline_, sequence_ - 1, match.violation, {Source::kStl, pc}});
+  }
+  // An instruction that writes back what it read replaces the stale bytes itself.
+  if (!access.writes) hidden_ = {access.address, machine_.memory().read(access.range())};
+  machine_.write(access.address, std::span(match.stale).first(access.size));
+}
+
+Cycle Core::compute(const Step& step, Cycle ready) {
+  const Instruction& instruction = step.instruction;
+  switch (instruction.effect) {
+    case Effect::kMemoryFence:
+    case Effect::kCpuid:
+    case Effect::kSyscall:
+      ready = std::max(ready, pipeline_.stores_drained);
+      [[fallthrough]];
+    case Effect::kLoadFence:
+      return pipeline_.fence = std::min(kNever, std::max(ready, pipeline_.completed + 1));
+    case Effect::kTimestamp:  // `rdtscp` waits for older instructions, and `rdtsc` does not.
+      if (instruction.writes & set_of(kRcx)) ready = std::max(ready, pipeline_.completed);
+      break;
+    case Effect::kPrefetch:
+      if (const Cycle cycle = issue(kLoadPort, config_.load_ports, ready); cycle != kNever) {
+        const Range range = step.accesses[0].range();
+        const Cycle translated = hierarchy_.translate(range, cycle);
+        if (machine_.memory().allows(range, false)) hierarchy_.access(Kind::kLoad, range, translated);
+      }
+      break;
+    default:
+      break;
+  }
+  const auto on = [&](Unit port, const UnitConfig& unit) {
+    return std::min(kNever, issue(static_cast<size_t>(port), unit.count, ready) + unit.latency);
+  };
+  switch (instruction.unit) {
+    case Unit::kMultiplier:
+      return on(Unit::kMultiplier, config_.multiplier);
+    case Unit::kDivider:
+      return divide(step, ready);
+    case Unit::kVector:
+      return on(Unit::kVector, config_.vector);
+    case Unit::kFloat:
+      return on(Unit::kFloat, config_.floating);
+    default:
+      if (instruction.unit == Unit::kMove && !instruction.memory.empty()) return ready;
+      return on(Unit::kInteger, config_.integer);
+  }
+}
+
+// The divider is not pipelined, and stops early when the quotient is short.
+Cycle Core::divide(const Step& step, Cycle ready) {
+  const Cycle start = issue(static_cast<size_t>(Unit::kDivider), config_.divider.count,
+                            std::max(ready, pipeline_.divider_free));
+  if (start == kNever) return kNever;
+  const Division division = machine_.operands_of_division(step);
+  const int quotient_bits = bit_length(division.dividend) - bit_length(division.divisor);
+  pipeline_.divider_free = start + config_.divider.latency + std::clamp(quotient_bits, 0, 64) / 4;
+  recorder_.record(Kind::kDivide, 0, std::min(pipeline_.divider_free, horizon_));
+  return pipeline_.divider_free;
+}
+
+// Returns when the address is known. A store fills the TLB even on a wrong path.
+Cycle Core::locate_store(const Step& step, Cycle ready) {
+  const Cycle cycle = issue(kStorePort, config_.store_ports, ready);
+  if (cycle == kNever) return kNever;
+  Cycle known = cycle;
+  for (const Access& access : step.accesses) {
+    if (access.writes || !access.reads) known = hierarchy_.translate(access.range(), cycle);
+  }
+  return known;
+}
+
+void Core::commit(const Instruction& instruction, Cycle complete) {
+  Pipeline& p = pipeline_;
+  p.completed = std::min(kNever, std::max(p.completed, complete));
+  if (!wrong_paths_.empty()) {
+    p.commit = horizon_;  // It holds its entries until the squash.
+  } else if (complete >= p.commit) {
+    p.commit = complete + 1, p.committed = 1;
+  } else if (++p.committed > config_.width) {
+    ++p.commit, p.committed = 1;
+  }
+  rob_.put(p.instructions++, p.commit);
+  if (instruction.loads) load_queue_.put(p.loads++, p.commit);
+}
+
+// Stores and flushes reach the cache after they commit.
+void Core::store(const Step& step, Cycle address_known) {
+  Pipeline& p = pipeline_;
+  const bool commits = wrong_paths_.empty();
+  if (step.instruction.effect == Effect::kFlush) {
+    const Address line = line_of(step.accesses[0].address);
+    if (commits) p.stores_drained = std::max(p.stores_drained, hierarchy_.flush(line, p.commit));
+    return;
+  }
+  StoreQueue::Store store{{}, address_known, result_, p.commit};
+  for (const Access& access : step.accesses) {
+    if (!access.writes || step.faults) continue;
+    store.range = access.range();
+    if (access.size <= store.overwritten.size()) {
+      machine_.memory().read(access.address, std::span(store.overwritten).first(access.size));
+    }
+    if (!commits) continue;
+    store.drained = p.stores_drained =
+        std::max(p.stores_drained, hierarchy_.access(Kind::kStore, store.range, p.commit));
+  }
+  p.store_addresses_known = std::max(p.store_addresses_known, address_known);
+  store_queue_.put(p.stores++, store);
+}
+
+void Core::branched(const Instruction& instruction, Address target) {
+  Pipeline& p = pipeline_;
+  const Branch& branch = instruction.branch;
+  const BranchInFlight in_flight{branch, frontend_.steer(branch, sequence_, p.fetch), target};
+  const Cycle resolved = branch.is_direct() ? p.fetch : result_;
+  Address next = target;
+  Cycle bubble = 0;
+  switch (in_flight.steering.by) {
+    case By::kPredictor: {
+      const Predictor::Prediction prediction = predictor_.predict(branch, p.history);
+      ++counters_.predictor_lookups;
+      recorder_.record(Kind::kPredict, next = prediction.target, p.fetch);
+      if (prediction.from_decoder) bubble = config_.fetch_to_decode;
+      if (!branch.is_direct()) p.predictions_resolved = std::max(p.predictions_resolved, resolved);
+      break;
+    }
+    case By::kTrace:
+      next = in_flight.steering.target;
+      bubble = in_flight.steering.ready - p.fetch;
+      break;
+    case By::kDecoder:
+      next = branch.encoded_target;
+      bubble = config_.fetch_to_decode;
+      break;
+    case By::kExecution:
+      bubble = resolved - p.fetch;
+      break;
+  }
+  if (bubble || next != branch.fall_through) redirect(p.fetch + bubble + 1);
+
+  // A direct call that faults on a wrong path is skipped, so even its target may be wrong here.
+  const bool resolves = result_ + 1 < horizon_ || (branch.is_direct() && next == target);
+  if (resolves && !branch.is_direct()) recorder_.record(Kind::kResolve, target, resolved);
+  if (resolves && next == target) return resolve(in_flight, sequence_);
+  if (resolves) {
+    const Source source = in_flight.steering.by == By::kTrace ? Source::kBtu : source_of(branch.kind);
+    enter_wrong_path({p, sequence_, resolved + 1, {source, branch.pc}, in_flight});
+  } else if (in_flight.steering.by == By::kExecution) {
+    return squash();
+  }
+  follow(in_flight, next);
+  if (next != target) machine_.jump(next);
+}
+
+void Core::redirect(Cycle cycle) {
+  pipeline_.fetch = cycle;
+  pipeline_.fetched = 0;
+  pipeline_.fetch_line = 0;
+}
+
+void Core::follow(const BranchInFlight& in_flight, Address next) {
+  if (in_flight.steering.by != By::kPredictor) return;
+  Predictor::advance(in_flight.branch, next, frontend_.pushes_return(in_flight.branch, next),
+                     pipeline_.history);
+}
+
+void Core::resolve(const BranchInFlight& in_flight, Sequence sequence) {
+  const auto& [branch, steering, target] = in_flight;
+  frontend_.resolve(branch, sequence, steering, target);
+  if (wrong_paths_.empty()) {
+    frontend_.commit(branch, sequence, steering, target, pipeline_.commit);
+    if (steering.by == By::kPredictor) predictor_.train(branch, pipeline_.history, target);
+  }
+  follow(in_flight, target);
+}
+
+void Core::enter_wrong_path(WrongPath path) {
+  machine_.checkpoint();
+  horizon_ = path.squash;
+  wrong_paths_.push_back(path);
+  attribute(path.cause.origin);
+}
+
+void Core::squash() {
+  const WrongPath path = wrong_paths_.back();
+  wrong_paths_.pop_back();
+  machine_.rollback();
+  hidden_.bytes.clear();
+  pipeline_ = path.pipeline;
+  horizon_ = wrong_paths_.empty() ? kNever : wrong_paths_.back().squash;
+  frontend_.squash_after(path.last_kept);
+  ++counters_.squashes;
+  attribute(path.cause.origin);
+  recorder_.record(Kind::kSquash, path.cause.origin, path.squash);
+  redirect(path.squash + 1);
+  if (path.branch) {
+    resolve(*path.branch, path.last_kept);
+  } else {
+    loads_that_wait_.set(path.cause.origin % loads_that_wait_.size());
+  }
+}
+
+Cycle Core::access_traces(Address address, Cycle now) {
+  return hierarchy_.access_l2(line_of(address), now);
+}
+
+void Core::note(Activity activity, Address branch, Cycle now) {
+  constexpr Kind kinds[] = {Kind::kBtuHit, Kind::kBtuMiss, Kind::kBtuEvict};
+  recorder_.record(kinds[static_cast<int>(activity)], branch, now);
+}
+
+}  // namespace seqct

@@ -1,0 +1,108 @@
+// The embedded out-of-order core. It times each instruction's fetch, dispatch, issue and commit in
+// one pass, in program order, while the Machine computes its values. A wrong path really executes,
+// from a checkpoint, and each of its instructions takes effect only if it issues before the squash.
+#pragma once
+
+#include <bitset>
+
+#include "gem5-cassandra/backend/backend.h"
+#include "gem5-cassandra/embedded/hierarchy.h"
+#include "gem5-cassandra/embedded/predictor.h"
+#include "gem5-cassandra/embedded/resources.h"
+#include "gem5-cassandra/embedded/store_queue.h"
+#include "machine/machine.h"
+
+namespace seqct {
+
+class Core : public Backend, private Driver, private BtuPort {
+ public:
+  // Sharing `machine` with the contract model saves translating each program twice. Its owner
+  // loads the programs.
+  Core(Machine& machine, const CoreConfig& config);
+
+  void load(const Program&, const TraceSet& traces) override { traces_ = &traces; }
+  HardwareRun run(const Input& input, const Experiment& experiment) override;
+
+ private:
+  // Everything that a squash restores.
+  struct Pipeline {
+    std::array<Cycle, kRegisterCount> ready{};
+    Predictor::History history;
+    Address previous_pc = 0;
+    Address fetch_line = 0;
+    Cycle fetch = 0;
+    uint32_t fetched = 0;  // In that cycle.
+    Cycle dispatch = 0;
+    Cycle commit = 0;
+    uint32_t committed = 0;  // In that cycle.
+    Cycle fence = 0;         // Nothing issues earlier.
+    Cycle divider_free = 0;
+    // The latest of each among the older instructions.
+    Cycle completed = 0, predictions_resolved = 0, store_addresses_known = 0, stores_drained = 0;
+    uint64_t instructions = 0, loads = 0, stores = 0;
+  };
+
+  struct BranchInFlight {
+    Branch branch;
+    Steering steering;
+    Address target;
+  };
+
+  struct WrongPath {
+    Pipeline pipeline;
+    Sequence last_kept;
+    Cycle squash;
+    Speculation cause;
+    std::optional<BranchInFlight> branch;  // Empty after a store bypass.
+  };
+
+  void step(const Step& step) override;
+  void branched(const Instruction& instruction, Address target) override;
+  void dead_end(Address) override { squash(); }
+  uint64_t timestamp() override { return result_; }
+  Cycle access_traces(Address address, Cycle now) override;
+  void note(Activity activity, Address branch, Cycle now) override;
+
+  bool fetch(const Instruction& instruction);
+  Cycle dispatch(const Instruction& instruction);
+  Cycle ready_at(RegisterSet registers, Cycle earliest) const;
+  Cycle issue(size_t port, uint32_t count, Cycle ready);
+  Cycle load(const Step& step, const Access& access, Cycle ready);
+  void read_stale(const Step& step, const Access& access, const StoreQueue::Match& match);
+  Cycle compute(const Step& step, Cycle ready);
+  Cycle divide(const Step& step, Cycle ready);
+  Cycle locate_store(const Step& step, Cycle ready);
+  void commit(const Instruction& instruction, Cycle complete);
+  void store(const Step& step, Cycle address_known);
+
+  void redirect(Cycle cycle);
+  void follow(const BranchInFlight& branch, Address next);
+  void resolve(const BranchInFlight& branch, Sequence sequence);
+  void enter_wrong_path(WrongPath path);
+  void squash();
+  void attribute(Address pc);
+
+  Machine& machine_;
+  const CoreConfig config_;
+  Recorder recorder_;
+  Frontend frontend_;
+  Predictor predictor_;
+  Hierarchy hierarchy_;
+  InOrderQueue rob_, load_queue_;
+  IssueQueue issue_queue_;
+  StoreQueue store_queue_;
+  Ports ports_;
+  std::bitset<1024> loads_that_wait_;  // The memory dependence predictor, by pc.
+  const TraceSet* traces_ = nullptr;
+
+  Pipeline pipeline_;
+  std::vector<WrongPath> wrong_paths_;
+  Cycle horizon_ = kNever;  // When the current path is squashed.
+  Counters counters_;
+  // Of the latest instruction.
+  Sequence sequence_ = 0;
+  Cycle issued_ = 0, result_ = 0;
+  Contents hidden_;  // The fresh bytes, while it reads stale ones.
+};
+
+}  // namespace seqct

@@ -1,0 +1,101 @@
+"""`check`: tests one function of a user's binary."""
+
+import dataclasses
+import functools
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Unpack
+
+from seqct.harness import engine
+from seqct.harness.engine import Message
+from seqct.harness.options import Options, SharedOptions, StrPath, require_positive
+from seqct.harness.results import Finding, Result, Tally, summarise
+from seqct.harness.store import Store
+from seqct.harness.target import Target, Victim
+from seqct.harness.workers import run_alone
+
+# Short functions get many pairs, and long ones get enough to try the most revealing start states.
+_BUDGET = {"instructions": 4_000_000, "fewest_pairs": 3, "most_pairs": 960}
+
+
+@dataclass(frozen=True, kw_only=True)
+class CheckResult(Result):
+    elf: str
+    entry: str
+    branches: dict[str, int]  # How many static crypto branches have each status.
+
+
+def check(
+    elf: StrPath,
+    *,
+    entry: str | None = None,
+    secret: str | Sequence[str] = (),
+    public: str | Sequence[str] = (),
+    crypto: str | Sequence[str] = (),
+    max_instructions: int | None = None,
+    cases: int | None = None,
+    **shared: Unpack[SharedOptions],
+) -> CheckResult:
+    """`elf` is an executable, or a target file whose keys the other arguments replace."""
+    options = Options(**shared)
+    require_positive(cases, "cases")
+    keys = {"entry": entry, "secret": secret, "public": public, "crypto": crypto}
+    victim = Victim(Target.load(elf, **keys, max_instructions=max_instructions), options.seed)
+    request = victim.target.model_dump(mode="json") | {"sha256": victim.sha256, "cases": cases}
+    store = Store(options.out, "check", options.describe() | request)
+    work = functools.partial(run_check, victim.program, options, cases)
+    result = report_check(victim, options, None if victim.problem else run_alone(work), store)
+    store.save(result)
+    return result
+
+
+def run_check(program: Message, options: Options, cases: int | None) -> Message:
+    """The engine's CheckResult."""
+    pairs = cases and (cases + 1) // 2
+    budget = {"fewest_pairs": pairs, "most_pairs": pairs} if pairs else _BUDGET
+    outcome: Message = engine.test("check", options.settings(), program, budget | {"seed": options.seed})
+    return outcome
+
+
+def report_check(
+    victim: Victim, options: Options, outcome: Message | None, store: Store | None
+) -> CheckResult:
+    """`outcome` is None if the victim did not start or the simulator died."""
+    if outcome is None:
+        reported = [victim.problem or Finding.of_crash("the simulator died")]
+    else:
+        reported = _group(victim, options, outcome, store)
+    outcome = outcome or {"tally": {}, "branches": []}
+    return CheckResult(
+        **options.describe(),
+        **summarise(Tally(outcome["tally"]), reported),
+        elf=str(victim.target.elf),
+        entry=victim.target.entry,
+        branches=dict(Counter(branch["status"] for branch in outcome["branches"])),
+        out=store and str(store.folder),
+    )
+
+
+def _group(victim: Victim, options: Options, outcome: Message, store: Store | None) -> list[Finding]:
+    """One finding for each function and cause. Its identifier outlasts a recompilation."""
+    described = options.describe()
+    groups: dict[str, list[tuple[Finding, Message]]] = {}
+    for case in outcome["findings"]:
+        cause = case["cause"]
+        identity = (
+            victim.target.elf.name,
+            victim.locate(cause["pc"], "").function,
+            *(described[key] for key in ("design", "contract")),
+            *(cause[key] for key in ("kind", "source", "transmitter", "origin_in_crypto")),
+        )
+        finding = Finding.of(cause, identity, victim.locate)
+        groups.setdefault(finding.id, []).append((finding, case))
+    findings = []
+    for (finding, case), *others in groups.values():
+        finding = dataclasses.replace(finding, also=[other.location for other, _ in others])
+        if store:
+            whole = case | {"program": victim.program, "traces": outcome["traces"]}
+            finding = store.add(finding, described, whole)
+        findings.append(finding)
+    return findings

@@ -1,0 +1,102 @@
+"""The command line. It only parses and prints: the verbs are functions of the `seqct` package."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import seqct
+from seqct.harness.errors import UsageError
+
+_EXIT_STATUS = {"pass": 0, "violation": 1, "not-constant-time": 1, "inconclusive": 3}
+_BAD_USAGE = 2
+_INTERNAL_ERROR = 3
+_INTERRUPTED = 130
+
+
+def _add_shared(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("shared options").add_argument
+    add("--design", metavar="NAME", help="default cassandra+stl; `doctor` lists them")
+    add("--backend", metavar="NAME", help="embedded (default) or gem5")
+    add("--contract", metavar="NAME", help="OBSERVATION-EXECUTION, default ct-seq")
+    add("--observer", metavar="NAME", help="default: the strongest; `doctor` lists them")
+    add("--trace-procedure", metavar="NAME", help="taint (default), or paper for Algorithm 2")
+    add("--seed", type=int, metavar="N", help="default 1")
+    add("--jobs", type=int, metavar="N", help="default: all cores")
+    add("--out", metavar="DIR", help="default: a new folder under seqct-out")
+
+
+def _add_target(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    buffer: dict[str, Any] = {"action": "append", "metavar": "SYMBOL[:BYTES]"}
+    add("elf", metavar="ELF", help="an x86-64 executable, or a target .toml")
+    add("--entry", metavar="FUNCTION", help="the function to observe; default main")
+    add("--secret", **buffer, help="differs within a pair of inputs; repeatable")
+    add("--public", **buffer, help="varies, but is equal within a pair; repeatable")
+    add("--crypto", action="append", metavar="GLOB", help="crypto functions; default: all")
+    add("--max-instructions", type=int, metavar="N", help="for one run; default 100,000,000")
+
+
+def parser() -> argparse.ArgumentParser:
+    top = argparse.ArgumentParser(
+        prog="seqct",
+        description="Tests whether a processor design keeps constant-time code secret.",
+        epilog="Exit status: 0 pass, 1 violation or not-constant-time, 2 bad input, 3 inconclusive.",
+    )
+    verbs = top.add_subparsers(dest="verb", required=True, metavar="VERB")
+
+    def verb(name: str, job: str, shared: bool = True) -> argparse.ArgumentParser:
+        # An option that is not given is left out, so that defaults are written once, in Python.
+        sub = verbs.add_parser(name, help=job, description=job, argument_default=argparse.SUPPRESS)
+        sub.add_argument("--json", action="store_true", help="print the result as one JSON object")
+        if shared:
+            _add_shared(sub)
+        return sub
+
+    suites: dict[str, Any] = {"metavar": "LIST", "help": "of v1,v2,rsb,v4,redirect; default all"}
+    signoff = verb("signoff", "gadgets, a campaign and real crypto code: one report, one verdict")
+    signoff.add_argument("policy", nargs="?", metavar="POLICY.toml", help="default: built in")
+
+    fuzz = verb("fuzz", "test a design on random programs")
+    fuzz.add_argument("--suite", **suites)
+    fuzz.add_argument("--cases", type=int, metavar="N", help="default 100,000")
+    fuzz.add_argument("--time", type=float, metavar="SECONDS", help="stop after this long")
+    fuzz.add_argument("--resume", action="store_true", help="carry on the campaign in --out")
+
+    check = verb("check", "test a function of your own binary")
+    _add_target(check)
+    check.add_argument("--cases", type=int, metavar="N", help="default: by the function's length")
+
+    verb("gadgets", "run the gadget suites on every design").add_argument("--suite", **suites)
+    verb("replay", "reproduce a stored finding").add_argument("finding", metavar="FINDING")
+    verb("report", "render stored results again", False).add_argument("folder", metavar="DIR")
+    verb("doctor", "show what is installed, and what can be chosen", False)
+    return top
+
+
+def main(arguments: Sequence[str]) -> int:
+    options = vars(parser().parse_args(arguments))
+    verb, as_json = options.pop("verb"), options.pop("json", False)
+    if verb not in ("report", "doctor"):
+        options["progress"] = True
+    try:
+        result = getattr(seqct, verb)(**options)
+        _print(result, as_json)
+    except UsageError as error:
+        print(f"seqct: {error}", file=sys.stderr)
+        return _BAD_USAGE
+    except KeyboardInterrupt:
+        print("seqct: interrupted", file=sys.stderr)
+        return _INTERRUPTED
+    except Exception:
+        # Python's own status for this is 1, which would read as a violation.
+        sys.excepthook(*sys.exc_info())
+        return _INTERNAL_ERROR
+    return _EXIT_STATUS[getattr(result, "verdict", "pass")]
+
+
+def _print(result: object, as_json: bool) -> None:
+    from seqct.harness.store import to_json
+    render = repr
+
+    sys.stdout.write(to_json(result) if as_json else render(result))

@@ -1,0 +1,14 @@
+// Straight-line code. It stays in the sandbox, never faults, and reads no flag that x86 leaves
+// undefined, on any path that starts at a statement's first instruction.
+#pragma once
+
+#include "harness/generator/writer.h"
+
+namespace seqct {
+
+void write_computation(Writer& writer);
+// Sets the flags from data that may depend on the input.
+Condition write_comparison(Writer& writer);
+Condition random_condition(Writer& writer);
+
+}  // namespace seqct

@@ -1,0 +1,349 @@
+#include "harness/generator/generator.h"
+
+#include <utility>
+
+#include "harness/generator/computation.h"
+
+namespace seqct {
+namespace {
+
+#define M(name) ZYDIS_MNEMONIC_##name
+
+// Code pointers and loop counts have registers of their own, which hold only what the contract has
+// already exposed.
+constexpr Gpr kTarget = kR8, kOtherTarget = kR9;
+constexpr Gpr kCounters[] = {kR10, kR11, kR12, kR13};
+
+constexpr int kDeepestNesting = 4;
+constexpr int kMostIterations = 12;  // Of any one statement.
+constexpr int kFarGap = 2100;        // Beyond the reach of a 12-bit offset.
+constexpr int kMostGaps = 3;
+
+// One program in this many has more traced branches than the BTU has entries.
+constexpr int kBranchyShare = 16;
+bool is_branchy(uint64_t shape) { return shape % kBranchyShare == 0; }
+
+class Generator {
+ public:
+  Generator(const Genome& genome, const Features& features)
+      : genes_(std::span(genome.genes).first(std::min(genome.genes.size(), Genome::kMostGenes))),
+        branchy_(is_branchy(genome.shape) && features.v1) {
+    Random& random = w_.random = Random(genome.shape);
+    // Leaving constructs out of some programs makes the others denser (swarm testing).
+    w_.features = features;
+    const int enabled = features.v1 + features.v2 + features.rsb + features.v4 + features.redirect;
+    if (enabled > 1) {
+      w_.features.redirect &= random.percent(55);
+      for (bool* feature : {&w_.features.v2, &w_.features.rsb, &w_.features.v4}) {
+        *feature &= random.percent(70);
+      }
+    }
+    // Something has to mispredict in non-crypto code.
+    if (enabled == 1 && features.redirect) w_.features.v1 = w_.features.v2 = w_.features.rsb = true;
+    percent_input_dependent_ = branchy_ ? 0 : random.pick({0, 0, 10, 25, 50});
+    for (Address& offset : w_.hot_offsets) offset = random.next() & ~7;
+    listing_.constants.resize(sandbox::kConstants.size());
+    random.fill(listing_.constants);
+  }
+
+  Listing run() {
+    w_.crypto = !w_.features.redirect;
+    bind(listing_.entry = new_label());
+    if (branchy_) {
+      in_crypto_code([&] { repeat(3, [&] { many_branches(); }); });
+    }
+    while (!genes_.empty()) statement();
+    w_.emit(M(RET));
+    finish_function();
+    return std::move(listing_);
+  }
+
+ private:
+  struct Function {
+    Label label;
+    bool crypto;
+    bool exported;  // Clears the data registers before it returns.
+    RegisterSet counters;
+    int iterations;
+  };
+
+  Random& random() { return w_.random; }
+  Label new_label() { return labels_++; }
+  void bind(Label label) { w_.add({.defines = label}); }
+  void branch(ZydisMnemonic mnemonic, Label label) { w_.add(encode_branch(mnemonic, label)); }
+
+  void statement() {
+    if (genes_.empty()) return;
+    const Random outer = std::exchange(w_.random, Random(genes_.front()));
+    genes_ = genes_.subspan(1);
+    const Features& features = w_.features;
+    const int roll = nesting_ == kDeepestNesting ? 99 : random().between(0, 99);
+    ++nesting_;
+    if (!w_.crypto && roll < 22) {
+      random().percent(60) ? call() : in_crypto_code([&] { block(2, 5); });
+    } else if (features.v1 && roll < (w_.crypto ? 14 : 44)) {
+      choice();
+    } else if (features.v1 && roll < (w_.crypto ? 20 : 48)) {
+      loop();
+    } else if (features.v2 && roll < (w_.crypto ? 24 : 56) && roll >= (w_.crypto ? 20 : 48)) {
+      random().percent(60) ? indirect_jump() : indirect_call();
+    } else if (features.rsb && roll < (w_.crypto ? 28 : 63) && roll >= (w_.crypto ? 24 : 56)) {
+      unmatched_return();
+    } else if (w_.crypto && roll < 33 && roll >= 28) {
+      call();
+    } else {
+      write_computation(w_);
+    }
+    --nesting_;
+    w_.random = outer;
+  }
+
+  void block(int fewest, int most) {
+    for (int count = random().between(fewest, most); count; --count) statement();
+  }
+
+  void clear_data_registers() {
+    for (Gpr data : sandbox::kDataRegisters) w_.emit(M(XOR), {reg(data, 4), reg(data, 4)});
+  }
+
+  // Control falls into the body and out of it.
+  template <typename Body>
+  void in_crypto_code(Body body) {
+    const bool was_crypto = std::exchange(w_.crypto, true);
+    body();
+    if (!was_crypto) clear_data_registers();
+    w_.crypto = was_crypto;
+  }
+
+  // Most conditions come from constants and loop counts, as in real crypto code. Loading the
+  // constant makes them slow enough to mispredict.
+  Condition condition() {
+    if (random().percent(w_.crypto ? percent_input_dependent_ : percent_input_dependent_ / 2)) {
+      return write_comparison(w_);
+    }
+    const Address address = sandbox::kConstants.begin + random().below(sandbox::kConstants.size() / 2);
+    const bool counted = counter_ && (branchy_ || random().percent(60));
+    w_.emit(M(CMP), {mem(1, address, counted ? counter_ : std::nullopt), imm(random().between(-64, 63))});
+    return random_condition(w_);
+  }
+
+  void choice() {
+    const Label otherwise = new_label();
+    branch(condition().jump, otherwise);
+    block(1, 4);
+    if (random().percent(70)) return bind(otherwise);
+    const Label end = new_label();
+    branch(M(JMP), end);
+    bind(otherwise);
+    block(1, 3);
+    bind(end);
+  }
+
+  void many_branches() {
+    for (int count = random().between(20, 28); count; --count) {
+      const Label skip = new_label();
+      const Address address = sandbox::kConstants.begin + 4 * count;
+      listing_.constants[4 * count + random().between(1, 3)] = 0;
+      w_.emit(M(CMP), {mem(1, address, counter_), imm(0)});
+      branch(random().pick({M(JZ), M(JNZ)}), skip);
+      if (random().percent(40)) block(1, 1);
+      bind(skip);
+    }
+  }
+
+  std::optional<Gpr> free_counter() const {
+    for (Gpr counter : kCounters) {
+      if (!(live_counters_ & set_of(counter))) return counter;
+    }
+    return std::nullopt;
+  }
+
+  // Runs `body` with a counter that goes from `count` down to 1.
+  template <typename Body>
+  void repeat(int count, Body body, bool input_dependent = false) {
+    counting(count, [&](Gpr counter) {
+      if (input_dependent) {
+        w_.emit(M(MOV), {reg(counter, 4), reg(w_.source(), 4)});
+        w_.emit(M(AND), {reg(counter, 4), imm(1)});
+        w_.emit(M(ADD), {reg(counter, 4), imm(count - 1)});
+      } else {
+        w_.emit(M(MOV), {reg(counter, 4), imm(count)});
+      }
+      const Label top = new_label();
+      bind(top);
+      const std::optional<Gpr> outer = std::exchange(counter_, counter);
+      body();
+      counter_ = outer;
+      w_.emit(M(DEC), {reg(counter, 4)});
+      branch(M(JNZ), top);
+    });
+  }
+
+  // Lends `body` a counter, if one is free and `count` more iterations are affordable.
+  template <typename Body>
+  void counting(int count, Body body) {
+    const std::optional<Gpr> counter = free_counter();
+    if (!counter || (iterations_ > 1 && iterations_ * count > kMostIterations)) {
+      return write_computation(w_);
+    }
+    const int outer = std::exchange(iterations_, iterations_ * count);
+    most_iterations_ = std::max(most_iterations_, iterations_);
+    live_counters_ |= set_of(*counter);
+    used_counters_ |= set_of(*counter);
+    body(*counter);
+    live_counters_ &= ~set_of(*counter);
+    iterations_ = outer;
+  }
+
+  void loop() {
+    // Now and then a count that overflows the eight bits of a repetition.
+    if (iterations_ == 1 && random().below(400) == 0) {
+      return repeat(random().between(256, 260), [] {});
+    }
+    const int count = random().pick({2, 2, 3, 3, 4, 6});
+    repeat(count, [&] { block(1, 4); }, random().percent(percent_input_dependent_ / 2));
+  }
+
+  void choose_target(Label first, Label second) {
+    const Condition chosen = condition();
+    w_.add(encode_address_of(kTarget, first));
+    w_.add(encode_address_of(kOtherTarget, second));
+    w_.emit(chosen.move, {reg(kTarget), reg(kOtherTarget)});
+  }
+
+  void indirect_jump() {
+    const Label first = new_label(), second = new_label();
+    choose_target(first, second);
+    w_.emit(M(JMP), {reg(kTarget)});
+    block(0, 2);  // Only a wrong path gets here.
+    bind(first);
+    block(1, 3);
+    bind(second);
+  }
+
+  void indirect_call() {
+    const Label first = callee(w_.crypto || random().percent(60));
+    const Label second = callee(w_.crypto || random().percent(30));
+    choose_target(first, second);
+    w_.emit(M(CALL), {reg(kTarget)});
+  }
+
+  void call() {
+    const bool calls_back = w_.crypto && w_.features.redirect && random().percent(25);
+    const Label target = callee(w_.crypto ? !calls_back : random().percent(80));
+    if (calls_back) clear_data_registers();
+    branch(M(CALL), target);
+  }
+
+  Label callee(bool crypto) {
+    const bool exported = crypto && !w_.crypto;
+    if (!functions_.empty() && random().percent(50)) {
+      const Function old = random().pick(functions_);
+      if (old.crypto == crypto && old.exported >= exported && !(old.counters & live_counters_) &&
+          old.iterations * iterations_ <= kMostIterations) {
+        used_counters_ |= old.counters;
+        most_iterations_ = std::max(most_iterations_, old.iterations * iterations_);
+        return old.label;
+      }
+    }
+    const RegisterSet outer_counters = std::exchange(used_counters_, 0);
+    const int outer_iterations = std::exchange(most_iterations_, iterations_);
+    const Label label = function(crypto, [&](Label) {
+      block(2, 6);
+      if (exported) clear_data_registers();
+    });
+    functions_.push_back({label, crypto, exported, used_counters_, most_iterations_ / iterations_});
+    used_counters_ |= outer_counters;
+    most_iterations_ = std::max(most_iterations_, outer_iterations);
+    return label;
+  }
+
+  template <typename Body>
+  Label function(bool crypto, Body body) {
+    std::vector<Line> caller = std::exchange(w_.lines, {});
+    const bool was_crypto = std::exchange(w_.crypto, crypto);
+    const std::optional<Gpr> counter = std::exchange(counter_, std::nullopt);
+    const Label label = new_label();
+    bind(label);
+    body(label);
+    w_.emit(M(RET));
+    finish_function();
+    w_.lines = std::move(caller);
+    w_.crypto = was_crypto;
+    counter_ = counter;
+    return label;
+  }
+
+  void finish_function() {
+    if (gaps_ < kMostGaps && random().percent(8)) w_.lines.front().gap = kFarGap, ++gaps_;
+    listing_.lines.insert(listing_.lines.end(), w_.lines.begin(), w_.lines.end());
+  }
+
+  // Each form leaves the RSB with an address that no return goes to.
+  void unmatched_return() {
+    const int form = random().between(0, 19);
+    if (form == 0 && iterations_ == 1) return deep_recursion();
+    const Label resume = new_label();
+    if (form < 6) {
+      branch(M(CALL), resume);
+      block(1, 3);
+      bind(resume);
+      return w_.emit(M(ADD), {reg(kRsp), imm(8)});
+    }
+    branch(M(CALL), function(w_.crypto, [&](Label) {
+             block(0, 2);
+             const Condition stays = condition();
+             w_.add(encode_address_of(kTarget, resume));
+             w_.emit(stays.move, {reg(kTarget), mem(8, 0, kRsp)});
+             w_.emit(M(MOV), {mem(8, 0, kRsp), reg(kTarget)});
+           }));
+    block(1, 3);
+    bind(resume);
+  }
+
+  void deep_recursion() {
+    const int depth = random().between(17, 19);
+    counting(depth, [&](Gpr counter) {
+      w_.emit(M(MOV), {reg(counter, 4), imm(depth)});
+      branch(M(CALL), function(w_.crypto, [&](Label self) {
+               const Label bottom = new_label();
+               w_.emit(M(DEC), {reg(counter, 4)});
+               branch(M(JZ), bottom);
+               branch(M(CALL), self);
+               write_computation(w_);
+               bind(bottom);
+             }));
+    });
+  }
+
+  Writer w_;
+  Listing listing_;
+  std::span<const uint64_t> genes_;
+  const bool branchy_;
+  int percent_input_dependent_;
+  std::vector<Function> functions_;
+  Label labels_ = 0;
+  int nesting_ = 0;
+  int gaps_ = 0;
+  int iterations_ = 1;          // How often the current statement runs.
+  std::optional<Gpr> counter_;  // Of the innermost loop in this function.
+  RegisterSet live_counters_ = 0;
+  // What the function being written needs from its callers.
+  RegisterSet used_counters_ = 0;
+  int most_iterations_ = 1;
+};
+
+}  // namespace
+
+Genome Genome::random(Random& random) {
+  Genome genome{random.next()};
+  genome.genes.resize(random.between(14, 36));
+  for (uint64_t& gene : genome.genes) gene = random.next();
+  return genome;
+}
+
+Listing generate(const Genome& genome, const Features& features) {
+  return Generator(genome, features).run();
+}
+
+}  // namespace seqct

@@ -1,0 +1,124 @@
+#include "harness/generator/listing.h"
+
+#include <cstring>
+
+namespace seqct {
+namespace {
+
+constexpr uint8_t kTrap = 0xcc;
+constexpr Address kExitSize = 16;
+constexpr Address kStackPointer = sandbox::kStack.end - kPageSize / 2;
+
+ZydisRegister name_of(Gpr reg, int bytes) {
+  if (bytes == 1) return ZydisRegisterEncode(ZYDIS_REGCLASS_GPR8, reg < 4 ? reg : reg + 4);
+  return ZydisRegisterEncode(bytes == 2   ? ZYDIS_REGCLASS_GPR16
+                             : bytes == 4 ? ZYDIS_REGCLASS_GPR32
+                                          : ZYDIS_REGCLASS_GPR64,
+                             reg);
+}
+
+Line encode(ZydisEncoderRequest request, std::initializer_list<Operand> operands) {
+  request.machine_mode = ZYDIS_MACHINE_MODE_LONG_64;
+  request.operand_count = operands.size();
+  std::ranges::copy(operands, request.operands);
+  Line line;
+  ZyanUSize size = line.bytes.size();
+  if (!ZYAN_SUCCESS(ZydisEncoderEncodeInstruction(&request, line.bytes.data(), &size))) {
+    throw std::logic_error(std::string("cannot encode ") + ZydisMnemonicGetString(request.mnemonic));
+  }
+  line.size = size;
+  return line;
+}
+
+Region data_region(Range range, bool writable) {
+  return {{range.begin, page_after(range.end)}, writable};
+}
+
+Slot slot_of(Range range, Secrecy secrecy) {
+  return {range.begin, static_cast<uint32_t>(range.size()), secrecy};
+}
+
+}  // namespace
+
+Operand reg(Gpr reg, int bytes) {
+  return {.type = ZYDIS_OPERAND_TYPE_REGISTER, .reg = {name_of(reg, bytes)}};
+}
+
+Operand imm(int64_t value) { return {.type = ZYDIS_OPERAND_TYPE_IMMEDIATE, .imm = {.s = value}}; }
+
+Operand mem(int bytes, int64_t displacement, std::optional<Gpr> base, std::optional<Gpr> index,
+            int scale) {
+  return {.type = ZYDIS_OPERAND_TYPE_MEMORY,
+          .mem = {base ? name_of(*base, 8) : ZYDIS_REGISTER_NONE,
+                  index ? name_of(*index, 8) : ZYDIS_REGISTER_NONE,
+                  static_cast<uint8_t>(index ? scale : 0), displacement,
+                  static_cast<uint16_t>(bytes)}};
+}
+
+Line encode(ZydisMnemonic mnemonic, std::initializer_list<Operand> operands,
+            ZydisInstructionAttributes prefixes) {
+  return encode({.mnemonic = mnemonic, .prefixes = prefixes}, operands);
+}
+
+Line encode_branch(ZydisMnemonic mnemonic, Label target) {
+  Line line = encode({.mnemonic = mnemonic, .branch_width = ZYDIS_BRANCH_WIDTH_32}, {imm(0)});
+  line.refers_to = target;
+  return line;
+}
+
+Line encode_address_of(Gpr destination, Label target) {
+  Operand relative = mem(8, 0);
+  relative.mem.base = ZYDIS_REGISTER_RIP;
+  Line line = encode(ZYDIS_MNEMONIC_LEA, {reg(destination), relative});
+  line.refers_to = target;
+  return line;
+}
+
+Program link(const Listing& listing) {
+  using namespace sandbox;
+  std::vector<Address> labels;
+  std::vector<Range> crypto;
+  Bytes code(kExitSize, kTrap);
+  std::vector<std::pair<size_t, Label>> references;
+  for (const Line& line : listing.lines) {
+    code.resize(code.size() + line.gap, kTrap);
+    const Address address = kCode.begin + code.size();
+    if (line.defines != kNoLabel) {
+      labels.resize(std::max<size_t>(labels.size(), line.defines + 1));
+      labels[line.defines] = address;
+    }
+    code.insert(code.end(), line.bytes.begin(), line.bytes.begin() + line.size);
+    if (line.refers_to != kNoLabel) references.emplace_back(code.size(), line.refers_to);
+    if (line.crypto && line.size) crypto.push_back({address, address + line.size});
+  }
+  code.resize(code.size() + kExitSize, kTrap);
+  if (code.size() > kCode.size()) throw std::length_error("the program does not fit the sandbox");
+  for (const auto& [end, label] : references) {
+    const auto offset = static_cast<int32_t>(labels.at(label) - kCode.begin - end);
+    std::memcpy(&code[end - sizeof offset], &offset, sizeof offset);
+  }
+
+  Program program{.regions = {{kCode, false, true},
+                              data_region(kConstants, false),
+                              data_region(kPublic, true),
+                              data_region(kSecrets, true),
+                              data_region(kStack, true)},
+                  .exit = kCode.begin,
+                  .slots = {slot_of(kSecrets, Secrecy::kFree), slot_of(kPublic, Secrecy::kPublic)},
+                  .crypto = merged(std::move(crypto)),
+                  .instruction_limit = 100'000};
+  Bytes return_address(sizeof program.exit);
+  std::memcpy(return_address.data(), &program.exit, return_address.size());
+  program.contents = {{kCode.begin, std::move(code)},
+                      {kConstants.begin, listing.constants},
+                      {kStackPointer, return_address}};
+  program.registers.pc = labels.at(listing.entry);
+  program.registers.general[kRsp] = kStackPointer;
+  const bool starts_in_crypto = covers(program.crypto, program.registers.pc);
+  for (Gpr reg : kDataRegisters) {
+    program.slots.push_back({reg, 8, starts_in_crypto ? Secrecy::kFree : Secrecy::kPublic, true});
+  }
+  return program;
+}
+
+}  // namespace seqct

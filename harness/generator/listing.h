@@ -1,0 +1,58 @@
+// A generated program as a list of encoded instructions and labels, and the sandbox it runs in.
+#pragma once
+
+#include <Zydis/Zydis.h>
+
+#include <initializer_list>
+#include <optional>
+
+#include "machine/instruction.h"
+#include "machine/program.h"
+
+namespace seqct {
+
+// Every address in a generated program is absolute, so what an instruction can reach shows in its
+// encoding. Only crypto code names kSecrets, on any path.
+namespace sandbox {
+inline constexpr Range kCode{0x10'0000, 0x10'8000};
+inline constexpr Range kConstants{0x11'0000, 0x11'0200};
+inline constexpr Range kPublic{0x20'0000, 0x20'0400};
+inline constexpr Range kSecrets{0x30'0000, 0x30'2000};
+inline constexpr Range kStack{0x40'0000, 0x40'2000};
+inline constexpr Gpr kDataRegisters[] = {kRax, kRcx, kRdx, kRbx, kRsi};
+}  // namespace sandbox
+
+using Label = int;
+inline constexpr Label kNoLabel = -1;
+
+struct Line {
+  std::array<uint8_t, kLongestInstruction> bytes;
+  uint8_t size = 0;
+  bool crypto = false;
+  Label defines = kNoLabel;
+  Label refers_to = kNoLabel;  // Through the last four bytes, relative to the next instruction.
+  uint16_t gap = 0;            // Unused bytes before the line.
+};
+
+struct Listing {
+  std::vector<Line> lines;
+  Label entry = 0;
+  Bytes constants;
+};
+
+using Operand = ZydisEncoderOperand;
+
+Operand reg(Gpr reg, int bytes = 8);
+Operand imm(int64_t value);
+Operand mem(int bytes, int64_t displacement, std::optional<Gpr> base = {},
+            std::optional<Gpr> index = {}, int scale = 1);
+
+Line encode(ZydisMnemonic mnemonic, std::initializer_list<Operand> operands,
+            ZydisInstructionAttributes prefixes = 0);
+Line encode_branch(ZydisMnemonic mnemonic, Label target);
+Line encode_address_of(Gpr destination, Label target);
+
+// Lays `listing` out in the sandbox, as a function that returns to the program's exit.
+Program link(const Listing& listing);
+
+}  // namespace seqct

@@ -1,0 +1,127 @@
+"""Lays out an executable as Linux would, for the engine to start."""
+
+import os
+import struct
+from dataclasses import dataclass
+from pathlib import Path
+
+from seqct.harness.elf import Elf
+from seqct.harness.engine import Message
+from seqct.harness.errors import UsageError
+
+_PAGE = 4096
+_RSP = 4
+_PIE_BASE = 0x5555_5555_4000
+_INTERPRETER_BASE = 0x7F00_0000_0000
+_BRK = range(0x6000_0000_0000, 0x6000_0000_0000 + (256 << 20))
+_MAPPINGS = range(0x6100_0000_0000, 0x6100_0000_0000 + (256 << 20))
+_STACK = range(0x7FFF_0000_0000 - (8 << 20), 0x7FFF_0000_0000)
+_LIBRARY_FOLDER = "/lib"
+_HOST_FOLDERS = ("/usr/local/lib", "/usr/lib/x86_64-linux-gnu", "/usr/lib64", "/usr/lib")
+
+
+@dataclass(frozen=True)
+class Module:
+    elf: Elf
+    base: int
+
+
+def span(addresses: range) -> Message:
+    return {"begin": addresses.start, "end": addresses.stop}
+
+
+class Process:
+    def __init__(self, elf: Elf) -> None:
+        self.main = Module(elf, _PIE_BASE if elf.relocatable else 0)
+        self.modules = [self.main]
+        self._libraries: dict[str, Elf] = {}
+        if elf.interpreter:
+            self.modules.append(Module(Elf(Path(elf.interpreter)), _INTERPRETER_BASE))
+            self._find_libraries(elf)
+        elif elf.needed or not elf.entry:
+            raise UsageError(f"{elf.path} is a shared library: check a program that calls it")
+
+    def _find_libraries(self, user: Elf) -> None:
+        origin = str(user.path.resolve().parent)
+        folders = [each.replace("${ORIGIN}", origin).replace("$ORIGIN", origin) for each in user.search_path]
+        folders += [*filter(None, os.environ.get("LD_LIBRARY_PATH", "").split(":")), *_HOST_FOLDERS]
+        for name in user.needed:
+            simulated = name if "/" in name else f"{_LIBRARY_FOLDER}/{name}"
+            if simulated in self._libraries:
+                continue
+            candidates = [Path(name)] if "/" in name else [Path(each, name) for each in folders]
+            path = next(filter(Path.is_file, candidates), None)
+            if not path:
+                raise UsageError(f"{user.path} needs {name}: add its folder to LD_LIBRARY_PATH")
+            self._libraries[simulated] = library = Elf(path)
+            self._find_libraries(library)
+
+    def boot(self, stop_at: int, instruction_limit: int) -> Message:
+        """The engine's Boot."""
+        stack_pointer, stack = self._stack()
+        general = [stack_pointer if number == _RSP else 0 for number in range(16)]
+        contents = [
+            {"address": module.base + segment.address, "bytes": segment.data}
+            for module in self.modules
+            for segment in module.elf.segments
+        ]
+        first = self.modules[-1]
+        process = {
+            "regions": self._regions(),
+            "contents": [*contents, {"address": stack_pointer, "bytes": stack}],
+            "registers": {"general": general, "pc": first.base + first.elf.entry},
+            "heap": {"brk": span(_BRK), "mappings": span(_MAPPINGS)},
+            "exit": stop_at,
+            "instruction_limit": instruction_limit,
+        }
+        return {"process": process, "files": {n: elf.data for n, elf in self._libraries.items()}}
+
+    def add_libraries(self, load_addresses: dict[str, int]) -> None:
+        self.modules += [Module(self._libraries[n], base) for n, base in load_addresses.items()]
+
+    def module_at(self, pc: int) -> Module | None:
+        for module in self.modules:
+            if any(0 <= pc - module.base - s.address < s.size for s in module.elf.segments):
+                return module
+        return None
+
+    def _regions(self) -> list[Message]:
+        wanted = [(area, True, False) for area in (_BRK, _MAPPINGS, _STACK)]
+        for module in self.modules:
+            for segment in module.elf.segments:
+                begin = module.base + segment.address
+                end = begin + segment.size
+                pages = range(begin - begin % _PAGE, end + -end % _PAGE)
+                wanted.append((pages, segment.writable, segment.executable))
+        # A page that two segments share has the permissions of both.
+        edges = sorted({edge for pages, _, _ in wanted for edge in (pages.start, pages.stop)})
+        return [
+            {
+                "range": span(range(begin, end)),
+                "writable": any(writable for _, writable, _ in owners),
+                "executable": any(executable for _, _, executable in owners),
+            }
+            for begin, end in zip(edges, edges[1:], strict=False)
+            if (owners := [each for each in wanted if begin in each[0]])
+        ]
+
+    def _stack(self) -> tuple[int, bytes]:
+        # Binding at start-up keeps the dynamic loader out of the observed function.
+        texts = [b"victim", b"LD_BIND_NOW=1", b"LD_LIBRARY_PATH=" + _LIBRARY_FOLDER.encode()]
+        strings = _STACK.stop - _PAGE
+        name, *environment = (strings + 64 * index for index in range(len(texts)))
+        elf, base = self.main.elf, self.main.base
+        auxiliary = {
+            3: base + elf.header_address,  # AT_PHDR
+            4: 56,  # AT_PHENT
+            5: elf.header_count,  # AT_PHNUM
+            6: _PAGE,  # AT_PAGESZ
+            7: _INTERPRETER_BASE if elf.interpreter else 0,  # AT_BASE
+            9: base + elf.entry,  # AT_ENTRY
+            23: 0,  # AT_SECURE
+            25: environment[0],  # AT_RANDOM: any sixteen bytes will do.
+            0: 0,
+        }
+        words = [1, name, 0, *environment, 0, *(x for entry in auxiliary.items() for x in entry)]
+        table = struct.pack(f"<{len(words)}Q", *words).ljust(512, b"\0")
+        return strings - len(table), table + b"".join(text.ljust(64, b"\0") for text in texts)

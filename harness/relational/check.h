@@ -1,0 +1,40 @@
+// Tests one program whose secrets are known: is it constant time, and does the design keep it so?
+#pragma once
+
+#include "harness/relational/tester.h"
+
+namespace seqct {
+
+struct CheckBudget {
+  uint64_t seed = 0;
+  // As many pairs as `instructions` pays for, within these bounds.
+  uint64_t instructions = 0;
+  uint64_t fewest_pairs = 1;
+  uint64_t most_pairs = 1;
+};
+
+struct CheckResult {
+  Tally tally;
+  // One for each leaking instruction and source. They leave out the program and traces, which
+  // they share.
+  std::vector<Finding> findings;
+  TraceSet traces;
+  std::vector<BranchReport> branches;
+};
+
+CheckResult check(Tester& tester, Program program, const CheckBudget& budget);
+
+// Judges a stored pair again, with the traces that it was found with.
+CheckResult replay(Tester& tester, const Finding& finding);
+
+struct Measurement {
+  uint64_t instructions = 0;
+  Counters counters;
+  Bytes output;
+  std::optional<Cause> problem;
+};
+
+// Runs `program` once on the values that its slots already hold, with warm caches.
+Measurement measure(Tester& tester, Program program, Range output, uint64_t seed);
+
+}  // namespace seqct

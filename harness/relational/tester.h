@@ -1,0 +1,84 @@
+// The relational test: inputs with equal contract traces must have equal hardware traces.
+#pragma once
+
+#include <memory>
+
+#include "contracts/model.h"
+#include "gem5-cassandra/backend/core_config.h"
+#include "gem5-cassandra/traces/analysis.h"
+#include "harness/relational/results.h"
+#include "machine/linux.h"
+
+namespace seqct {
+
+struct Settings {
+  std::string design = "cassandra+stl";
+  std::string contract = "ct-seq";
+  std::string observer = "full";
+  std::string procedure = "taint";
+  CoreConfig core;
+};
+
+class Tester {
+ public:
+  // What the model says about a pair.
+  struct Expectation {
+    std::array<ContractRun, 2> runs;
+
+    bool finished() const;
+    bool equivalent() const { return runs[0].trace.digest == runs[1].trace.digest; }
+  };
+
+  struct Comparison {
+    bool differs = false;
+    std::optional<Cause> problem;  // Why the pair could not be judged.
+    std::optional<Cause> stale_trace;
+  };
+
+  // Throws std::invalid_argument for a name that does not exist.
+  explicit Tester(const Settings& settings);
+
+  // Loads `program` on the model. The backend also needs traces: see `profile` and `use`.
+  void load(Program program);
+  Analysis profile(uint64_t seed);
+  void use(TraceSet traces);
+
+  // Fills in the pair's second input by boosting the first, and runs both on the model.
+  Expectation boost(Pair& pair, Random& random);
+  Expectation expect(const Pair& pair);
+  // Runs an equivalent pair on the backend.
+  Comparison compare(const Pair& pair, const Expectation& expected, const Design& design,
+                     Tally& tally);
+  HardwareRun run(const Input& input, const StartState& start, const Design& design);
+
+  // Why a pair's hardware traces differ.
+  Cause diagnose(const Pair& pair, const Design& design);
+  // Where a pair's contract traces part.
+  Cause locate(const Pair& pair);
+  // Why the model did not finish, if it did not.
+  std::optional<Cause> problem_with(const Outcome& outcome) const;
+  std::optional<Cause> problem_with(const Outcome& expected, const Outcome& actual) const;
+  Cause cause_at(Cause::Kind kind, Address pc, std::string transmitter = {}) const;
+  Finding finding(Cause cause, const Pair& pair) const;
+
+  const Design& design() const { return design_; }
+  const Program& program() const { return program_; }
+  Machine& machine() { return machine_; }
+  Model& model() { return model_; }
+  const ObserverKind& observer() const { return observer_; }
+
+ private:
+  const Design& design_;
+  const Procedure& procedure_;
+  Linux kernel_;
+  Machine machine_;
+  Model model_;
+  const ObserverKind& observer_;
+  std::unique_ptr<Backend> backend_;
+  Program program_;
+  TraceSet traces_;
+};
+
+std::string_view name_of(Observation::Kind kind);
+
+}  // namespace seqct

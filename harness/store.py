@@ -1,0 +1,116 @@
+"""A results folder (see docs/formats.md). Every file appears whole or not at all."""
+
+import dataclasses
+import gzip
+import json
+import os
+import tempfile
+import time
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import msgpack
+
+from seqct.harness.engine import Message
+from seqct.harness.errors import UsageError
+from seqct.harness.options import StrPath, read_file
+from seqct.harness.results import Finding
+
+FORMAT = 1
+RESULTS = "results.json"
+_FINDING = "finding.json"
+_CASE = "case.msgpack.gz"
+_OWN_NAMES = ("findings", "problems", "index.html")
+
+
+def to_json(value: object) -> str:
+    return json.dumps(value, indent=1, default=dataclasses.asdict) + "\n"
+
+
+def write_atomically(path: Path, data: bytes) -> None:
+    partial = path.with_name(f".{path.name}.partial")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with partial.open("wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    except OSError as error:
+        raise UsageError(f"cannot write {path}: {error.strerror}") from None
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Turns whatever a damaged file causes into one message."""
+    try:
+        yield
+    except UsageError:
+        raise
+    except (ValueError, KeyError, TypeError, EOFError, OSError, zlib.error) as error:
+        raise UsageError(f"{path} is damaged: {error!r}") from None
+
+
+def _read_json(path: Path) -> dict[str, Any]:
+    with reading(path):
+        data: dict[str, Any] = json.loads(read_file(path))
+        if data["format"] > FORMAT:
+            raise UsageError(f"{path} has format {data['format']}: it needs a newer seqct")
+    return data
+
+
+def read_results(folder: StrPath) -> dict[str, Any]:
+    return _read_json(Path(folder, RESULTS))
+
+
+def read_finding(path: StrPath) -> tuple[Message, Finding, Message]:
+    """The options that a finding was found with, the finding, and the engine's record of it."""
+    folder = Path(path).parent if Path(path).name in (_FINDING, _CASE) else Path(path)
+    data = _read_json(folder / _FINDING)
+    with reading(folder):
+        case = msgpack.unpackb(gzip.decompress(read_file(folder / _CASE)))
+        return data["options"], Finding.from_json(data["finding"]), case
+
+
+class Store:
+    """The folder of one request. It refuses to replace the results of another."""
+
+    def __init__(self, out: StrPath | None, verb: str, request: Message) -> None:
+        self.folder = Path(out) if out is not None else _fresh_folder(verb)
+        self._header = {"format": FORMAT, "verb": verb, "request": json.loads(to_json(request))}
+        self.previous: dict[str, Any] | None = None
+        if (self.folder / RESULTS).exists():
+            self.previous = read_results(self.folder)
+            if any(self.previous.get(key) != self._header[key] for key in ("verb", "request")):
+                raise UsageError(f"{self.folder} holds other results: choose another --out")
+        elif taken := [name for name in _OWN_NAMES if (self.folder / name).exists()]:
+            raise UsageError(f"{self.folder} already has {taken[0]}: choose another --out")
+        else:
+            self.save(None)
+
+    def save(self, result: object, **more: object) -> None:
+        contents = self._header | {"result": result} | more
+        write_atomically(self.folder / RESULTS, to_json(contents).encode())
+
+    def add(self, finding: Finding, options: Message, case: Message) -> Finding:
+        """Stores `finding` with what it takes to replay it, and returns it with its path."""
+        kind = "problems" if finding.verdict == "inconclusive" else "findings"
+        folder = self.folder / kind / finding.id
+        finding = dataclasses.replace(finding, path=str(folder))
+        write_atomically(folder / _CASE, gzip.compress(msgpack.packb(case), 1, mtime=0))
+        record = {"format": FORMAT, "options": options, "finding": finding}
+        write_atomically(folder / _FINDING, to_json(record).encode())
+        return finding
+
+
+def _fresh_folder(verb: str) -> Path:
+    parent = Path("seqct-out")
+    try:
+        parent.mkdir(exist_ok=True)
+        prefix = time.strftime(f"{verb}-%Y%m%d-%H%M%S-")
+        return parent / Path(tempfile.mkdtemp(prefix=prefix, dir=parent)).name
+    except OSError as error:
+        raise UsageError(f"cannot write to {parent}: {error.strerror}; give --out") from None

@@ -1,0 +1,131 @@
+"""`gadgets`: runs the gadget suites and compares each result with what is expected."""
+
+import functools
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Unpack
+
+from seqct.harness import engine
+from seqct.harness.check import CheckResult, report_check, run_check
+from seqct.harness.errors import UsageError
+from seqct.harness.fuzz import SUITES, parse_suites
+from seqct.harness.options import Options, SharedOptions
+from seqct.harness.progress import progress_bar
+from seqct.harness.results import Verdict, worst
+from seqct.harness.store import Store
+from seqct.harness.target import Target, Victim
+from seqct.harness.workers import run_in_order
+
+_FOLDER = Path(__file__).parent.parent / "gadgets"
+# One pair for each start state, twice over.
+_CASES = 96
+
+
+@dataclass(frozen=True)
+class Gadget:
+    name: str
+    suite: str
+    description: str
+    is_leaky: bool  # On a design that is open to its suite.
+
+    @classmethod
+    def read(cls, source: Path) -> "Gadget":
+        header = re.match(r"((?://.*\n)*)// expect: (leak|safe)\s", source.read_text("utf-8-sig"))
+        if not header:
+            raise UsageError(f"{source} must start with a comment that ends in 'expect: leak' or 'safe'")
+        description = " ".join(header[1].replace("//", "").split())
+        return cls(source.stem, source.parent.name, description, header[2] == "leak")
+
+    def victim(self, seed: int) -> Victim:
+        elf = _FOLDER / self.suite / f"{self.name}.elf"
+        target = Target(elf=elf, entry="gadget", secret=("secret",), public=("input",), crypto=("crypto_*",))
+        return Victim(target, seed, callees_are_crypto=False)
+
+
+@dataclass(frozen=True)
+class GadgetResult:
+    name: str
+    suite: str
+    design: str
+    backend: str
+    leaks: bool
+    expected: bool
+    verdict: Verdict  # Of checking the gadget, whatever was expected.
+    source: str | None
+    description: str
+    reasons: list[str]
+
+    @property
+    def as_expected(self) -> bool:
+        return self.verdict == ("violation" if self.expected else "pass")
+
+    @property
+    def bearing(self) -> Verdict:
+        """An expected leak that does not show means that the test is blind, not that it passed."""
+        if self.as_expected:
+            return "pass"
+        return "violation" if self.leaks else "inconclusive"
+
+    def __str__(self) -> str:
+        seen = "; ".join(self.reasons) or "no leak"
+        expected = "a leak" if self.expected else "no leak"
+        return f"gadget {self.suite}/{self.name} on {self.design}: expected {expected}, found {seen}"
+
+
+@dataclass(frozen=True)
+class GadgetsResult:
+    verdict: Verdict
+    reasons: list[str]
+    backend: str
+    results: list[GadgetResult]
+
+
+def gadgets(*, suite: str | Sequence[str] = SUITES, **shared: Unpack[SharedOptions]) -> GadgetsResult:
+    """Runs every design, unless `design` is given."""
+    options = Options(**shared)
+    suites = parse_suites(suite)
+    designs = [options.design] if "design" in shared else engine.design_names()
+    request = options.describe() | {"design": designs, "suites": suites}
+    store = None if options.out is None else Store(options.out, "gadgets", request)
+    result = run_gadgets(options, designs, suites)
+    if store:
+        store.save(result)
+    return result
+
+
+def run_gadgets(options: Options, designs: Sequence[str], suites: Sequence[str]) -> GadgetsResult:
+    chosen = [Gadget.read(path) for suite in suites for path in sorted(_FOLDER.glob(f"{suite}/*.S"))]
+    open_to = {each["name"]: each["leaks_through"] for each in engine.catalogue()["designs"]}
+    results = []
+    with progress_bar("gadgets", "gadgets", len(chosen), options.progress) as bar:
+        work = functools.partial(_check_on, options, designs)
+        for gadget, checks in run_in_order(work, chosen, options.jobs):
+            bar.update()
+            for index, design in enumerate(designs):
+                check = checks[index] if checks else None
+                results.append(
+                    GadgetResult(
+                        gadget.name,
+                        gadget.suite,
+                        design,
+                        options.backend,
+                        leaks=bool(check and check.findings),
+                        expected=gadget.is_leaky and gadget.suite in open_to[design],
+                        verdict=check.verdict if check else "inconclusive",
+                        source=check.findings[0].source if check and check.findings else None,
+                        description=gadget.description,
+                        reasons=check.reasons if check else ["the simulator died"],
+                    )
+                )
+    reasons = [str(each) for each in results if not each.as_expected]
+    return GadgetsResult(worst(each.bearing for each in results), reasons, options.backend, results)
+
+
+def _check_on(options: Options, designs: Sequence[str], gadget: Gadget) -> list[CheckResult]:
+    victim = gadget.victim(options.seed)
+    return [
+        report_check(victim, each, run_check(victim.program, each, _CASES), None)
+        for each in (replace(options, design=design) for design in designs)
+    ]

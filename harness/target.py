@@ -1,0 +1,142 @@
+"""A target says what to test in a binary. A Victim is that binary, started and ready to run."""
+
+import fnmatch
+import hashlib
+import itertools
+from pathlib import Path
+from typing import Any, Literal
+
+import pydantic
+
+from seqct.harness import engine
+from seqct.harness.documents import Document, read_toml
+from seqct.harness.elf import Elf
+from seqct.harness.engine import Message
+from seqct.harness.errors import UsageError
+from seqct.harness.options import StrPath
+from seqct.harness.process import Process, span
+from seqct.harness.results import Finding, Location
+
+LARGEST_INPUT = 16 << 20
+
+
+class Target(Document):
+    elf: Path
+    entry: str = "main"
+    secret: tuple[str, ...] = ()
+    public: tuple[str, ...] = ()
+    crypto: tuple[str, ...] = ()
+    max_instructions: int = pydantic.Field(default=100_000_000, gt=0, lt=2**63)
+    # Only `signoff` reads the rest.
+    output: str | None = None
+    expected_output: str | None = None
+    expected_verdict: Literal["pass", "not-constant-time", "violation"] = "pass"
+
+    @classmethod
+    def load(cls, path: StrPath, **overrides: Any) -> "Target":
+        """From an ELF or a target file. Overrides that are set replace the file's keys."""
+        path = Path(path)
+        values = read_toml(path) if path.suffix.lower() == ".toml" else {"elf": path.name}
+        if isinstance(values.get("elf"), str):
+            values["elf"] = path.parent / values["elf"]
+        given = {key: value for key, value in overrides.items() if value not in (None, (), [])}
+        return cls.from_values(values | given, path)
+
+
+class Victim:
+    """`program` is the engine's Program, unless start-up failed with `problem`."""
+
+    def __init__(self, target: Target, seed: int, callees_are_crypto: bool = True) -> None:
+        self.target = target
+        self._elf = elf = Elf(target.elf)
+        self.sha256 = hashlib.sha256(elf.data).hexdigest()
+        self._process = Process(elf)
+        self.program: Message = {}
+        self.problem: Finding | None = None
+
+        entry = elf.symbol(target.entry).address
+        if not elf.function_at(entry):
+            raise UsageError(f"the entry '{target.entry}' is not a function")
+        if not target.secret:
+            raise UsageError("nothing is secret: name a symbol with --secret")
+        for text in (*target.secret, *target.public):
+            self.buffer(text)
+        boot = self._process.boot(self._process.main.base + entry, target.max_instructions)
+        started = engine.call("start_up", boot)
+        self._process.add_libraries(started["load_addresses"])
+        chosen = [extent for pattern in target.crypto for extent in self._functions(pattern)]
+        if started["ending"]["kind"] != "finished":
+            self.problem = self._failed_start(started["ending"])
+            return
+        self.program = started["program"]
+        self.program["slots"] = self._slots()
+        self.program["crypto"] = self._crypto(chosen, seed, callees_are_crypto)
+
+    def buffer(self, text: str) -> range:
+        """The run-time addresses of SYMBOL[:BYTES]."""
+        name, colon, length = text.partition(":")
+        symbol = self._elf.symbol(name)
+        try:
+            size = int(length, 0) if colon else symbol.size
+        except ValueError:
+            raise UsageError(f"in '{text}', '{length}' is not a number of bytes") from None
+        if symbol.kind == "STT_FUNC":
+            raise UsageError(f"'{name}' is a function, not data")
+        if not colon and not size:
+            raise UsageError(f"the symbol '{name}' has no size: write {name}:BYTES")
+        if not 0 < size <= min(symbol.size or LARGEST_INPUT, LARGEST_INPUT):
+            limit = f"'{name}' has {symbol.size}" if symbol.size < size else "the limit is 16 MiB"
+            raise UsageError(f"'{text}' asks for {size} bytes, and {limit}")
+        base = self._process.main.base
+        if symbol.kind == "STT_TLS":
+            base = self.program.get("registers", {}).get("fs_base", 0) - self._elf.thread_local_size
+        elif not self._process.module_at(base + symbol.address + size - 1):
+            raise UsageError(f"'{text}' reaches beyond the program's memory")
+        return range(base + symbol.address, base + symbol.address + size)
+
+    def locate(self, pc: int, instruction: str, _crypto: bool = False) -> Location:
+        module = self._process.module_at(pc)
+        if not module:
+            return Location(hex(pc), "unmapped memory", instruction)
+        address = pc - module.base
+        function = module.elf.function_at(address) or module.elf.path.name
+        return Location(hex(address), function, instruction, *module.elf.source_line(address))
+
+    def _failed_start(self, ending: Message) -> Finding:
+        entry = self.target.entry
+        if ending["detail"].startswith("the program exited"):
+            raise UsageError(f"{ending['detail']} without calling '{entry}': was it inlined?")
+        cause = {
+            "kind": ending["kind"],
+            "pc": ending["pc"],
+            "detail": f"{ending['detail']}, before '{entry}' was called",
+        }
+        return Finding.of(cause, [ending["kind"]], self.locate)
+
+    def _slots(self) -> list[Message]:
+        named = [(text, "secret") for text in dict.fromkeys(self.target.secret)]
+        named += [(text, "public") for text in dict.fromkeys(self.target.public)]
+        buffers = [(self.buffer(text), text, secrecy) for text, secrecy in named]
+        for (first, one, _), (second, other, _) in itertools.combinations(buffers, 2):
+            if first.start < second.stop and second.start < first.stop:
+                raise UsageError(f"the inputs '{one}' and '{other}' overlap")
+        return [{"address": b.start, "size": len(b), "secrecy": kind} for b, _, kind in buffers]
+
+    def _functions(self, pattern: str) -> list[Message]:
+        extents = [
+            span(range(module.base + each.address, module.base + each.address + each.size))
+            for module in self._process.modules
+            for each in module.elf.functions
+            if fnmatch.fnmatchcase(each.name, pattern)
+        ]
+        if not extents:
+            raise UsageError(f"the crypto pattern '{pattern}' matches no function in {self._elf.path}")
+        return extents
+
+    def _crypto(self, chosen: list[Message], seed: int, with_callees: bool) -> list[Message]:
+        if not self.target.crypto:
+            chosen = [each["range"] for each in self.program["regions"] if each["executable"]]
+        elif with_callees:
+            chosen = engine.call("find_crypto", self.program, self._functions("*"), chosen, seed)
+        ranges: list[Message] = engine.call("merged", chosen)
+        return ranges

@@ -1,0 +1,293 @@
+#include "machine/instruction.h"
+
+#include <Zydis/Zydis.h>
+
+#include <algorithm>
+
+#include "machine/program.h"
+
+namespace seqct {
+namespace {
+
+#define MNEMONIC(name) ZYDIS_MNEMONIC_##name
+
+template <typename T>
+bool one_of(T value, std::initializer_list<T> choices) {
+  return std::ranges::find(choices, value) != choices.end();
+}
+
+struct Decoded {
+  ZydisDecodedInstruction info;
+  ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
+
+  bool parse(std::span<const uint8_t> bytes) {
+    ZydisDecoder decoder;
+    ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+    // On the simulated processor these extensions' encodings are no-ops.
+    ZydisDecoderEnableMode(&decoder, ZYDIS_DECODER_MODE_MPX, false);
+    ZydisDecoderEnableMode(&decoder, ZYDIS_DECODER_MODE_CET, false);
+    return ZYAN_SUCCESS(
+        ZydisDecoderDecodeFull(&decoder, bytes.data(), bytes.size(), &info, operands));
+  }
+  bool is(std::initializer_list<ZydisMnemonic> choices) const {
+    return one_of(info.mnemonic, choices);
+  }
+  bool in(std::initializer_list<ZydisInstructionCategory> choices) const {
+    return one_of(info.meta.category, choices);
+  }
+};
+
+Slice slice_of(ZydisRegister reg) {
+  const auto id = static_cast<uint8_t>(ZydisRegisterGetId(reg));
+  switch (ZydisRegisterGetClass(reg)) {
+    case ZYDIS_REGCLASS_GPR8:  // Numbered al..bl, ah..bh, spl..r15b.
+      return {static_cast<uint8_t>(id < 4 ? id : id - 4), id >= 4 && id < 8, 1};
+    case ZYDIS_REGCLASS_GPR16:
+      return {id, 0, 2};
+    case ZYDIS_REGCLASS_GPR32:
+      return {id, 0, 4};
+    case ZYDIS_REGCLASS_GPR64:
+      return {id, 0, 8};
+    case ZYDIS_REGCLASS_XMM:
+      return {static_cast<uint8_t>(kFirstVector + id), 0, 16};
+    case ZYDIS_REGCLASS_FLAGS:
+    case ZYDIS_REGCLASS_IP:
+      return {};
+    default:
+      return reg == ZYDIS_REGISTER_NONE ? Slice{} : Slice{kOtherState};
+  }
+}
+
+RegisterSet flags_of(ZydisAccessedFlagsMask mask) {
+  const auto when = [&](auto flags, uint8_t reg) { return mask & flags ? set_of(reg) : 0; };
+  return when(ZYDIS_CPUFLAG_CF, kCarryFlag) | when(ZYDIS_CPUFLAG_OF, kOverflowFlag) |
+         when(ZYDIS_CPUFLAG_ZF, kZeroFlag) | when(ZYDIS_CPUFLAG_DF, kDirectionFlag) |
+         when(ZYDIS_CPUFLAG_SF | ZYDIS_CPUFLAG_PF | ZYDIS_CPUFLAG_AF, kOtherFlags);
+}
+
+// Unicorn runs some AVX encodings as if they were SSE, with wrong results, so support is decided
+// by a list and not by trying.
+bool is_supported(const Decoded& d) {
+#define EXTENSION(name) ZYDIS_ISA_EXT_##name
+  return one_of(d.info.meta.isa_ext,
+                {EXTENSION(BASE), EXTENSION(LONGMODE), EXTENSION(X87), EXTENSION(MMX),
+                 EXTENSION(SSE), EXTENSION(SSE2), EXTENSION(SSE3), EXTENSION(SSSE3),
+                 EXTENSION(SSE4), EXTENSION(AES), EXTENSION(PAUSE), EXTENSION(BMI1),
+                 EXTENSION(BMI2), EXTENSION(ADOX_ADCX), EXTENSION(MOVBE)}) &&
+         !(d.info.attributes & (ZYDIS_ATTRIB_IS_PRIVILEGED | ZYDIS_ATTRIB_HAS_SEGMENT_GS)) &&
+         d.info.meta.branch_type != ZYDIS_BRANCH_TYPE_FAR &&
+         !d.in({ZYDIS_CATEGORY_SYSTEM, ZYDIS_CATEGORY_INTERRUPT, ZYDIS_CATEGORY_IO,
+                ZYDIS_CATEGORY_IOSTRINGOP, ZYDIS_CATEGORY_SYSCALL, ZYDIS_CATEGORY_SYSRET,
+                ZYDIS_CATEGORY_SEGOP}) &&
+         !d.is({MNEMONIC(UD0), MNEMONIC(UD1), MNEMONIC(UD2), MNEMONIC(ENTER), MNEMONIC(XLAT),
+                MNEMONIC(IRET), MNEMONIC(IRETD), MNEMONIC(IRETQ), MNEMONIC(MASKMOVQ),
+                MNEMONIC(MASKMOVDQU), MNEMONIC(PDEP), MNEMONIC(PEXT), MNEMONIC(BZHI),
+                MNEMONIC(BEXTR), MNEMONIC(BLSI)});
+#undef EXTENSION
+}
+
+Effect effect_of(const Decoded& d) {
+  if (d.is({MNEMONIC(CLFLUSH), MNEMONIC(CLFLUSHOPT)})) return Effect::kFlush;
+  if (d.in({ZYDIS_CATEGORY_PREFETCH})) return Effect::kPrefetch;
+  if (d.is({MNEMONIC(LFENCE)})) return Effect::kLoadFence;
+  if (d.is({MNEMONIC(MFENCE)})) return Effect::kMemoryFence;
+  if (d.is({MNEMONIC(CPUID)})) return Effect::kCpuid;
+  if (d.is({MNEMONIC(RDTSC), MNEMONIC(RDTSCP)})) return Effect::kTimestamp;
+  if (d.is({MNEMONIC(SYSCALL)})) return Effect::kSyscall;
+  if (d.is({MNEMONIC(NOP)}) && d.info.raw.disp.value == kDeclassifyMarker) {
+    return Effect::kDeclassify;
+  }
+  return is_supported(d) ? Effect::kNone : Effect::kUnsupported;
+}
+
+BranchKind branch_kind_of(const Decoded& d) {
+  const bool direct = d.operands[0].type == ZYDIS_OPERAND_TYPE_IMMEDIATE;
+  switch (d.info.meta.category) {
+    case ZYDIS_CATEGORY_COND_BR:
+      return BranchKind::kConditional;
+    case ZYDIS_CATEGORY_UNCOND_BR:
+      return direct ? BranchKind::kJump : BranchKind::kIndirectJump;
+    case ZYDIS_CATEGORY_CALL:
+      return direct ? BranchKind::kCall : BranchKind::kIndirectCall;
+    case ZYDIS_CATEGORY_RET:
+      return BranchKind::kReturn;
+    default:
+      return BranchKind::kNone;
+  }
+}
+
+bool is_move(const Decoded& d) {
+  return d.is({MNEMONIC(MOV), MNEMONIC(MOVZX), MNEMONIC(MOVAPS), MNEMONIC(MOVUPS), MNEMONIC(MOVAPD),
+               MNEMONIC(MOVUPD), MNEMONIC(MOVDQA), MNEMONIC(MOVDQU), MNEMONIC(MOVD), MNEMONIC(MOVQ),
+               MNEMONIC(PUSH), MNEMONIC(POP), MNEMONIC(LEAVE)}) ||
+         (d.in({ZYDIS_CATEGORY_STRINGOP}) && !d.info.cpu_flags->modified);
+}
+
+Unit unit_of(const Decoded& d) {
+  if (d.is({MNEMONIC(DIV), MNEMONIC(IDIV)})) return Unit::kDivider;
+  if (d.is({MNEMONIC(MUL), MNEMONIC(IMUL), MNEMONIC(MULX)})) return Unit::kMultiplier;
+  if (is_move(d)) return Unit::kMove;
+  if (one_of(d.info.meta.isa_ext, {ZYDIS_ISA_EXT_BASE, ZYDIS_ISA_EXT_LONGMODE, ZYDIS_ISA_EXT_BMI1,
+                                   ZYDIS_ISA_EXT_BMI2, ZYDIS_ISA_EXT_ADOX_ADCX})) {
+    return Unit::kInteger;
+  }
+  const bool slow =
+      d.in({ZYDIS_CATEGORY_X87_ALU, ZYDIS_CATEGORY_CONVERT, ZYDIS_CATEGORY_AES}) ||
+      std::string_view(ZydisMnemonicGetString(d.info.mnemonic)).find("mul") != std::string::npos;
+  return slow ? Unit::kFloat : Unit::kVector;
+}
+
+Flow flow_of(const Decoded& d) {
+  if (d.is({MNEMONIC(XCHG)})) return Flow::kSwap;
+  const bool bytewise = is_move(d) || d.in({ZYDIS_CATEGORY_CMOV}) ||
+                        d.is({MNEMONIC(AND), MNEMONIC(OR), MNEMONIC(XOR), MNEMONIC(NOT),
+                              MNEMONIC(PAND), MNEMONIC(POR), MNEMONIC(PXOR), MNEMONIC(XORPS)});
+  return bytewise ? Flow::kBytewise : Flow::kMix;
+}
+
+// `xor eax, eax` and its kin give a result that does not depend on the register.
+bool cancels_its_operands(const Decoded& d) {
+  return d.is({MNEMONIC(XOR), MNEMONIC(SUB), MNEMONIC(SBB), MNEMONIC(PXOR), MNEMONIC(XORPS),
+               MNEMONIC(XORPD), MNEMONIC(PCMPEQB), MNEMONIC(PCMPEQW), MNEMONIC(PCMPEQD)}) &&
+         d.operands[0].type == ZYDIS_OPERAND_TYPE_REGISTER &&
+         d.operands[1].type == ZYDIS_OPERAND_TYPE_REGISTER &&
+         d.operands[0].reg.value == d.operands[1].reg.value;
+}
+
+void add_source(Instruction& out, Slice slice) {
+  out.reads |= set_of(slice.reg);
+  if (slice.size) out.sources.push_back(slice);
+}
+
+void add_register(Instruction& out, const Decoded& d, const ZydisDecodedOperand& operand) {
+  Slice slice = slice_of(operand.reg.value);
+  if (slice.reg == kNoRegister) return;
+  const bool hidden = operand.visibility == ZYDIS_OPERAND_VISIBILITY_HIDDEN;
+  if (hidden && ((out.uses_stack && slice.reg == kRsp) ||
+                 (d.in({ZYDIS_CATEGORY_STRINGOP}) && slice.reg != kRax))) {
+    out.steps |= set_of(slice.reg);
+    return;
+  }
+  const bool conditional = operand.actions & ZYDIS_OPERAND_ACTION_CONDWRITE;
+  if (((operand.actions & ZYDIS_OPERAND_ACTION_MASK_READ) && !cancels_its_operands(d) &&
+       !d.is({MNEMONIC(LEAVE)})) ||
+      (conditional && !out.repeats)) {
+    Slice read = slice;
+    if (is_move(d)) read.size = std::min<int>(slice.size, operand.size / 8);
+    add_source(out, read);
+  }
+  if (operand.actions & ZYDIS_OPERAND_ACTION_MASK_WRITE) {
+    const bool partial = slice.reg < kFirstVector ? slice.size < 4
+                                                  : operand.size < 128 && !is_move(d);
+    out.writes |= set_of(slice.reg);
+    if (partial || slice.reg == kOtherState || out.repeats) out.merges |= set_of(slice.reg);
+    if (slice.size) out.destinations.push_back(slice);
+  }
+}
+
+void add_memory(Instruction& out, const Decoded& d, const ZydisDecodedOperand& operand) {
+  const Slice base = slice_of(operand.mem.base), index = slice_of(operand.mem.index);
+  if (operand.mem.type == ZYDIS_MEMOP_TYPE_AGEN) {
+    // `lea` into a narrow register drops the upper bytes of its sum.
+    const auto width = static_cast<uint8_t>(d.info.operand_width / 8);
+    for (Slice slice : {base, index}) add_source(out, {slice.reg, 0, std::min(slice.size, width)});
+    return;
+  }
+  const bool touches = out.effect == Effect::kNone;
+  MemoryOperand memory{
+      .displacement = operand.mem.disp.value,
+      .size = static_cast<uint16_t>(touches ? operand.size / 8 : 1),
+      .base = base.reg,
+      .index = index.reg,
+      .scale = operand.mem.scale,
+      .thread_local_base = operand.mem.segment == ZYDIS_REGISTER_FS,
+      .narrow = base.size == 4 || index.size == 4 || operand.mem.base == ZYDIS_REGISTER_EIP,
+      .reads = touches && (operand.actions & ZYDIS_OPERAND_ACTION_MASK_READ),
+      .writes = touches && (operand.actions & ZYDIS_OPERAND_ACTION_MASK_WRITE)};
+  if (ZydisRegisterGetClass(operand.mem.base) == ZYDIS_REGCLASS_IP) {
+    memory.displacement += out.next();
+  }
+  if (out.uses_stack && memory.base == kRsp && memory.writes) {
+    // A push writes below the stack pointer. `pop [rsp]` computes its address after the pop.
+    const bool pushes = operand.visibility == ZYDIS_OPERAND_VISIBILITY_HIDDEN;
+    memory.displacement += pushes ? -memory.size : memory.size;
+  }
+  if (d.is({MNEMONIC(BT), MNEMONIC(BTS), MNEMONIC(BTR), MNEMONIC(BTC)}) &&
+      d.operands[1].type == ZYDIS_OPERAND_TYPE_REGISTER) {
+    memory.bit_index = slice_of(d.operands[1].reg.value).reg;
+  }
+  out.address_reads |= set_of(memory.base) | set_of(memory.index) | set_of(memory.bit_index);
+  out.loads |= memory.reads;
+  out.stores |= memory.writes;
+  out.memory.push_back(memory);
+}
+
+void add_flags(Instruction& out, const Decoded& d) {
+  const ZydisAccessedFlags& flags = *d.info.cpu_flags;
+  const RegisterSet written = flags_of(flags.modified | flags.set_0 | flags.set_1 | flags.undefined);
+  out.reads |= flags_of(flags.tested);
+  out.writes |= written;
+  // A count of zero leaves the flags as they were.
+  const bool counted = d.in({ZYDIS_CATEGORY_SHIFT, ZYDIS_CATEGORY_ROTATE}) &&
+                       d.operands[d.info.operand_count_visible - 1].type ==
+                           ZYDIS_OPERAND_TYPE_REGISTER;
+  if (counted || out.repeats) out.merges |= written;
+}
+
+}  // namespace
+
+Instruction decode(std::span<const uint8_t> bytes, Address pc) {
+  Decoded d;
+  if (!d.parse(bytes)) return {.branch = {pc, pc + 1}, .effect = Effect::kUnsupported};
+  Instruction out{.branch = {pc, pc + d.info.length}, .effect = effect_of(d)};
+  if (out.effect == Effect::kUnsupported || d.is({MNEMONIC(NOP)})) return out;
+
+  out.unit = unit_of(d);
+  out.flow = flow_of(d);
+  out.branch.kind = branch_kind_of(d);
+  if (out.is_branch() && d.info.raw.imm[0].is_relative) {
+    out.branch.encoded_target = out.next() + d.info.raw.imm[0].value.s;
+  }
+  out.uses_stack =
+      d.in({ZYDIS_CATEGORY_PUSH, ZYDIS_CATEGORY_POP, ZYDIS_CATEGORY_CALL, ZYDIS_CATEGORY_RET}) ||
+      d.is({MNEMONIC(LEAVE)});
+  out.repeats =
+      d.in({ZYDIS_CATEGORY_STRINGOP}) &&
+      (d.info.attributes & (ZYDIS_ATTRIB_HAS_REP | ZYDIS_ATTRIB_HAS_REPE | ZYDIS_ATTRIB_HAS_REPNE));
+  if (out.repeats) {
+    out.branch.kind = BranchKind::kConditional;
+    out.branch.encoded_target = pc;
+    out.address_reads |= set_of(kRcx);  // The count decides whether there is an access at all.
+  }
+  for (const ZydisDecodedOperand& operand : std::span(d.operands, d.info.operand_count)) {
+    if (operand.type == ZYDIS_OPERAND_TYPE_REGISTER) add_register(out, d, operand);
+    if (operand.type == ZYDIS_OPERAND_TYPE_MEMORY) add_memory(out, d, operand);
+  }
+  add_flags(out, d);
+  if (d.in({ZYDIS_CATEGORY_STRINGOP})) {
+    out.steps |= out.address_reads;
+    out.reads &= ~flags_of(ZYDIS_CPUFLAG_ZF);  // `repe` tests the flag that it has just set.
+  }
+  if (out.effect == Effect::kSyscall) {
+    out.writes |= set_of(kRax);
+    out.destinations.push_back({kRax, 0, 8});
+  }
+  return out;
+}
+
+std::string disassemble(std::span<const uint8_t> bytes, Address pc) {
+  Decoded d;
+  if (!d.parse(bytes)) return "(invalid)";
+  ZydisFormatter formatter;
+  ZydisFormatterInit(&formatter, ZYDIS_FORMATTER_STYLE_INTEL);
+  ZydisFormatterSetProperty(&formatter, ZYDIS_FORMATTER_PROP_FORCE_SIZE, true);
+  ZydisFormatterSetProperty(&formatter, ZYDIS_FORMATTER_PROP_HEX_UPPERCASE, false);
+  ZydisFormatterSetProperty(&formatter, ZYDIS_FORMATTER_PROP_ADDR_PADDING_ABSOLUTE,
+                            ZYDIS_PADDING_DISABLED);
+  char text[128];
+  ZydisFormatterFormatInstruction(&formatter, &d.info, d.operands, d.info.operand_count_visible,
+                                  text, sizeof text, pc, nullptr);
+  return text;
+}
+
+}  // namespace seqct

@@ -1,0 +1,134 @@
+// What the models need to know about an x86-64 instruction. Unicorn supplies its semantics.
+#pragma once
+
+#include <array>
+#include <bit>
+#include <span>
+#include <string>
+
+#include "machine/types.h"
+
+namespace seqct {
+
+// Registers as dependencies: the 16 general registers (see Gpr), then these.
+enum : uint8_t {
+  kFirstVector = 16,
+  kCarryFlag = 32,
+  kOverflowFlag,
+  kZeroFlag,
+  kOtherFlags,
+  kDirectionFlag,
+  kOtherState,  // x87, MMX, MXCSR and segment registers, as one.
+  kRegisterCount,
+  kNoRegister = 0xff,
+};
+
+using RegisterSet = uint64_t;
+
+constexpr RegisterSet set_of(uint8_t reg) { return reg == kNoRegister ? 0 : RegisterSet{1} << reg; }
+
+inline constexpr RegisterSet kFlagsAndState = ~(set_of(kCarryFlag) - 1);
+
+template <typename Visit>
+void for_each_register(RegisterSet set, Visit visit) {
+  for (; set; set &= set - 1) visit(std::countr_zero(set));
+}
+
+// Some bytes of a general or vector register.
+struct Slice {
+  uint8_t reg = kNoRegister;
+  uint8_t offset = 0;
+  uint8_t size = 0;
+};
+
+template <typename T, size_t kCapacity>
+class SmallList {
+ public:
+  void push_back(const T& item) { items_[size_++] = item; }
+  void clear() { size_ = 0; }
+  bool full() const { return size_ == kCapacity; }
+  bool empty() const { return size_ == 0; }
+  size_t size() const { return size_; }
+  const T* begin() const { return items_.data(); }
+  const T* end() const { return begin() + size_; }
+  const T& operator[](size_t index) const { return items_[index]; }
+
+ private:
+  std::array<T, kCapacity> items_;
+  uint8_t size_ = 0;
+};
+
+struct MemoryOperand {
+  int64_t displacement = 0;  // Includes the instruction's address when relative to it.
+  uint16_t size = 0;
+  uint8_t base = kNoRegister;
+  uint8_t index = kNoRegister;
+  uint8_t scale = 0;
+  uint8_t bit_index = kNoRegister;  // `bt [mem], reg` reaches beyond its operand.
+  bool thread_local_base = false;
+  bool narrow = false;  // 32-bit addressing.
+  bool reads = false;
+  bool writes = false;
+};
+
+// How values move from sources to destinations.
+enum class Flow : uint8_t {
+  kMix,       // Any source byte can reach any destination byte.
+  kBytewise,  // Byte i comes from byte i of each source, or is zero.
+  kSwap,
+};
+
+enum class Unit : uint8_t { kInteger, kMultiplier, kDivider, kVector, kFloat, kMove };
+
+// Instructions that do more than compute.
+enum class Effect : uint8_t {
+  kNone,
+  kFlush,
+  kPrefetch,
+  kLoadFence,
+  kMemoryFence,
+  kCpuid,
+  kTimestamp,
+  kSyscall,
+  kDeclassify,  // `nopl kDeclassifyMarker(%rax)` releases the rsi bytes at rdi.
+  kUnsupported,
+};
+
+inline constexpr int64_t kDeclassifyMarker = 0x5ec70001;
+
+struct Instruction {
+  Branch branch;  // `pc` and `fall_through` hold for every instruction.
+  Effect effect = Effect::kNone;
+  Unit unit = Unit::kInteger;
+  Flow flow = Flow::kMix;
+  bool repeats = false;  // Has a `rep` prefix that takes effect.
+  bool loads = false;
+  bool stores = false;
+  bool uses_stack = false;
+
+  RegisterSet reads = 0;  // As data.
+  RegisterSet address_reads = 0;
+  RegisterSet writes = 0;
+  RegisterSet merges = 0;  // Written registers of which some old bits may survive.
+  RegisterSet steps = 0;   // Pointers and counts that move by a constant, apart from the data.
+
+  SmallList<Slice, 6> sources;
+  SmallList<Slice, 4> destinations;
+  SmallList<MemoryOperand, 2> memory;
+
+  Address pc() const { return branch.pc; }
+  Address next() const { return branch.fall_through; }
+  bool is_branch() const { return branch.kind != BranchKind::kNone; }
+  // Integer division is the one instruction whose time depends on its operands.
+  bool is_variable_time() const { return unit == Unit::kDivider; }
+};
+
+inline constexpr size_t kLongestInstruction = 15;
+
+// Decodes the instruction at the start of `bytes`. Invalid bytes give Effect::kUnsupported.
+Instruction decode(std::span<const uint8_t> bytes, Address pc);
+
+// Intel syntax.
+std::string disassemble(std::span<const uint8_t> bytes, Address pc);
+
+}  // namespace seqct

@@ -1,0 +1,226 @@
+#include "machine/linux.h"
+
+#include <asm/prctl.h>
+#include <errno.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <sys/utsname.h>
+
+#include "machine/random.h"
+
+namespace seqct {
+namespace {
+
+using enum Ending::Kind;
+
+// Libraries lie apart from anonymous mappings, which are handed out from one zeroed region.
+constexpr Address kLibraryArea = 0x7e00'0000'0000;
+constexpr uint64_t kLibrarySpacing = 1 << 30;
+constexpr int kFirstDescriptor = 3;
+
+// Throws std::out_of_range, which becomes EFAULT.
+void copy_out(Machine& machine, Address address, std::span<const uint8_t> bytes) {
+  if (!machine.memory().allows({address, address + bytes.size()}, true)) {
+    throw std::out_of_range("bad buffer");
+  }
+  machine.write(address, bytes);
+}
+
+template <typename T>
+int64_t store(Machine& machine, Address address, const T& value) {
+  copy_out(machine, address, {reinterpret_cast<const uint8_t*>(&value), sizeof value});
+  return 0;
+}
+
+int64_t move_break(Range& free, Address address) {
+  // The break only rises, so memory that it hands out is always zero.
+  if (free.contains(address)) free.begin = address;
+  return free.begin;
+}
+
+int64_t get_random(Machine& machine, Range buffer) {
+  Bytes bytes = machine.memory().read(buffer);
+  Random(buffer.begin).fill(bytes);
+  copy_out(machine, buffer.begin, bytes);
+  return bytes.size();
+}
+
+int64_t total_length(const Memory& memory, Address vectors, uint64_t count) {
+  int64_t total = 0;
+  for (uint64_t i = 0; i < count; ++i) {
+    total += memory.read_word(vectors + i * sizeof(iovec) + offsetof(iovec, iov_len), 8);
+  }
+  return total;
+}
+
+}  // namespace
+
+void Linux::call(Machine& machine) {
+  try {
+    machine.write(kRax, dispatch(machine));
+  } catch (const std::out_of_range&) {
+    machine.write(kRax, -EFAULT);
+  }
+}
+
+int64_t Linux::dispatch(Machine& machine) {
+  const uint64_t number = machine.read(kRax);
+  const uint64_t a = machine.read(kRdi), b = machine.read(kRsi), c = machine.read(kRdx),
+                 d = machine.read(kR10);
+  switch (number) {
+    case SYS_brk:
+      return move_break(machine.heap().brk, a);
+    case SYS_mmap:
+      return map(machine, a, page_after(b), c, d, machine.read(kR8), machine.read(kR9));
+    case SYS_openat:
+      return open(machine, b);
+    case SYS_open:
+      return open(machine, a);
+    case SYS_read:
+      return read(machine, a, {b, b + c}, std::nullopt);
+    case SYS_pread64:
+      return read(machine, a, {b, b + c}, d);
+    case SYS_fstat:
+      return stat(machine, a, b);
+    case SYS_newfstatat:
+      return machine.memory().read_word(b, 1) ? -ENOENT : stat(machine, a, c);
+    case SYS_close:
+      open_files_.erase(a);
+      return 0;
+    case SYS_write:
+      return c;
+    case SYS_writev:
+      return total_length(machine.memory(), b, c);
+    case SYS_getrandom:
+      return get_random(machine, {a, a + b});
+    case SYS_arch_prctl:
+      if (a != ARCH_SET_FS) return -EINVAL;
+      machine.set_thread_base(b);
+      return 0;
+    case SYS_uname:
+      return store(machine, a, utsname{"Linux", "seqct", "6.1.0", "1", "x86_64"});
+    case SYS_clock_gettime:
+      return store(machine, b, timespec{});
+    case SYS_getpid:
+    case SYS_gettid:
+    case SYS_set_tid_address:
+      return 1;
+    case SYS_getuid:
+    case SYS_geteuid:
+    case SYS_getgid:
+    case SYS_getegid:
+    case SYS_time:
+    case SYS_mprotect:
+    case SYS_munmap:
+    case SYS_madvise:
+    case SYS_mlock:
+    case SYS_munlock:
+    case SYS_futex:
+    case SYS_rt_sigaction:
+    case SYS_rt_sigprocmask:
+      return 0;
+    case SYS_access:
+    case SYS_stat:
+    case SYS_readlink:
+    case SYS_readlinkat:
+      return -ENOENT;
+    case SYS_ioctl:
+      return -ENOTTY;
+    case SYS_mremap:
+    case SYS_prlimit64:
+    case SYS_rseq:
+    case SYS_set_robust_list:
+    case SYS_sysinfo:
+    case SYS_sched_getaffinity:
+      return -ENOSYS;  // The C library does without these.
+    case SYS_exit:
+    case SYS_exit_group:
+      machine.finish(kFault, "the program exited with status " + std::to_string(a & 0xff));
+      return 0;
+    case SYS_kill:
+    case SYS_tgkill:
+      machine.finish(kFault, "the program aborted");
+      return 0;
+    case SYS_fork:
+    case SYS_vfork:
+    case SYS_clone:
+    case SYS_clone3:
+      machine.finish(kUnsupported, "fork or thread creation");
+      return 0;
+    default:
+      // An error code could send the program down a path that skips the code under test.
+      machine.finish(kUnsupported, "system call " + std::to_string(number));
+      return 0;
+  }
+}
+
+int64_t Linux::map(Machine& machine, Address address, uint64_t size, int protection, int flags,
+                   int descriptor, uint64_t offset) {
+  const bool anonymous = flags & MAP_ANONYMOUS;
+  if (size == 0) return -EINVAL;
+  if (anonymous && !(flags & MAP_FIXED)) {
+    Range& free = machine.heap().mappings;
+    if (size <= free.size()) return (free.begin += size) - size;
+    machine.finish(kFault, "the program ran out of simulated memory");
+    return -ENOMEM;
+  }
+  if (!starting_ || size > kLibrarySpacing || address % kPageSize) {
+    machine.finish(kUnsupported, "mmap of a file or at a fixed address");
+    return -EINVAL;
+  }
+  std::span<const uint8_t> bytes;
+  if (!anonymous) {
+    const auto open = open_files_.find(descriptor);
+    if (open == open_files_.end()) return -EBADF;
+    const auto& [path, contents] = *open->second.file;
+    if (!(flags & MAP_FIXED)) address = kLibraryArea + load_addresses_.size() * kLibrarySpacing;
+    load_addresses_.emplace(path, address);
+    bytes = std::span(contents).subspan(std::min<size_t>(offset, contents.size()));
+    bytes = bytes.first(std::min<size_t>(size, bytes.size()));
+  }
+  machine.map({{address, address + size}, bool(protection & PROT_WRITE), bool(protection & PROT_EXEC)},
+              bytes);
+  return address;
+}
+
+int64_t Linux::open(const Machine& machine, Address path) {
+  std::string name;
+  while (const char letter = machine.memory().read_word(path++, 1)) name += letter;
+  const auto file = files_.find(name);
+  if (file == files_.end()) return -ENOENT;
+  int descriptor = kFirstDescriptor;
+  while (open_files_.contains(descriptor)) ++descriptor;
+  open_files_[descriptor] = {&*file};
+  return descriptor;
+}
+
+int64_t Linux::read(Machine& machine, int descriptor, Range buffer,
+                    std::optional<size_t> position) {
+  const auto open = open_files_.find(descriptor);
+  if (open == open_files_.end()) return descriptor == 0 ? 0 : -EBADF;
+  const Bytes& contents = open->second.file->second;
+  const size_t start = std::min(position.value_or(open->second.position), contents.size());
+  const size_t size = std::min<size_t>(buffer.size(), contents.size() - start);
+  copy_out(machine, buffer.begin, std::span(contents).subspan(start, size));
+  if (!position) open->second.position += size;
+  return size;
+}
+
+int64_t Linux::stat(Machine& machine, int descriptor, Address buffer) {
+  struct stat status{};
+  status.st_mode = S_IFIFO;
+  status.st_blksize = kPageSize;
+  if (const auto open = open_files_.find(descriptor); open != open_files_.end()) {
+    const auto& [path, contents] = *open->second.file;
+    status.st_mode = S_IFREG | 0555;
+    status.st_size = contents.size();
+    status.st_dev = 1;
+    // The loader takes two files with the same inode for one library.
+    status.st_ino = std::distance(files_.begin(), files_.find(path)) + 1;
+  }
+  return store(machine, buffer, status);
+}
+
+}  // namespace seqct

@@ -1,0 +1,410 @@
+#include "machine/machine.h"
+
+#include <unicorn/unicorn.h>
+
+#include <cstring>
+#include <utility>
+
+#include "machine/cpuid.h"
+#include "machine/digest.h"
+
+namespace seqct {
+namespace {
+
+using enum Ending::Kind;
+
+constexpr std::array<int, 16> kUnicornGpr = {
+    UC_X86_REG_RAX, UC_X86_REG_RCX, UC_X86_REG_RDX, UC_X86_REG_RBX, UC_X86_REG_RSP, UC_X86_REG_RBP,
+    UC_X86_REG_RSI, UC_X86_REG_RDI, UC_X86_REG_R8,  UC_X86_REG_R9,  UC_X86_REG_R10, UC_X86_REG_R11,
+    UC_X86_REG_R12, UC_X86_REG_R13, UC_X86_REG_R14, UC_X86_REG_R15};
+
+// Unicorn's default of 1 GiB would let a long campaign's memory grow that far.
+constexpr uint32_t kTranslationBufferSize = 32 << 20;
+
+void require(uc_err error) {
+  if (error != UC_ERR_OK) throw std::runtime_error(std::string("Unicorn: ") + uc_strerror(error));
+}
+
+uc_context* new_context(uc_engine* engine) {
+  uc_context* context;
+  require(uc_context_alloc(engine, &context));
+  return context;
+}
+
+int64_t sign_extend(uint64_t value, int bytes) {
+  return static_cast<int64_t>(value << (64 - 8 * bytes)) >> (64 - 8 * bytes);
+}
+
+}  // namespace
+
+Machine::Machine(Kernel& kernel) : kernel_(kernel) {
+  require(uc_open(UC_ARCH_X86, UC_MODE_64, &engine_));
+  require(uc_ctl_set_cpu_model(engine_, UC_CPU_X86_BROADWELL));
+  require(uc_ctl_set_tcg_buffer_size(engine_, kTranslationBufferSize));
+  // With no exit address, Unicorn has no translation to throw away after each run.
+  require(uc_ctl_exits_enable(engine_));
+  // Addresses are computed from the operands and not by memory hooks, which are several times
+  // slower and come too late for a driver to act before the access.
+  uc_hook handle;
+  require(uc_hook_add(engine_, &handle, UC_HOOK_CODE, reinterpret_cast<void*>(hook), this, 1, 0));
+  const uint32_t mxcsr = 0x1f80, x87_control = 0x37f, x87_tags = 0xffff;  // As the ABI has them.
+  require(uc_reg_write(engine_, UC_X86_REG_MXCSR, &mxcsr));
+  require(uc_reg_write(engine_, UC_X86_REG_FPCW, &x87_control));
+  require(uc_reg_write(engine_, UC_X86_REG_FPTAG, &x87_tags));
+  power_on_ = new_context(engine_);
+  start_ = new_context(engine_);
+  uc_context_save(engine_, power_on_);
+}
+
+Machine::~Machine() {
+  for (uc_context* context : contexts_) uc_context_free(context);
+  uc_context_free(power_on_);
+  uc_context_free(start_);
+  uc_close(engine_);
+}
+
+void Machine::load(const Program& program) {
+  program_ = &program;
+  forget_code();
+  if (std::ranges::equal(memory_.areas(), program.regions, std::equal_to<Region>{})) {
+    memory_.clear();
+  } else {
+    while (!memory_.areas().empty()) remove_area(memory_.areas().back().range);
+    for (const Region& region : program.regions) add_area(region);
+  }
+  for (const Contents& contents : program.contents) {
+    memory_.initialise(contents.address, contents.bytes);
+  }
+  uc_context_restore(engine_, power_on_);
+  set_registers(program.registers);
+  uc_context_save(engine_, start_);
+}
+
+void Machine::add_area(const Region& region) {
+  const Range range = region.range;
+  const int permissions = UC_PROT_READ | (region.writable ? UC_PROT_WRITE : 0) |
+                          (region.executable ? UC_PROT_EXEC : 0);
+  const Memory::Area& area = memory_.map(region);
+  require(uc_mem_map_ptr(engine_, range.begin, range.size(), permissions, area.bytes.data()));
+  if (region.executable) code_.push_back({range, Pages(range.size() * sizeof(Instruction*))});
+}
+
+void Machine::remove_area(Range range) {
+  require(uc_mem_unmap(engine_, range.begin, range.size()));
+  memory_.unmap(range.begin);
+  std::erase_if(code_, [&](const Code& code) { return code.range == range; });
+}
+
+void Machine::forget_code() {
+  for (const Code& code : code_) {
+    require(uc_ctl_remove_cache(engine_, code.range.begin, code.range.end));
+    const auto index = reinterpret_cast<const Instruction**>(code.index.data());
+    for (const Instruction& instruction : decoded_) {
+      if (code.range.contains(instruction.pc())) index[instruction.pc() - code.range.begin] = nullptr;
+    }
+  }
+  decoded_.clear();
+}
+
+void Machine::map(const Region& region, std::span<const uint8_t> bytes) {
+  forget_code();
+  const Range hole = region.range;
+  for (const Memory::Area& old : std::vector(memory_.areas())) {
+    if (!old.range.overlaps(hole)) continue;
+    remove_area(old.range);
+    for (Range rest : {Range{old.range.begin, hole.begin}, Range{hole.end, old.range.end}}) {
+      if (rest.begin >= rest.end) continue;
+      add_area({rest, old.writable, old.executable});
+      memory_.initialise(rest.begin, {old.at(rest.begin), rest.size()});
+    }
+  }
+  add_area(region);
+  memory_.initialise(hole.begin, bytes);
+}
+
+Outcome Machine::run(const Input& input, Driver& driver) {
+  driver_ = &driver;
+  input_ = &input;
+  memory_.reset();
+  uc_context_restore(engine_, start_);
+  for_each_slot(program_->slots, input.bytes, [&](const Slot& slot, auto bytes) {
+    if (!slot.in_register) return memory_.initialise(slot.address, bytes);
+    uint64_t value = 0;
+    std::memcpy(&value, bytes.data(), std::min(bytes.size(), sizeof value));
+    write(static_cast<Gpr>(slot.address % 16), value);
+  });
+  pc_ = program_->registers.pc;
+  thread_base_ = program_->registers.fs_base;
+  heap_ = program_->heap;
+  instructions_ = 0;
+  executing_ = nullptr;
+  in_syscall_ = false;
+  ending_.reset();
+  checkpoints_.clear();
+  undo_.clear();
+  undo_bytes_.clear();
+  declassified_.clear();
+
+  while (!ending_) {
+    uc_emu_start(engine_, pc_, 0, 0, 0);
+    if (exception_) std::rethrow_exception(std::exchange(exception_, nullptr));
+    if (!ending_) after_interruption();
+  }
+  return {*ending_, instructions_, digest_of(registers()) + memory_.digest_of_changes()};
+}
+
+// An exception must not unwind through translated code.
+void Machine::hook(uc_struct* engine, uint64_t pc, uint32_t, void* self) {
+  auto& machine = *static_cast<Machine*>(self);
+  try {
+    machine.arrive(pc);
+  } catch (...) {
+    machine.exception_ = std::current_exception();
+    uc_emu_stop(engine);
+  }
+}
+
+// Returns whether the machine still stands at `target`.
+bool Machine::report_branch(Address target) {
+  pc_ = target;
+  redirected_ = false;
+  const Instruction* previous = std::exchange(executing_, nullptr);
+  if (previous && previous->is_branch()) driver_->branched(*previous, target);
+  return !redirected_;
+}
+
+void Machine::arrive(Address pc) {
+  if (!report_branch(pc)) return;
+  if (pc == program_->exit) return cannot_continue(kFinished, {});
+  const Instruction* instruction = instruction_at(pc);
+  if (!instruction) return cannot_continue(kFault, "jump to an address without code");
+  if (instruction->effect == Effect::kUnsupported ||
+      (instruction->effect == Effect::kSyscall && depth())) {
+    return cannot_continue(kUnsupported, depth() ? "" : disassemble_at(pc));
+  }
+
+  Step step{*instruction};
+  if (!instruction->repeats || read(kRcx) != 0) {
+    for (const MemoryOperand& operand : instruction->memory) {
+      const Access access{address_of(operand), operand.size, operand.reads, operand.writes};
+      step.accesses.push_back(access);
+      if (instruction->effect != Effect::kNone) continue;
+      step.faults |= !memory_.allows(access.range(), access.writes);
+      // Decoded instructions are cached, so code must not change.
+      if (access.writes && !step.faults && memory_.find(access.address)->executable) {
+        return cannot_continue(kUnsupported, "store to executable memory");
+      }
+    }
+  }
+  if (!depth()) {
+    if (step.faults) return finish(kFault, "invalid memory access by " + disassemble_at(pc));
+    if (instructions_ >= program_->instruction_limit) {
+      return finish(kTimeout, "still running after " + std::to_string(instructions_) +
+                                  " instructions");
+    }
+  }
+  driver_->step(step);
+  if (!redirected_) execute(step);
+}
+
+Address Machine::address_of(const MemoryOperand& operand) const {
+  Address address = operand.displacement;
+  if (operand.base != kNoRegister) address += read(Gpr{operand.base});
+  if (operand.index != kNoRegister) address += read(Gpr{operand.index}) * operand.scale;
+  if (operand.bit_index != kNoRegister) {
+    address += sign_extend(read(Gpr{operand.bit_index}), operand.size) >> 3 & -operand.size;
+  }
+  if (operand.narrow) address = static_cast<uint32_t>(address);
+  return operand.thread_local_base ? address + thread_base_ : address;
+}
+
+void Machine::execute(const Step& step) {
+  const Instruction& instruction = step.instruction;
+  executing_ = &instruction;
+  if (step.faults) return jump(instruction.next());
+  instructions_ += !depth();
+  for (const Access& access : step.accesses) {
+    if (access.writes) prepare_write(access.range());
+  }
+  if (instruction.effect != Effect::kNone) emulate(instruction);
+}
+
+void Machine::emulate(const Instruction& instruction) {
+  switch (instruction.effect) {
+    case Effect::kCpuid: {
+      const auto values = cpuid(read(kRax));
+      for (int i = 0; Gpr reg : {kRax, kRbx, kRcx, kRdx}) write(reg, values[i++]);
+      return jump(instruction.next());
+    }
+    case Effect::kTimestamp: {
+      const uint64_t time = driver_->timestamp();
+      write(kRax, time & 0xffff'ffff);
+      write(kRdx, time >> 32);
+      if (instruction.writes & set_of(kRcx)) write(kRcx, 0);
+      return jump(instruction.next());
+    }
+    case Effect::kSyscall:  // The kernel may remap memory, which is safe only outside a hook.
+      in_syscall_ = true;
+      uc_emu_stop(engine_);
+      return;
+    case Effect::kDeclassify:
+      if (!depth()) declassify();
+      return;
+    case Effect::kFlush:
+      return jump(instruction.next());
+    default:
+      return;
+  }
+}
+
+void Machine::declassify() {
+  const Range range{read(kRdi), read(kRdi) + read(kRsi)};
+  if (!memory_.allows(range, true)) return finish(kFault, "declassification of invalid memory");
+  const Bytes& released = input_->declassified;
+  if (declassified_.size() + range.size() <= released.size()) {
+    write(range.begin, std::span(released).subspan(declassified_.size(), range.size()));
+  }
+  const Bytes value = memory_.read(range);
+  declassified_.insert(declassified_.end(), value.begin(), value.end());
+}
+
+// Unicorn has returned in the middle of a run.
+void Machine::after_interruption() {
+  if (std::exchange(in_syscall_, false)) {
+    const Address next = executing_->next();
+    executing_ = nullptr;
+    kernel_.call(*this);
+    pc_ = next;
+    return;
+  }
+  Address pc;
+  uc_reg_read(engine_, UC_X86_REG_RIP, &pc);
+  if (executing_ && executing_->pc() == pc) {  // The instruction raised an exception.
+    if (!depth()) return finish(kFault, "exception raised by " + disassemble_at(pc));
+    // Unicorn would take a second exception for a double fault. Its registers carry on from the
+    // checkpoint, which holds no trace of the first.
+    const Registers now = registers();
+    uc_context_restore(engine_, contexts_[depth() - 1]);
+    set_registers(now);
+    pc_ = executing_->next();
+  } else if (report_branch(pc)) {
+    cannot_continue(pc == program_->exit ? kFinished : kFault, "jump to an address without code");
+  }
+}
+
+void Machine::cannot_continue(Ending::Kind kind, std::string detail) {
+  if (!depth()) return finish(kind, std::move(detail));
+  driver_->dead_end(pc_);
+  if (!redirected_) throw std::logic_error("a driver did not leave a dead end");
+}
+
+void Machine::finish(Ending::Kind kind, std::string detail) {
+  ending_ = Ending{kind, pc_, std::move(detail)};
+  redirected_ = true;
+  uc_emu_stop(engine_);
+}
+
+void Machine::jump(Address pc) {
+  pc_ = pc;
+  redirected_ = true;
+  uc_reg_write(engine_, UC_X86_REG_RIP, &pc);
+}
+
+void Machine::checkpoint() {
+  if (contexts_.size() == depth()) contexts_.push_back(new_context(engine_));
+  uc_context_save(engine_, contexts_[depth()]);
+  checkpoints_.push_back({pc_, undo_.size()});
+}
+
+void Machine::rollback() {
+  const Checkpoint checkpoint = checkpoints_.back();
+  checkpoints_.pop_back();
+  for (; undo_.size() > checkpoint.undo_size; undo_.pop_back()) {
+    const Undo& undo = undo_.back();
+    memory_.overwrite(undo.range.begin, std::span(undo_bytes_).subspan(undo.offset));
+    undo_bytes_.resize(undo.offset);
+  }
+  uc_context_restore(engine_, contexts_[depth()]);
+  executing_ = nullptr;
+  jump(checkpoint.pc);
+}
+
+void Machine::prepare_write(Range range) {
+  memory_.remember(range);
+  if (!depth()) return;
+  const size_t offset = undo_bytes_.size();
+  undo_.push_back({range, offset});
+  undo_bytes_.resize(offset + range.size());
+  memory_.read(range.begin, std::span(undo_bytes_).subspan(offset));
+}
+
+void Machine::write(Address address, std::span<const uint8_t> bytes) {
+  prepare_write({address, address + bytes.size()});
+  memory_.overwrite(address, bytes);
+}
+
+uint64_t Machine::read(Gpr reg) const {
+  uint64_t value;
+  uc_reg_read(engine_, kUnicornGpr[reg], &value);
+  return value;
+}
+
+void Machine::write(Gpr reg, uint64_t value) { uc_reg_write(engine_, kUnicornGpr[reg], &value); }
+
+void Machine::set_thread_base(Address address) {
+  thread_base_ = address;
+  uc_reg_write(engine_, UC_X86_REG_FS_BASE, &address);
+}
+
+Registers Machine::registers() const {
+  Registers registers{.flags = 0, .fs_base = thread_base_, .pc = pc_};
+  for (uint8_t i = 0; i < 16; ++i) {
+    registers.general[i] = read(Gpr{i});
+    uc_reg_read(engine_, UC_X86_REG_XMM0 + i, registers.vector[i].data());
+  }
+  uc_reg_read(engine_, UC_X86_REG_RFLAGS, &registers.flags);
+  return registers;
+}
+
+void Machine::set_registers(const Registers& registers) {
+  for (uint8_t i = 0; i < 16; ++i) {
+    write(Gpr{i}, registers.general[i]);
+    uc_reg_write(engine_, UC_X86_REG_XMM0 + i, registers.vector[i].data());
+  }
+  uc_reg_write(engine_, UC_X86_REG_RFLAGS, &registers.flags);
+  set_thread_base(registers.fs_base);
+}
+
+Division Machine::operands_of_division(const Step& step) const {
+  const Slice operand = step.instruction.sources[0];
+  const int bytes = step.accesses.empty() ? operand.size : step.accesses[0].size;
+  const uint64_t mask = ~uint64_t{0} >> (64 - 8 * bytes);
+  const uint64_t high = bytes == 1 ? read(kRax) >> 8 : read(kRdx);
+  Division division{static_cast<unsigned __int128>(high & mask) << 8 * bytes | (read(kRax) & mask)};
+  if (step.accesses.empty()) {
+    division.divisor = read(Gpr{operand.reg}) >> 8 * operand.offset & mask;
+  } else if (!step.faults) {
+    division.divisor = memory_.read_word(step.accesses[0].address, bytes);
+  }
+  return division;
+}
+
+std::span<const uint8_t> Machine::code_at(Address pc) const {
+  const Memory::Area* area = memory_.find(pc);
+  if (!area) return {};
+  return {area->at(pc), std::min<size_t>(kLongestInstruction, area->range.end - pc)};
+}
+
+const Instruction* Machine::instruction_at(Address pc) {
+  for (const Code& code : code_) {
+    if (!code.range.contains(pc)) continue;
+    auto& entry = reinterpret_cast<const Instruction**>(code.index.data())[pc - code.range.begin];
+    if (!entry) entry = &decoded_.emplace_back(decode(code_at(pc), pc));
+    return entry;
+  }
+  return nullptr;
+}
+
+std::string Machine::disassemble_at(Address pc) const { return disassemble(code_at(pc), pc); }
+
+}  // namespace seqct

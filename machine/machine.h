@@ -1,0 +1,157 @@
+// Runs a program on Unicorn one instruction at a time, under the control of a Driver that can send
+// it down wrong paths and take it back. The contract models and the embedded core are Drivers.
+#pragma once
+
+#include <deque>
+#include <exception>
+#include <optional>
+
+#include "machine/instruction.h"
+#include "machine/memory.h"
+#include "machine/program.h"
+
+struct uc_struct;
+struct uc_context;
+
+namespace seqct {
+
+class Machine;
+
+struct Access {
+  Address address;
+  uint16_t size;
+  bool reads;  // A flush or prefetch neither reads nor writes.
+  bool writes;
+
+  Range range() const { return {address, address + size}; }
+};
+
+// An instruction that is about to execute.
+struct Step {
+  const Instruction& instruction;
+  SmallList<Access, 2> accesses;
+  bool faults = false;  // Only on a wrong path, where the instruction is then skipped.
+};
+
+struct Division {
+  unsigned __int128 dividend;
+  uint64_t divisor;
+};
+
+class Driver {
+ public:
+  virtual ~Driver() = default;
+
+  // The instruction executes afterwards, unless this call jumps, rolls back or finishes.
+  virtual void step(const Step& step) = 0;
+  // A branch has executed, and the machine stands at `target`.
+  virtual void branched(const Instruction& /*branch*/, Address /*target*/) {}
+  // A wrong path cannot go on at `pc`. A driver that takes checkpoints must roll back here.
+  virtual void dead_end(Address /*pc*/) {}
+  // What `rdtsc` returns.
+  virtual uint64_t timestamp() { return 0; }
+};
+
+class Kernel {
+ public:
+  virtual ~Kernel() = default;
+
+  // Carries out the system call that `machine` stands at. May end the run.
+  virtual void call(Machine& machine) = 0;
+};
+
+class Machine {
+ public:
+  explicit Machine(Kernel& kernel);
+  Machine(const Machine&) = delete;
+  ~Machine();
+
+  // `program` must outlive its runs.
+  void load(const Program& program);
+  // Every run starts from the loaded state. Memory and registers stay as the run left them.
+  Outcome run(const Input& input, Driver& driver);
+
+  const Program& program() const { return *program_; }
+  const Memory& memory() const { return memory_; }
+  Registers registers() const;
+  uint64_t read(Gpr reg) const;
+  Division operands_of_division(const Step& step) const;
+  // Null where there is no code.
+  const Instruction* instruction_at(Address pc);
+  std::string disassemble_at(Address pc) const;
+  // The values that the last run declassified.
+  const Bytes& declassified() const { return declassified_; }
+
+  // For drivers. Everything between a checkpoint and its rollback is a wrong path.
+  void checkpoint();
+  void rollback();
+  size_t depth() const { return checkpoints_.size(); }
+  void jump(Address pc);
+  void write(Address address, std::span<const uint8_t> bytes);
+  void finish(Ending::Kind kind, std::string detail = {});
+
+  // For the kernel. `map` replaces what it overlaps, and lasts beyond the run.
+  void write(Gpr reg, uint64_t value);
+  void set_thread_base(Address address);
+  void map(const Region& region, std::span<const uint8_t> bytes = {});
+  Heap& heap() { return heap_; }
+
+ private:
+  struct Checkpoint {
+    Address pc;
+    size_t undo_size;
+  };
+  struct Undo {
+    Range range;
+    size_t offset;
+  };
+  struct Code {
+    Range range;
+    Pages index;  // For each byte, a pointer to the instruction decoded there.
+  };
+
+  static void hook(uc_struct*, uint64_t pc, uint32_t, void* self);
+  void arrive(Address pc);
+  bool report_branch(Address target);
+  void after_interruption();
+  void cannot_continue(Ending::Kind kind, std::string detail);
+  Address address_of(const MemoryOperand& operand) const;
+  void execute(const Step& step);
+  void emulate(const Instruction& instruction);
+  void declassify();
+  void prepare_write(Range range);
+  void set_registers(const Registers& registers);
+  void add_area(const Region& region);
+  void remove_area(Range range);
+  void forget_code();
+  std::span<const uint8_t> code_at(Address pc) const;
+
+  Kernel& kernel_;
+  uc_struct* engine_ = nullptr;
+  uc_context* power_on_ = nullptr;
+  uc_context* start_ = nullptr;
+  std::vector<uc_context*> contexts_;  // One for each depth reached so far.
+  Memory memory_;
+  std::vector<Code> code_;
+  std::deque<Instruction> decoded_;
+  const Program* program_ = nullptr;
+
+  // The state of the current run.
+  Driver* driver_ = nullptr;
+  const Input* input_ = nullptr;
+  Address pc_ = 0;
+  Address thread_base_ = 0;
+  Heap heap_;
+  uint64_t instructions_ = 0;
+  const Instruction* executing_ = nullptr;
+  bool redirected_ = false;
+  bool in_syscall_ = false;
+  std::optional<Ending> ending_;
+  std::exception_ptr exception_;
+  std::vector<Checkpoint> checkpoints_;
+  std::vector<Undo> undo_;
+  Bytes undo_bytes_;
+  Bytes declassified_;
+};
+
+}  // namespace seqct

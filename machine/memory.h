@@ -1,0 +1,79 @@
+// The simulated address space. It resets in time proportional to what a run wrote.
+#pragma once
+
+#include <array>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "machine/program.h"
+
+namespace seqct {
+
+// Zeroed memory that takes up room only once it is touched.
+class Pages {
+ public:
+  explicit Pages(size_t size);
+  uint8_t* data() const { return data_.get(); }
+
+ private:
+  std::shared_ptr<uint8_t> data_;
+};
+
+class Memory {
+ public:
+  struct Area : Region {
+    Pages bytes;
+    Pages line_states;
+
+    uint8_t* at(Address address) const { return bytes.data() + (address - range.begin); }
+  };
+
+  const std::vector<Area>& areas() const { return areas_; }
+
+  // `region` must not overlap another.
+  const Area& map(const Region& region);
+  void unmap(Address address);
+
+  const Area* find(Address address) const {
+    if (recent_ < areas_.size() && areas_[recent_].range.contains(address)) return &areas_[recent_];
+    return search(address);
+  }
+  bool allows(Range range, bool write) const;
+
+  // These ignore permissions. They throw std::out_of_range on unmapped memory.
+  void read(Address address, std::span<uint8_t> out) const;
+  Bytes read(Range range) const;
+  uint64_t read_word(Address address, size_t size) const;
+  // Sets the state that `reset` returns to.
+  void initialise(Address address, std::span<const uint8_t> bytes);
+  // Call before a run changes `range`, so that `reset` can undo it.
+  void remember(Range range);
+  void overwrite(Address address, std::span<const uint8_t> bytes);
+
+  void reset();
+  // Zeroes everything and keeps the mappings.
+  void clear();
+  // See machine/digest.h.
+  uint64_t digest_of_changes() const;
+  // Every line that has held anything, joined into runs.
+  std::vector<Contents> contents() const;
+
+ private:
+  struct SavedLine {
+    Address address;
+    uint8_t* host;
+    uint8_t* state;
+    std::array<uint8_t, kLineSize> bytes;
+  };
+
+  const Area* search(Address address) const;
+  template <typename Visit>
+  void for_each_part(Range range, Visit visit) const;
+
+  std::vector<Area> areas_;
+  std::vector<SavedLine> saved_;
+  mutable size_t recent_ = 0;
+};
+
+}  // namespace seqct

@@ -1,0 +1,136 @@
+// A program ready to run on any backend, and the inputs that it runs on.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "machine/types.h"
+
+namespace seqct {
+
+// General registers, in encoding order.
+enum Gpr : uint8_t {
+  // clang-format off
+  kRax, kRcx, kRdx, kRbx, kRsp, kRbp, kRsi, kRdi, kR8, kR9, kR10, kR11, kR12, kR13, kR14, kR15,
+  // clang-format on
+};
+
+struct Registers {
+  std::array<uint64_t, 16> general{};
+  std::array<std::array<uint64_t, 2>, 16> vector{};
+  uint64_t flags = 2;
+  Address fs_base = 0;
+  Address pc = 0;
+};
+
+// Mapped, zero-filled and readable memory.
+struct Region {
+  Range range;
+  bool writable = false;
+  bool executable = false;
+
+  bool operator==(const Region&) const = default;
+};
+
+struct Contents {
+  Address address = 0;
+  Bytes bytes;
+};
+
+enum class Secrecy : uint8_t {
+  kPublic,  // Varies between pairs, and is equal within one.
+  kSecret,  // Differs within a pair, and must not reach the contract trace.
+  kFree,    // Differs within a pair wherever the contract hides it.
+};
+
+// Memory, or a general register, that an input fills.
+struct Slot {
+  Address address = 0;  // A Gpr when `in_register`.
+  uint32_t size = 0;
+  Secrecy secrecy = Secrecy::kSecret;
+  bool in_register = false;
+
+  Range range() const { return {address, address + size}; }
+  bool operator==(const Slot&) const = default;
+};
+
+// What is left of the areas that `brk` and `mmap` hand out.
+struct Heap {
+  Range brk;
+  Range mappings;
+};
+
+struct Program {
+  std::vector<Region> regions;
+  std::vector<Contents> contents;
+  Registers registers;
+  Heap heap;
+  Address exit = 0;  // A run ends when it is about to execute this address.
+  std::vector<Slot> slots;
+  std::vector<Range> crypto;  // Sorted and disjoint.
+  uint64_t instruction_limit = 1'000'000;
+};
+
+struct Input {
+  Bytes bytes;         // The slots' values, one after another.
+  Bytes declassified;  // What the declassifications release, in order. Empty: their real values.
+};
+
+inline size_t input_size(std::span<const Slot> slots) {
+  size_t size = 0;
+  for (const Slot& slot : slots) size += slot.size;
+  return size;
+}
+
+// Calls `visit(slot, its part of bytes)` for each slot.
+template <typename Buffer, typename Visit>
+void for_each_slot(std::span<const Slot> slots, Buffer& bytes, Visit visit) {
+  if (bytes.size() != input_size(slots)) {
+    throw std::invalid_argument("the input does not have the size of the program's slots");
+  }
+  size_t offset = 0;
+  for (const Slot& slot : slots) {
+    visit(slot, std::span(bytes).subspan(offset, slot.size));
+    offset += slot.size;
+  }
+}
+
+// Whether one of the sorted, disjoint `ranges` holds `address`.
+inline bool covers(std::span<const Range> ranges, Address address) {
+  const auto after = std::ranges::upper_bound(ranges, address, {}, &Range::begin);
+  return after != ranges.begin() && address < after[-1].end;
+}
+
+// The same addresses as sorted, disjoint ranges.
+inline std::vector<Range> merged(std::vector<Range> ranges) {
+  std::ranges::sort(ranges, {}, &Range::begin);
+  std::vector<Range> result;
+  for (const Range& range : ranges) {
+    if (result.empty() || range.begin > result.back().end) result.push_back(range);
+    result.back().end = std::max(result.back().end, range.end);
+  }
+  return result;
+}
+
+// How a run ended.
+struct Ending {
+  enum class Kind : uint8_t { kFinished, kUnsupported, kFault, kTimeout, kCrash };
+
+  Kind kind = Kind::kFinished;
+  Address pc = 0;
+  std::string detail;
+
+  bool finished() const { return kind == Kind::kFinished; }
+};
+
+// The architectural result of a run. The contract model and every backend must agree on it.
+struct Outcome {
+  Ending ending;
+  uint64_t instructions = 0;
+  uint64_t digest = 0;  // Of the registers and of every line of memory that changed.
+};
+
+}  // namespace seqct

@@ -1,0 +1,58 @@
+// Seeded randomness and hashing that give the same values on every machine.
+#pragma once
+
+#include <cstdint>
+#include <cstring>
+#include <initializer_list>
+#include <span>
+
+namespace seqct {
+
+// The finaliser of SplitMix64 (Steele, Lea and Flood), a bijection on 64-bit words.
+constexpr uint64_t scramble(uint64_t x) {
+  x = (x ^ (x >> 30)) * 0xbf58476d1ce4e5b9;
+  x = (x ^ (x >> 27)) * 0x94d049bb133111eb;
+  return x ^ (x >> 31);
+}
+
+inline constexpr uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;
+
+// Folds `value` into `hash`. Order matters.
+constexpr uint64_t combine(uint64_t hash, uint64_t value) {
+  return scramble(scramble(hash + kGoldenRatio) ^ value);
+}
+
+class Random {
+ public:
+  explicit Random(uint64_t seed) : state_(scramble(seed)) {}
+
+  uint64_t next() { return scramble(state_ += kGoldenRatio); }
+  uint64_t below(uint64_t bound) { return next() % bound; }
+  int between(int low, int high) { return low + static_cast<int>(below(high - low + 1)); }
+  bool percent(int chance) { return between(0, 99) < chance; }
+
+  template <typename T>
+  T pick(std::initializer_list<T> choices) {
+    return choices.begin()[below(choices.size())];
+  }
+  template <typename Container>
+  auto pick(const Container& choices) {
+    return choices[below(std::size(choices))];
+  }
+
+  void fill(std::span<uint8_t> bytes) {
+    Random local = *this;  // Stores through `bytes` could alias the member.
+    size_t done = 0;
+    for (; done + 8 <= bytes.size(); done += 8) {
+      const uint64_t word = local.next();
+      std::memcpy(&bytes[done], &word, 8);
+    }
+    for (; done < bytes.size(); ++done) bytes[done] = local.next();
+    *this = local;
+  }
+
+ private:
+  uint64_t state_;
+};
+
+}  // namespace seqct

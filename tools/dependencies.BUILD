@@ -1,0 +1,88 @@
+load("@bazel_tools//tools/python:toolchain.bzl", "py_runtime_pair")
+
+package(default_visibility = ["//visibility:public"])
+
+exports_files(glob(["lib/*.a"]))
+
+py_runtime(
+    name = "python3",
+    interpreter_path = "{python}",
+    python_version = "PY3",
+)
+
+py_runtime_pair(
+    name = "python_runtimes",
+    py3_runtime = ":python3",
+)
+
+toolchain(
+    name = "python_toolchain",
+    toolchain = ":python_runtimes",
+    toolchain_type = "@bazel_tools//tools/python:toolchain_type",
+)
+
+cc_library(
+    name = "nanobind",
+    srcs = ["nanobind/src/nb_combined.cpp"],
+    hdrs = glob([
+        "nanobind/include/**",
+        "python/**",
+    ]),
+    copts = ["-fno-strict-aliasing"],
+    includes = [
+        "nanobind/include",
+        "python",
+    ],
+    textual_hdrs = glob(["nanobind/src/*"]),
+    deps = [":robin_map"],
+)
+
+cc_library(
+    name = "robin_map",
+    hdrs = glob(["nanobind/ext/robin_map/include/**"]),
+    includes = ["nanobind/ext/robin_map/include"],
+)
+
+cc_library(
+    name = "unicorn",
+    srcs = ["unicorn/lib/libunicorn.a"],
+    hdrs = glob(["unicorn/include/**"]),
+    includes = ["unicorn/include"],
+    linkopts = ["-pthread"],
+)
+
+[cc_library(
+    name = name,
+    srcs = glob(libraries),
+    hdrs = glob(["include/" + pattern for pattern in headers]),
+    includes = ["include"],
+) for name, headers, libraries in [
+    (
+        "gtest",
+        ["gtest/**"],
+        ["lib/libgtest*.a"],
+    ),
+    (
+        "json",
+        ["nlohmann/**"],
+        [],
+    ),
+    (
+        "xxhash",
+        ["xxhash.h"],
+        [],
+    ),
+    (
+        "zydis",
+        [
+            "Zycore/**",
+            "Zydis/**",
+        ],
+        ["lib/libZydis.so.4.0"],
+    ),
+]]
+
+filegroup(
+    name = "headers",
+    srcs = glob(["include/**"]),
+)

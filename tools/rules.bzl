@@ -1,0 +1,54 @@
+"""The project's rules for C++ and Python."""
+
+WARNINGS = ["-Wall", "-Wextra", "-Werror", "-Wno-missing-field-initializers"]
+
+def library(name, copts = [], **kwargs):
+    """A C++ library made of NAME.h and, where there is one, NAME.cc."""
+    kwargs.setdefault("srcs", native.glob([name + ".cc"], allow_empty = True))
+    kwargs.setdefault("hdrs", [name + ".h"])
+    native.cc_library(name = name, copts = WARNINGS + copts, **kwargs)
+
+def gtest(name, deps, **kwargs):
+    """The GoogleTest cases in NAME.cc."""
+    native.cc_test(
+        name = name,
+        srcs = [name + ".cc"],
+        copts = WARNINGS + ["-O0"],
+        deps = deps + ["@deps//:gtest"],
+        **kwargs
+    )
+
+def pytest(name, deps = [], **kwargs):
+    """The pytest cases in NAME.py."""
+    native.py_test(
+        name = name,
+        srcs = [name + ".py", "//tools:run_pytest.py"],
+        main = "//tools:run_pytest.py",
+        args = ["$(rootpath %s.py)" % name],
+        deps = deps,
+        **kwargs
+    )
+
+def victims(name, srcs, hdrs = [], libraries = [], flags = "", data = [], **kwargs):
+    """Builds each source as users build theirs, into a static NAME.elf beside it.
+
+    Args:
+      name: A file group of the binaries, their sources and `data`.
+      srcs: C or assembly files, one for each binary.
+      hdrs: What they include.
+      libraries: Static libraries to link.
+      flags: More options for gcc.
+      data: More files for the group.
+      **kwargs: For the group.
+    """
+    binaries = [source.rpartition(".")[0] + ".elf" for source in srcs]
+    linked = " ".join(["$(location %s)" % library for library in libraries])
+    for source, binary in zip(srcs, binaries):
+        native.genrule(
+            name = binary + "_rule",
+            srcs = [source] + hdrs + libraries + (["@deps//:headers"] if libraries else []),
+            outs = [binary],
+            cmd = "gcc -O2 -g -static -Wall -Werror -fdebug-prefix-map=$$PWD=. -I. " +
+                  "-Iexternal/deps/include -o $@ $(location %s) %s %s" % (source, linked, flags),
+        )
+    native.filegroup(name = name, srcs = binaries + srcs + data, **kwargs)

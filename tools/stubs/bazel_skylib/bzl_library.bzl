@@ -1,0 +1,4 @@
+"""Nothing here generates Starlark documentation."""
+
+def bzl_library(**_kwargs):
+    pass

@@ -1,0 +1,10 @@
+"""Forwards to the rules built into Bazel."""
+
+def cc_library(**kwargs):
+    native.cc_library(**kwargs)
+
+def cc_toolchain(**kwargs):
+    native.cc_toolchain(**kwargs)
+
+def cc_toolchain_suite(**kwargs):
+    native.cc_toolchain_suite(**kwargs)

@@ -1,0 +1,13 @@
+"""Forwards to the rules built into Bazel."""
+
+def py_binary(**kwargs):
+    native.py_binary(**kwargs)
+
+def py_library(**kwargs):
+    native.py_library(**kwargs)
+
+def py_runtime(**kwargs):
+    native.py_runtime(**kwargs)
+
+def py_test(**kwargs):
+    native.py_test(**kwargs)

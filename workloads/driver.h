@@ -1,0 +1,16 @@
+// What every workload shares. `workload` reads the symbols that its target file names as secret,
+// and writes `output`. Run natively, the program prints the output in hexadecimal.
+#pragma once
+
+#include <stdint.h>
+#include <stdio.h>
+
+#define WORKLOAD(output_size)                                              \
+  uint8_t output[output_size];                                             \
+  __attribute__((noipa)) void workload(void);                              \
+  int main(void) {                                                         \
+    workload();                                                            \
+    for (size_t i = 0; i < sizeof output; ++i) printf("%02x", output[i]); \
+    return 0;                                                              \
+  }                                                                        \
+  void workload(void)
