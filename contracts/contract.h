@@ -1,5 +1,6 @@
 // A contract says what a program may leak: an observation clause applied along the paths that an
-// execution clause explores (Guarnieri et al., "Hardware-Software Contracts for Secure Speculation").
+// execution clause explores (Guarnieri et al., "Hardware-Software Contracts for Secure
+// Speculation").
 #pragma once
 
 #include <string>

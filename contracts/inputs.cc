@@ -25,6 +25,15 @@ Input random_input(const Program& program, Random& random) {
   return input;
 }
 
+Input input_in_memory(const Machine& machine) {
+  const Program& program = machine.program();
+  Input input{Bytes(input_size(program.slots))};
+  for_each_slot(program.slots, input.bytes, [&](const Slot& slot, auto bytes) {
+    if (!slot.in_register) machine.memory().read(slot.address, bytes);
+  });
+  return input;
+}
+
 void fill_secrets(const Program& program, uint8_t byte, Input& input) {
   for_each_slot(program.slots, input.bytes, [&](const Slot& slot, auto bytes) {
     if (slot.secrecy == Secrecy::kSecret) std::ranges::fill(bytes, byte);

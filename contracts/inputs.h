@@ -9,6 +9,9 @@ namespace seqct {
 
 Input random_input(const Program& program, Random& random);
 
+// What the slots hold in a machine that has just loaded its program.
+Input input_in_memory(const Machine& machine);
+
 // Sets every secret byte, for the corner cases that random keys never reach.
 void fill_secrets(const Program& program, uint8_t byte, Input& input);
 

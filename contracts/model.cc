@@ -71,12 +71,13 @@ void Model::observe(const Step& step) {
   const Instruction& instruction = step.instruction;
   const Address pc = instruction.pc();
   if (clause.granule > 1) {  // Reaching another unit of code is the previous instruction's doing.
-    observe_range(kBranch, std::exchange(last_pc_, pc), {pc, instruction.next()}, 0, last_code_);
+    observe_units(kBranch, std::exchange(last_pc_, pc), {pc, instruction.next()}, last_code_);
   }
   for (const Access& access : step.accesses) {
     const auto kind = access.writes ? kStore : kLoad;
     if (clause.granule > 1) {
-      observe_range(kind, pc, access.range(), exposure_.address, last_data_);
+      observe_coarsely(kind, pc, access.range(),
+                       exposure_.secret_address_bits[&access - step.accesses.begin()]);
     } else {
       observe({kind, pc, access.address}, exposure_.address);
     }
@@ -91,7 +92,8 @@ void Model::observe(const Step& step) {
   if (instruction.is_variable_time()) {
     const Division division = machine_.operands_of_division(step);
     const Observation operands{
-        kOperand, pc, combine(combine(division.dividend >> 64, division.dividend), division.divisor)};
+        kOperand, pc,
+        combine(combine(division.dividend >> 64, division.dividend), division.divisor)};
     if (clause.division_operands) {
       observe(operands, exposure_.operands);
     } else if (exposure_.operands & kSecretLabel) {
@@ -100,11 +102,20 @@ void Model::observe(const Step& step) {
   }
 }
 
-void Model::observe_range(Observation::Kind kind, Address pc, Range range, Labels labels,
-                          Address& last) {
+void Model::observe_coarsely(Observation::Kind kind, Address pc, Range range,
+                             uint64_t secret_bits) {
+  const Address granule = contract_.observation.granule;
+  const Partial address{range.begin, secret_bits};
+  if (secret_bits &&
+      address.lowest() / granule != (address.highest() + range.size() - 1) / granule) {
+    note_site(run_.secret_sites, {kind, pc, range.begin / granule + (range.end - 1) / granule});
+  }
+  run_.exposed |= exposure_.address;
+  observe_units(kind, pc, range, last_data_);
+}
+
+void Model::observe_units(Observation::Kind kind, Address pc, Range range, Address& last) {
   const Address mask = ~(contract_.observation.granule - 1);
-  if (labels & kSecretLabel) note_site(run_.secret_sites, {kind, pc, range.begin & mask});
-  run_.exposed |= labels;
   for (Address unit : {range.begin & mask, (range.end - 1) & mask}) {
     if (std::exchange(last, unit) != unit) observe({kind, pc, unit}, 0);
   }
@@ -123,7 +134,12 @@ void Model::branched(const Instruction& branch, Address target) {
     observe(observation, exposure_.branch);
   } else {  // The path still decides which accesses follow.
     run_.exposed |= exposure_.branch;
-    if (exposure_.branch & kSecretLabel) note_site(run_.secret_sites, {kBranch, branch.pc(), 0});
+    if (exposure_.branch & kSecretLabel) {
+      SecretSite& site =
+          run_.secret_sites.try_emplace(branch.pc(), SecretSite{kBranch}).first->second;
+      if (branch.branch.kind == BranchKind::kConditional)
+        site.directions |= target == branch.next() ? 1 : 2;
+    }
   }
   if (contract_.execution.mispredicts && branch.branch.kind == BranchKind::kConditional &&
       !branch.repeats && machine_.depth() < kNesting) {

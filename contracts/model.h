@@ -22,6 +22,8 @@ struct Observation {
 struct SecretSite {
   Observation::Kind kind;
   uint64_t digest = 0;  // Of what was observed there.
+  // For a conditional branch that the contract does not observe: 1 if not taken, 2 if taken.
+  uint8_t directions = 0;
 };
 
 struct ContractRun {
@@ -57,7 +59,8 @@ class Model : private Driver {
 
   void observe(const Step& step);
   void observe(Observation observation, Labels labels);
-  void observe_range(Observation::Kind kind, Address pc, Range range, Labels labels, Address& last);
+  void observe_units(Observation::Kind kind, Address pc, Range range, Address& last);
+  void observe_coarsely(Observation::Kind kind, Address pc, Range range, uint64_t secret_bits);
   void enter_wrong_path();
   void leave_wrong_path();
 

@@ -8,8 +8,8 @@ namespace {
 
 // Marks a free byte that has no label yet. Labels go to words as they are loaded, so that the few
 // words which a run uses seldom share one.
-constexpr Labels kUnassigned = 8;
-constexpr int kFirstFreeBit = 4;
+constexpr Labels kUnassigned = 0x400;
+constexpr int kFirstFreeBit = 11;
 
 constexpr Labels label_of(Secrecy secrecy) {
   return secrecy == Secrecy::kSecret   ? kSecretLabel
@@ -17,10 +17,20 @@ constexpr Labels label_of(Secrecy secrecy) {
                                        : kUnassigned;
 }
 
+// The labels of something that depends on every bit of `values`.
 template <typename Values>
 Labels joined(const Values& values) {
-  return std::accumulate(values.begin(), values.end(), Labels{0}, std::bit_or{});
+  const Labels labels = std::accumulate(values.begin(), values.end(), Labels{0}, std::bit_or{});
+  return labels & kSecretLabel ? labels | kSecretLabel : labels;
 }
+
+uint64_t secret_bits_in(const Labels* bytes, int size) {
+  uint64_t bits = 0;
+  for (int i = 0; i < size; ++i) bits |= (bytes[i] & kSecretLabel) << 8 * i;
+  return bits;
+}
+
+uint64_t low_bytes(uint64_t value, int size) { return value & ~uint64_t{0} >> (64 - 8 * size); }
 
 }  // namespace
 
@@ -83,6 +93,45 @@ Labels Taint::all_of(RegisterSet set) const {
   return labels;
 }
 
+Partial Taint::partial(Slice slice) const {
+  if (slice.reg == kNoRegister) return {};
+  return {low_bytes(machine_.read(Gpr{slice.reg}) >> 8 * slice.offset, slice.size),
+          secret_bits_in(&registers_[slice.reg][slice.offset], slice.size)};
+}
+
+uint64_t Taint::secret_bits_of(const MemoryOperand& operand) const {
+  if (operand.bit_index != kNoRegister) return ~uint64_t{0};
+  const Address segment = operand.thread_local_base ? machine_.program().registers.fs_base : 0;
+  return (partial({operand.base, 0, 8}) + partial({operand.index, 0, 8}) * operand.scale +
+          Partial{operand.displacement + segment})
+      .secret;
+}
+
+// Of the instruction's result, if its operation is one that secret_bits.h follows.
+std::optional<uint64_t> Taint::secret_bits_of(const Step& step, const Value& loaded) const {
+  const Instruction& instruction = step.instruction;
+  if (instruction.operation == Operation::kOther) return std::nullopt;
+  if (instruction.operation == Operation::kAddress) return secret_bits_of(instruction.address);
+  SmallList<Partial, 3> operands;
+  int size = 0;
+  if (instruction.loads) {
+    size = step.accesses[0].size;
+    operands.push_back({machine_.memory().read_word(step.accesses[0].address, size),
+                        secret_bits_in(loaded.data(), size)});
+  }
+  for (Slice slice : instruction.sources) {
+    if (operands.empty()) size = slice.size;
+    operands.push_back(partial(slice));
+  }
+  operands.push_back({instruction.immediate});
+  const bool counts =
+      instruction.operation != Operation::kAnd && instruction.operation != Operation::kAdd;
+  if (counts && operands[1].secret) return std::nullopt;
+  const uint64_t bits =
+      seqct::secret_bits_of(instruction.operation, operands[0], operands[1], 8 * size);
+  return instruction.operation == Operation::kSignExtend ? bits : low_bytes(bits, size);
+}
+
 void Taint::load(const Step& step, const Access& access, Value& value) {
   const auto holds_it = [&](Range range) { return range.overlaps(access.range()); };
   const bool doubted = !step.instruction.uses_stack && std::ranges::any_of(doubted_, holds_it);
@@ -139,6 +188,12 @@ void Taint::swap(const Step& step, Labels address) {
 Exposure Taint::step(const Step& step) {
   const Instruction& instruction = step.instruction;
   Exposure exposure{.address = all_of(instruction.address_reads)};
+  if (exposure.address & kSecretLabel) {
+    for (size_t i = 0; i < instruction.memory.size(); ++i) {
+      exposure.secret_address_bits[i] =
+          instruction.repeats ? ~uint64_t{0} : secret_bits_of(instruction.memory[i]);
+    }
+  }
   if (step.faults) return exposure;
   if (instruction.effect == Effect::kDeclassify && checkpoints_.empty()) {
     const Range range{machine_.read(kRdi), machine_.read(kRdi) + machine_.read(kRsi)};
@@ -154,14 +209,23 @@ Exposure Taint::step(const Step& step) {
     swap(step, exposure.address);
     return exposure;
   }
+  const Value loaded = value;
   for (Slice slice : instruction.sources) {
     for (int i = 0; i < slice.size; ++i) value[i] |= registers_[slice.reg][slice.offset + i];
   }
   // What every byte of the result depends on.
   Labels extra = all_of(instruction.reads & kFlagsAndState);
   if (instruction.loads) extra |= exposure.address;
-  const Labels everything = joined(value) | extra;
-  if (instruction.flow == Flow::kMix) extra = everything;
+  if (instruction.effect == Effect::kTimestamp) extra |= kPublicLabel;
+  Labels everything = joined(value) | extra;
+  const std::optional<uint64_t> bits =
+      everything & ~extra & kSecretLabel ? secret_bits_of(step, loaded) : std::nullopt;
+  if (instruction.flow == Flow::kMix) extra = bits ? everything & ~kSecretLabel : everything;
+  if (bits) {
+    for (int i = 0; i < 8; ++i) value[i] = (value[i] & ~kSecretLabel) | (*bits >> 8 * i & 0xff);
+    // The flags of `and` follow from its result. Those of the others show bits that it drops.
+    if (!*bits && instruction.operation == Operation::kAnd) everything &= ~kSecretLabel;
+  }
 
   if (instruction.is_variable_time()) exposure.operands = everything;
   if (instruction.repeats) {

@@ -6,15 +6,16 @@
 #include <array>
 #include <vector>
 
+#include "contracts/secret_bits.h"
 #include "machine/machine.h"
 
 namespace seqct {
 
 using Labels = uint64_t;
 
-inline constexpr Labels kSecretLabel = 1;  // From a Secrecy::kSecret slot.
-inline constexpr Labels kPublicLabel = 2;  // From a Secrecy::kPublic slot, or declassified.
-inline constexpr Labels kDoubtLabel = 4;   // See Taint::doubt_everything.
+inline constexpr Labels kSecretLabel = 0xff;   // From a Secrecy::kSecret slot, one for each bit.
+inline constexpr Labels kPublicLabel = 0x100;  // From a public slot or the clock, or declassified.
+inline constexpr Labels kDoubtLabel = 0x200;   // See Taint::doubt_everything.
 // The other bits stand for words of Secrecy::kFree slots, in order of first use.
 
 // The labels that one instruction shows.
@@ -23,6 +24,8 @@ struct Exposure {
   Labels address = 0;
   Labels operands = 0;
   Labels loaded = 0;
+  // For each access, the bits of its address that can be secret.
+  std::array<uint64_t, 2> secret_address_bits{};
 };
 
 class Taint {
@@ -74,6 +77,9 @@ class Taint {
   void for_each_byte(Range range, Visit visit);
   Labels new_free_label(Address address, bool in_register);
   Labels all_of(RegisterSet set) const;
+  Partial partial(Slice slice) const;
+  uint64_t secret_bits_of(const MemoryOperand& operand) const;
+  std::optional<uint64_t> secret_bits_of(const Step& step, const Value& loaded) const;
   void load(const Step& step, const Access& access, Value& value);
   void store(Range range, const Value& value, Labels extra);
   void assign(const Instruction& instruction, Slice slice, const Value& value, Labels extra);

@@ -25,6 +25,10 @@ class CheckResult(Result):
     entry: str
     branches: dict[str, int]  # How many static crypto branches have each status.
 
+    def notes(self) -> list[str]:
+        counts = ", ".join(f"{count} {status}" for status, count in self.branches.items())
+        return [f"Crypto branches: {counts or 'none'}"]
+
 
 def check(
     elf: StrPath,
@@ -54,7 +58,9 @@ def run_check(program: Message, options: Options, cases: int | None) -> Message:
     """The engine's CheckResult."""
     pairs = cases and (cases + 1) // 2
     budget = {"fewest_pairs": pairs, "most_pairs": pairs} if pairs else _BUDGET
-    outcome: Message = engine.test("check", options.settings(), program, budget | {"seed": options.seed})
+    outcome: Message = engine.test(
+        "check", options.settings(), program, budget | {"seed": options.seed}
+    )
     return outcome
 
 
@@ -73,11 +79,13 @@ def report_check(
         elf=str(victim.target.elf),
         entry=victim.target.entry,
         branches=dict(Counter(branch["status"] for branch in outcome["branches"])),
-        out=store and str(store.folder),
+        out=str(store.folder) if store else None,
     )
 
 
-def _group(victim: Victim, options: Options, outcome: Message, store: Store | None) -> list[Finding]:
+def _group(
+    victim: Victim, options: Options, outcome: Message, store: Store | None
+) -> list[Finding]:
     """One finding for each function and cause. Its identifier outlasts a recompilation."""
     described = options.describe()
     groups: dict[str, list[tuple[Finding, Message]]] = {}

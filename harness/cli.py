@@ -7,6 +7,7 @@ from typing import Any
 
 import seqct
 from seqct.harness.errors import UsageError
+from seqct.harness.summary import printable, to_json
 
 _EXIT_STATUS = {"pass": 0, "violation": 1, "not-constant-time": 1, "inconclusive": 3}
 _BAD_USAGE = 2
@@ -41,7 +42,7 @@ def parser() -> argparse.ArgumentParser:
     top = argparse.ArgumentParser(
         prog="seqct",
         description="Tests whether a processor design keeps constant-time code secret.",
-        epilog="Exit status: 0 pass, 1 violation or not-constant-time, 2 bad input, 3 inconclusive.",
+        epilog="Exit status: 0 pass, 1 a leak, 2 bad input, 3 inconclusive.",
     )
     verbs = top.add_subparsers(dest="verb", required=True, metavar="VERB")
 
@@ -95,8 +96,8 @@ def main(arguments: Sequence[str]) -> int:
     return _EXIT_STATUS[getattr(result, "verdict", "pass")]
 
 
-def _print(result: object, as_json: bool) -> None:
-    from seqct.harness.store import to_json
-    render = repr
-
-    sys.stdout.write(to_json(result) if as_json else render(result))
+def _print(result: Any, as_json: bool) -> None:
+    if as_json:
+        sys.stdout.write(to_json(result))
+    else:
+        print(*map(printable, result.lines()), sep="\n")

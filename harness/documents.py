@@ -36,7 +36,9 @@ class Document(pydantic.BaseModel):
         except pydantic.ValidationError as error:
             first = error.errors()[0]
             where = "".join(f"{part}: " for part in first["loc"])
-            raise UsageError(f"{source}: {where}{first['msg'].removeprefix('Value error, ')}") from None
+            raise UsageError(
+                f"{source}: {where}{first['msg'].removeprefix('Value error, ')}"
+            ) from None
 
 
 def read_toml(path: Path) -> dict[str, Any]:

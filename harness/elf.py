@@ -86,12 +86,18 @@ class Elf:
                     raise UsageError(f"{self.path} has a segment beyond {LARGEST_IMAGE >> 30} GiB")
                 permissions = bool(flags & P_FLAGS.PF_W), bool(flags & P_FLAGS.PF_X)
                 self.segments.append(Segment(address, size, segment.data(), *permissions))
-                if 0 <= (offset := self._file["e_phoff"] - segment["p_offset"]) < segment["p_filesz"]:
+                if (
+                    0
+                    <= (offset := self._file["e_phoff"] - segment["p_offset"])
+                    < segment["p_filesz"]
+                ):
                     self.header_address = address + offset
             elif segment["p_type"] == "PT_INTERP":
                 self.interpreter = segment.data().rstrip(b"\0").decode()
             elif segment["p_type"] == "PT_TLS":
-                self.thread_local_size = segment["p_memsz"] + -segment["p_memsz"] % max(segment["p_align"], 1)
+                self.thread_local_size = segment["p_memsz"] + -segment["p_memsz"] % max(
+                    segment["p_align"], 1
+                )
             elif isinstance(segment, DynamicSegment):
                 for tag in segment.iter_tags():
                     self.needed += [tag.needed] if hasattr(tag, "needed") else []

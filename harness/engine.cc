@@ -4,6 +4,7 @@
 #include "gem5-cassandra/backend/wire.h"
 #include "harness/relational/campaign.h"
 #include "harness/relational/check.h"
+#include "harness/relational/measure.h"
 #include "harness/relational/startup.h"
 
 namespace seqct {
@@ -12,7 +13,7 @@ NLOHMANN_JSON_SERIALIZE_ENUM(Cause::Kind, {{Cause::Kind::kCrash, "crash"},
                                            {Cause::Kind::kViolation, "violation"},
                                            {Cause::Kind::kNotConstantTime, "not-constant-time"},
                                            {Cause::Kind::kTaintOnly, "taint-only"},
-{Cause::Kind::kStaleTrace, "stale-trace"},
+                                           {Cause::Kind::kStaleTrace, "stale-trace"},
                                            {Cause::Kind::kDisagreement, "disagreement"},
                                            {Cause::Kind::kUnsupported, "unsupported"},
                                            {Cause::Kind::kFault, "fault"},
@@ -37,16 +38,18 @@ SEQCT_FIELDS(Pair, inputs, start)
 SEQCT_FIELDS(Cause, kind, source, pc, origin, pc_in_crypto, origin_in_crypto, transmitter,
              instruction, origin_instruction, detail)
 SEQCT_FIELDS(Finding, cause, program, traces, pair, program_number, occurrences)
-SEQCT_FIELDS(Tally, programs, leaking_programs, cases, simulated_cases, effective_cases, violating_cases,
-             unjudged_cases, instructions, cycles, crypto_branches, replayed_branches,
-             wrongly_replayed_branches, btu_evictions)
+SEQCT_FIELDS(Tally, programs, leaking_programs, cases, simulated_cases, effective_cases,
+             violating_cases, unjudged_cases, instructions, cycles, crypto_branches,
+             replayed_branches, wrongly_replayed_branches, btu_evictions)
 SEQCT_FIELDS(Features, v1, v2, rsb, v4, redirect)
 SEQCT_FIELDS(Batch, seed, first_program, cases, features)
 SEQCT_FIELDS(BatchResult, tally, control, findings)
 SEQCT_FIELDS(BranchReport, pc, status, executions, vanilla_size)
 SEQCT_FIELDS(CheckBudget, seed, instructions, fewest_pairs, most_pairs)
 SEQCT_FIELDS(CheckResult, tally, findings, traces, branches)
-SEQCT_FIELDS(Measurement, instructions, counters, output, problem)
+SEQCT_FIELDS(Trial, inputs, outputs, start, seed, reads_clock)
+SEQCT_FIELDS(Measurement, instructions, counters, outputs, problem)
+SEQCT_FIELDS(Observed, kinds, pcs, values, problem)
 SEQCT_FIELDS(Boot, process, files)
 SEQCT_FIELDS(Started, ending, program, load_addresses)
 
@@ -122,7 +125,8 @@ NB_MODULE(_engine, module) {
       .def("fuzz", method(fuzz))
       .def("check", method(check))
       .def("replay", method(replay))
-      .def("measure", method(measure));
+      .def("measure", method(measure))
+      .def("observe", method(observe));
 }
 
 }  // namespace seqct

@@ -29,6 +29,13 @@ class CampaignResult(Result):
     resumed_cases: int
     seconds: float
 
+    def notes(self) -> list[str]:
+        leaking, programs = self.control["leaking_programs"], self.control["programs"]
+        return [
+            f"Control: {leaking:,} of {programs:,} programs leak on baseline",
+            f"Results: {self.out}",
+        ]
+
 
 @dataclass
 class _State:
@@ -77,13 +84,18 @@ def fuzz(
 
 class Campaign:
     def __init__(
-        self, options: Options, suites: list[str], cases: int | None, time: float | None, resume: bool
+        self,
+        options: Options,
+        suites: list[str],
+        cases: int | None,
+        time: float | None,
+        resume: bool,
     ) -> None:
         self._options = options
         self._suites = suites
         self._described = options.describe()
         self._store = Store(options.out, "fuzz", self._described | {"suites": suites})
-        self._budget = {"cases": cases, "time": time}
+        self._budget: Message = {"cases": cases, "time": time}
         self._state = _State()
         previous = self._store.previous
         if previous and previous.get("result"):
@@ -113,14 +125,17 @@ class Campaign:
         work = functools.partial(engine.test, "fuzz", options.settings())
         total = self._budget["cases"]
         saved = clock.monotonic()
-        with progress_bar(options.design, "cases", total and int(total), options.progress) as bar:
+        with progress_bar(options.design, "cases", total, options.progress) as bar:
             bar.update(self._resumed_cases)
             for batch, outcome in run_in_order(work, self._batches(), options.jobs):
                 known = len(state.reported)
                 self._absorb(batch, outcome)
                 bar.set_postfix(findings=len(state.reported), refresh=False)
                 bar.update(batch["cases"])
-                if len(state.reported) > known or clock.monotonic() > saved + _SECONDS_BETWEEN_SAVES:
+                if (
+                    len(state.reported) > known
+                    or clock.monotonic() > saved + _SECONDS_BETWEEN_SAVES
+                ):
                     self._save(["the campaign has not finished"])
                     saved = clock.monotonic()
         return self._save([])
@@ -148,7 +163,7 @@ class Campaign:
         state.next_program = batch["first_program"] + programs
         if outcome is None:
             state.tally.update(cases=batch["cases"], unjudged_cases=batch["cases"])
-            detail = f"the simulator died in programs {batch['first_program']} to {state.next_program - 1}"
+            detail = f"the simulator died in the {programs} programs before {state.next_program}"
             state.reported.setdefault("crash", Finding.of_crash(detail))
             return
         state.tally.update(outcome["tally"])
@@ -167,7 +182,9 @@ class Campaign:
         state.seconds = round(self._elapsed(), 3)
         control = state.tally if self._options.design == "baseline" else state.control
         if not control["leaking_programs"]:
-            doubts.append(f"the control found no leak in {control['programs']} programs on baseline")
+            doubts.append(
+                f"the control found no leak in {control['programs']} programs on baseline"
+            )
         result = CampaignResult(
             **self._described,
             **summarise(state.tally, state.reported.values(), doubts),

@@ -1,5 +1,6 @@
 """Lays out an executable as Linux would, for the engine to start."""
 
+import itertools
 import os
 import struct
 from dataclasses import dataclass
@@ -43,7 +44,10 @@ class Process:
 
     def _find_libraries(self, user: Elf) -> None:
         origin = str(user.path.resolve().parent)
-        folders = [each.replace("${ORIGIN}", origin).replace("$ORIGIN", origin) for each in user.search_path]
+        folders = [
+            each.replace("${ORIGIN}", origin).replace("$ORIGIN", origin)
+            for each in user.search_path
+        ]
         folders += [*filter(None, os.environ.get("LD_LIBRARY_PATH", "").split(":")), *_HOST_FOLDERS]
         for name in user.needed:
             simulated = name if "/" in name else f"{_LIBRARY_FOLDER}/{name}"
@@ -101,7 +105,7 @@ class Process:
                 "writable": any(writable for _, writable, _ in owners),
                 "executable": any(executable for _, _, executable in owners),
             }
-            for begin, end in zip(edges, edges[1:], strict=False)
+            for begin, end in itertools.pairwise(edges)
             if (owners := [each for each in wanted if begin in each[0]])
         ]
 

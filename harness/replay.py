@@ -1,7 +1,7 @@
 """`replay`: runs a stored finding's pair of inputs again."""
 
-import dataclasses
 import functools
+from dataclasses import replace
 from pathlib import Path
 from typing import Unpack
 
@@ -18,7 +18,7 @@ def replay(finding: StrPath, **shared: Unpack[SharedOptions]) -> Result:
     if "contract" in shared:
         del found_with["observer"]
     with reading(Path(finding)):
-        options = Options(**found_with | shared)
+        options = replace(Options(**found_with), **shared)
         outcome = run_alone(functools.partial(engine.test, "replay", options.settings(), case))
         known = {case["cause"]["pc"]: stored.location, case["cause"]["origin"]: stored.mispredicted}
 
@@ -36,7 +36,7 @@ def replay(finding: StrPath, **shared: Unpack[SharedOptions]) -> Result:
             and cause["kind"] == "not-constant-time"
         ]
         reported = [
-            dataclasses.replace(Finding.of(cause, [], locate), id=stored.id, path=str(finding))
+            replace(Finding.of(cause, [], locate), id=stored.id, path=str(finding))
             for cause in same or causes
         ]
     tally = Tally(outcome["tally"] if outcome else {})

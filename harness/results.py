@@ -1,12 +1,14 @@
 """What the verbs return. `dataclasses.asdict` of a result is its JSON."""
 
 import hashlib
+import shlex
 from collections import Counter
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from seqct.harness.engine import Message
+from seqct.harness.summary import conclusion
 
 Verdict = Literal["pass", "inconclusive", "violation", "not-constant-time"]
 Tally = Counter[str]
@@ -94,7 +96,7 @@ class Finding:
     def from_json(cls, data: dict[str, Any]) -> "Finding":
         mispredicted = data["mispredicted"] and Location(**data["mispredicted"])
         also = [Location(**other) for other in data["also"]]
-        return cls(**data | {"mispredicted": mispredicted, "also": also})
+        return replace(cls(**data), mispredicted=mispredicted, also=also)
 
     @property
     def location(self) -> Location:
@@ -135,6 +137,25 @@ class Result:
     counts: dict[str, int]
     out: str | None = None
 
+    def lines(self) -> list[str]:
+        lines = [
+            f"{self.design} against {self.contract} on the {self.backend} backend",
+            f"{self.cases:,} cases, {self.effective_cases:,} of them effective; "
+            f"{self.programs:,} programs of {self.mean_instructions:,.0f} instructions; "
+            f"{self.replayed_share:.1%} of crypto branches replayed",
+            *self.notes(),
+        ]
+        for each in self.findings + self.problems:
+            lines += ["", str(each)]
+            lines += [f"  speculation began in {each.mispredicted}"] if each.mispredicted else []
+            lines += [f"  {len(each.also)} more instructions there do too"] if each.also else []
+            lines += [f"  seqct replay {shlex.quote(each.path)}"] if each.path else []
+        told = {str(each) for each in self.findings + self.problems}
+        return [*lines, "", *conclusion(self.verdict, [r for r in self.reasons if r not in told])]
+
+    def notes(self) -> list[str]:
+        return []
+
 
 def summarise(tally: Tally, reported: Iterable[Finding], doubts: Iterable[str] = ()) -> Message:
     """The fields of a Result that follow from what was counted and found.
@@ -149,7 +170,9 @@ def summarise(tally: Tally, reported: Iterable[Finding], doubts: Iterable[str] =
     if not findings:
         reasons += doubts
         if not problems and 2 * tally["effective_cases"] <= tally["cases"]:
-            reasons.append(f"only {tally['effective_cases']} of {tally['cases']} cases were effective")
+            reasons.append(
+                f"only {tally['effective_cases']} of {tally['cases']} cases were effective"
+            )
         verdict = "inconclusive" if reasons else "pass"
     return {
         "verdict": verdict,

@@ -18,16 +18,13 @@ from seqct.harness.engine import Message
 from seqct.harness.errors import UsageError
 from seqct.harness.options import StrPath, read_file
 from seqct.harness.results import Finding
+from seqct.harness.summary import to_json
 
 FORMAT = 1
 RESULTS = "results.json"
 _FINDING = "finding.json"
 _CASE = "case.msgpack.gz"
 _OWN_NAMES = ("findings", "problems", "index.html")
-
-
-def to_json(value: object) -> str:
-    return json.dumps(value, indent=1, default=dataclasses.asdict) + "\n"
 
 
 def write_atomically(path: Path, data: bytes) -> None:

@@ -15,6 +15,7 @@ from seqct.harness.options import Options, SharedOptions
 from seqct.harness.progress import progress_bar
 from seqct.harness.results import Verdict, worst
 from seqct.harness.store import Store
+from seqct.harness.summary import conclusion, table
 from seqct.harness.target import Target, Victim
 from seqct.harness.workers import run_in_order
 
@@ -34,13 +35,17 @@ class Gadget:
     def read(cls, source: Path) -> "Gadget":
         header = re.match(r"((?://.*\n)*)// expect: (leak|safe)\s", source.read_text("utf-8-sig"))
         if not header:
-            raise UsageError(f"{source} must start with a comment that ends in 'expect: leak' or 'safe'")
+            raise UsageError(
+                f"{source} must start with a comment that ends in 'expect: leak' or 'safe'"
+            )
         description = " ".join(header[1].replace("//", "").split())
         return cls(source.stem, source.parent.name, description, header[2] == "leak")
 
     def victim(self, seed: int) -> Victim:
         elf = _FOLDER / self.suite / f"{self.name}.elf"
-        target = Target(elf=elf, entry="gadget", secret=("secret",), public=("input",), crypto=("crypto_*",))
+        target = Target(
+            elf=elf, entry="gadget", secret=("secret",), public=("input",), crypto=("crypto_*",)
+        )
         return Victim(target, seed, callees_are_crypto=False)
 
 
@@ -71,7 +76,9 @@ class GadgetResult:
     def __str__(self) -> str:
         seen = "; ".join(self.reasons) or "no leak"
         expected = "a leak" if self.expected else "no leak"
-        return f"gadget {self.suite}/{self.name} on {self.design}: expected {expected}, found {seen}"
+        return (
+            f"gadget {self.suite}/{self.name} on {self.design}: expected {expected}, found {seen}"
+        )
 
 
 @dataclass(frozen=True)
@@ -81,8 +88,19 @@ class GadgetsResult:
     backend: str
     results: list[GadgetResult]
 
+    def lines(self) -> list[str]:
+        rows: dict[str, dict[str, str]] = {}
+        for each in self.results:
+            cell = (each.source or "-") + ("" if each.as_expected else " UNEXPECTED")
+            rows.setdefault(f"{each.suite}/{each.name}", {})[each.design] = cell
+        header = ["gadget", *dict.fromkeys(each.design for each in self.results)]
+        body = table(header, ([name, *cells.values()] for name, cells in rows.items()))
+        return [*body, "", *conclusion(self.verdict, self.reasons)]
 
-def gadgets(*, suite: str | Sequence[str] = SUITES, **shared: Unpack[SharedOptions]) -> GadgetsResult:
+
+def gadgets(
+    *, suite: str | Sequence[str] = SUITES, **shared: Unpack[SharedOptions]
+) -> GadgetsResult:
     """Runs every design, unless `design` is given."""
     options = Options(**shared)
     suites = parse_suites(suite)
@@ -96,7 +114,9 @@ def gadgets(*, suite: str | Sequence[str] = SUITES, **shared: Unpack[SharedOptio
 
 
 def run_gadgets(options: Options, designs: Sequence[str], suites: Sequence[str]) -> GadgetsResult:
-    chosen = [Gadget.read(path) for suite in suites for path in sorted(_FOLDER.glob(f"{suite}/*.S"))]
+    chosen = [
+        Gadget.read(path) for suite in suites for path in sorted(_FOLDER.glob(f"{suite}/*.S"))
+    ]
     open_to = {each["name"]: each["leaks_through"] for each in engine.catalogue()["designs"]}
     results = []
     with progress_bar("gadgets", "gadgets", len(chosen), options.progress) as bar:

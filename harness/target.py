@@ -36,7 +36,8 @@ class Target(Document):
     def load(cls, path: StrPath, **overrides: Any) -> "Target":
         """From an ELF or a target file. Overrides that are set replace the file's keys."""
         path = Path(path)
-        values = read_toml(path) if path.suffix.lower() == ".toml" else {"elf": path.name}
+        is_file = path.suffix.lower() == ".toml"
+        values: dict[str, Any] = read_toml(path) if is_file else {"elf": path.name}
         if isinstance(values.get("elf"), str):
             values["elf"] = path.parent / values["elf"]
         given = {key: value for key, value in overrides.items() if value not in (None, (), [])}
@@ -130,7 +131,9 @@ class Victim:
             if fnmatch.fnmatchcase(each.name, pattern)
         ]
         if not extents:
-            raise UsageError(f"the crypto pattern '{pattern}' matches no function in {self._elf.path}")
+            raise UsageError(
+                f"the crypto pattern '{pattern}' matches no function in {self._elf.path}"
+            )
         return extents
 
     def _crypto(self, chosen: list[Message], seed: int, with_callees: bool) -> list[Message]:

@@ -145,6 +145,19 @@ Flow flow_of(const Decoded& d) {
   return bytewise ? Flow::kBytewise : Flow::kMix;
 }
 
+Operation operation_of(const Decoded& d) {
+  if (d.is({MNEMONIC(AND), MNEMONIC(TEST)})) return Operation::kAnd;
+  if (d.is({MNEMONIC(ADD)})) return Operation::kAdd;
+  if (d.is({MNEMONIC(LEA)})) return Operation::kAddress;
+  if (d.is({MNEMONIC(SHL)})) return Operation::kShiftLeft;
+  if (d.is({MNEMONIC(SHR)})) return Operation::kShiftRight;
+  if (d.is({MNEMONIC(SAR)})) return Operation::kShiftRightSigned;
+  if (d.is({MNEMONIC(ROL)})) return Operation::kRotateLeft;
+  if (d.is({MNEMONIC(ROR)})) return Operation::kRotateRight;
+  const bool extends = d.is({MNEMONIC(MOVSX), MNEMONIC(MOVSXD), MNEMONIC(CDQE), MNEMONIC(CWDE)});
+  return extends ? Operation::kSignExtend : Operation::kOther;
+}
+
 // `xor eax, eax` and its kin give a result that does not depend on the register.
 bool cancels_its_operands(const Decoded& d) {
   return d.is({MNEMONIC(XOR), MNEMONIC(SUB), MNEMONIC(SBB), MNEMONIC(PXOR), MNEMONIC(XORPS),
@@ -177,8 +190,8 @@ void add_register(Instruction& out, const Decoded& d, const ZydisDecodedOperand&
     add_source(out, read);
   }
   if (operand.actions & ZYDIS_OPERAND_ACTION_MASK_WRITE) {
-    const bool partial = slice.reg < kFirstVector ? slice.size < 4
-                                                  : operand.size < 128 && !is_move(d);
+    const bool partial =
+        slice.reg < kFirstVector ? slice.size < 4 : operand.size < 128 && !is_move(d);
     out.writes |= set_of(slice.reg);
     if (partial || slice.reg == kOtherState || out.repeats) out.merges |= set_of(slice.reg);
     if (slice.size) out.destinations.push_back(slice);
@@ -191,6 +204,8 @@ void add_memory(Instruction& out, const Decoded& d, const ZydisDecodedOperand& o
     // `lea` into a narrow register drops the upper bytes of its sum.
     const auto width = static_cast<uint8_t>(d.info.operand_width / 8);
     for (Slice slice : {base, index}) add_source(out, {slice.reg, 0, std::min(slice.size, width)});
+    out.address = {operand.mem.disp.value, 0, base.reg, index.reg, operand.mem.scale};
+    if (base.size == 4 || index.size == 4) out.operation = Operation::kOther;
     return;
   }
   const bool touches = out.effect == Effect::kNone;
@@ -224,13 +239,14 @@ void add_memory(Instruction& out, const Decoded& d, const ZydisDecodedOperand& o
 
 void add_flags(Instruction& out, const Decoded& d) {
   const ZydisAccessedFlags& flags = *d.info.cpu_flags;
-  const RegisterSet written = flags_of(flags.modified | flags.set_0 | flags.set_1 | flags.undefined);
+  const RegisterSet written =
+      flags_of(flags.modified | flags.set_0 | flags.set_1 | flags.undefined);
   out.reads |= flags_of(flags.tested);
   out.writes |= written;
   // A count of zero leaves the flags as they were.
-  const bool counted = d.in({ZYDIS_CATEGORY_SHIFT, ZYDIS_CATEGORY_ROTATE}) &&
-                       d.operands[d.info.operand_count_visible - 1].type ==
-                           ZYDIS_OPERAND_TYPE_REGISTER;
+  const bool counted =
+      d.in({ZYDIS_CATEGORY_SHIFT, ZYDIS_CATEGORY_ROTATE}) &&
+      d.operands[d.info.operand_count_visible - 1].type == ZYDIS_OPERAND_TYPE_REGISTER;
   if (counted || out.repeats) out.merges |= written;
 }
 
@@ -244,6 +260,7 @@ Instruction decode(std::span<const uint8_t> bytes, Address pc) {
 
   out.unit = unit_of(d);
   out.flow = flow_of(d);
+  out.operation = operation_of(d);
   out.branch.kind = branch_kind_of(d);
   if (out.is_branch() && d.info.raw.imm[0].is_relative) {
     out.branch.encoded_target = out.next() + d.info.raw.imm[0].value.s;
@@ -262,6 +279,7 @@ Instruction decode(std::span<const uint8_t> bytes, Address pc) {
   for (const ZydisDecodedOperand& operand : std::span(d.operands, d.info.operand_count)) {
     if (operand.type == ZYDIS_OPERAND_TYPE_REGISTER) add_register(out, d, operand);
     if (operand.type == ZYDIS_OPERAND_TYPE_MEMORY) add_memory(out, d, operand);
+    if (operand.type == ZYDIS_OPERAND_TYPE_IMMEDIATE) out.immediate = operand.imm.value.u;
   }
   add_flags(out, d);
   if (d.in({ZYDIS_CATEGORY_STRINGOP})) {

@@ -78,6 +78,20 @@ enum class Flow : uint8_t {
   kSwap,
 };
 
+// The integer operations whose effect on single bits is worth following.
+enum class Operation : uint8_t {
+  kOther,
+  kAnd,
+  kAdd,
+  kAddress,  // `lea`. Its operand is `Instruction::address`.
+  kShiftLeft,
+  kShiftRight,
+  kShiftRightSigned,
+  kRotateLeft,
+  kRotateRight,
+  kSignExtend,
+};
+
 enum class Unit : uint8_t { kInteger, kMultiplier, kDivider, kVector, kFloat, kMove };
 
 // Instructions that do more than compute.
@@ -101,6 +115,7 @@ struct Instruction {
   Effect effect = Effect::kNone;
   Unit unit = Unit::kInteger;
   Flow flow = Flow::kMix;
+  Operation operation = Operation::kOther;
   bool repeats = false;  // Has a `rep` prefix that takes effect.
   bool loads = false;
   bool stores = false;
@@ -115,6 +130,8 @@ struct Instruction {
   SmallList<Slice, 6> sources;
   SmallList<Slice, 4> destinations;
   SmallList<MemoryOperand, 2> memory;
+  MemoryOperand address;
+  uint64_t immediate = 0;
 
   Address pc() const { return branch.pc; }
   Address next() const { return branch.fall_through; }

@@ -180,8 +180,9 @@ int64_t Linux::map(Machine& machine, Address address, uint64_t size, int protect
     bytes = std::span(contents).subspan(std::min<size_t>(offset, contents.size()));
     bytes = bytes.first(std::min<size_t>(size, bytes.size()));
   }
-  machine.map({{address, address + size}, bool(protection & PROT_WRITE), bool(protection & PROT_EXEC)},
-              bytes);
+  machine.map(
+      {{address, address + size}, bool(protection & PROT_WRITE), bool(protection & PROT_EXEC)},
+      bytes);
   return address;
 }
 

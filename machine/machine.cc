@@ -82,8 +82,8 @@ void Machine::load(const Program& program) {
 
 void Machine::add_area(const Region& region) {
   const Range range = region.range;
-  const int permissions = UC_PROT_READ | (region.writable ? UC_PROT_WRITE : 0) |
-                          (region.executable ? UC_PROT_EXEC : 0);
+  const int permissions =
+      UC_PROT_READ | (region.writable ? UC_PROT_WRITE : 0) | (region.executable ? UC_PROT_EXEC : 0);
   const Memory::Area& area = memory_.map(region);
   require(uc_mem_map_ptr(engine_, range.begin, range.size(), permissions, area.bytes.data()));
   if (region.executable) code_.push_back({range, Pages(range.size() * sizeof(Instruction*))});
@@ -100,7 +100,8 @@ void Machine::forget_code() {
     require(uc_ctl_remove_cache(engine_, code.range.begin, code.range.end));
     const auto index = reinterpret_cast<const Instruction**>(code.index.data());
     for (const Instruction& instruction : decoded_) {
-      if (code.range.contains(instruction.pc())) index[instruction.pc() - code.range.begin] = nullptr;
+      if (code.range.contains(instruction.pc()))
+        index[instruction.pc() - code.range.begin] = nullptr;
     }
   }
   decoded_.clear();
@@ -199,8 +200,8 @@ void Machine::arrive(Address pc) {
   if (!depth()) {
     if (step.faults) return finish(kFault, "invalid memory access by " + disassemble_at(pc));
     if (instructions_ >= program_->instruction_limit) {
-      return finish(kTimeout, "still running after " + std::to_string(instructions_) +
-                                  " instructions");
+      return finish(kTimeout,
+                    "still running after " + std::to_string(instructions_) + " instructions");
     }
   }
   driver_->step(step);

@@ -15,6 +15,7 @@ namespace seqct {
 using Block = std::optional<size_t>;
 
 inline constexpr size_t kBlockSize = 1 << 14;
+inline constexpr size_t kEveryBlock = ~size_t{0};
 
 template <typename Detail>
 struct Trace {
@@ -36,7 +37,7 @@ struct Trace {
 
  private:
   void keep(uint64_t token, const Detail& detail) {
-    if (length / kBlockSize == *kept) {
+    if (*kept == kEveryBlock || length / kBlockSize == *kept) {
       tokens.push_back(token);
       details.push_back(detail);
     }

@@ -5,12 +5,12 @@
 #include <stdint.h>
 #include <stdio.h>
 
-#define WORKLOAD(output_size)                                              \
-  uint8_t output[output_size];                                             \
-  __attribute__((noipa)) void workload(void);                              \
-  int main(void) {                                                         \
-    workload();                                                            \
+#define WORKLOAD(output_size)                                             \
+  uint8_t output[output_size];                                            \
+  __attribute__((noipa)) void workload(void);                             \
+  int main(void) {                                                        \
+    workload();                                                           \
     for (size_t i = 0; i < sizeof output; ++i) printf("%02x", output[i]); \
-    return 0;                                                              \
-  }                                                                        \
+    return 0;                                                             \
+  }                                                                       \
   void workload(void)

@@ -12,6 +12,7 @@ struct Experiment {
   const ObserverKind* observer;
   StartState start;
   Block kept;
+  std::vector<Range> outputs;  // Memory to read when the run has finished.
 };
 
 struct Counters {
@@ -26,6 +27,7 @@ struct HardwareRun {
   Outcome outcome;
   HardwareTrace trace;
   Counters counters;
+  std::vector<Bytes> outputs;
 };
 
 class Backend {

@@ -19,7 +19,8 @@ struct StartState {
   // The state for a program's `index`th pair. The most revealing come first.
   static StartState numbered(uint64_t index, uint64_t seed) {
     using enum Cached;
-    constexpr Cached caches[] = {kSecrets, kSome, kEverything, kSome, kSome, kCode, kSome, kNothing};
+    constexpr Cached caches[] = {kSecrets, kSome, kEverything, kSome,
+                                 kSome,    kCode, kSome,       kNothing};
     const uint64_t round = index % 24;
     return {caches[round / 3], static_cast<Bias>(round % 3), combine(seed, index)};
   }

@@ -25,12 +25,12 @@ struct nlohmann::adl_serializer<std::optional<T>> {
 };
 
 // A field that a message leaves out keeps its default.
-#define SEQCT_FIELDS(Type, ...)                                                          \
-  inline void to_json(nlohmann::json& nlohmann_json_j, const Type& nlohmann_json_t) {    \
-    NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(NLOHMANN_JSON_TO, __VA_ARGS__))             \
-  }                                                                                      \
-  inline void from_json(const nlohmann::json& in, Type& out) {                           \
-    NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(SEQCT_READ_FIELD, __VA_ARGS__))             \
+#define SEQCT_FIELDS(Type, ...)                                                       \
+  inline void to_json(nlohmann::json& nlohmann_json_j, const Type& nlohmann_json_t) { \
+    NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(NLOHMANN_JSON_TO, __VA_ARGS__))          \
+  }                                                                                   \
+  inline void from_json(const nlohmann::json& in, Type& out) {                        \
+    NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(SEQCT_READ_FIELD, __VA_ARGS__))          \
   }
 #define SEQCT_READ_FIELD(name) read_field(in, #name, out.name);
 

@@ -76,8 +76,9 @@ Btu::Entry& Btu::load(const Hint& hint, Cycle now) {
   }
   // The checkpoint says which part of a long trace to read, so that has to wait for it.
   const Cycle checkpoint = port_.access_traces(address_of_checkpoint(hint), now);
-  const Cycle elements = port_.access_traces(address_of_element(hint, entry.committed.elements_done),
-                                             hint.trace.is_short() ? now : checkpoint);
+  const Cycle elements =
+      port_.access_traces(address_of_element(hint, entry.committed.elements_done),
+                          hint.trace.is_short() ? now : checkpoint);
   entry.arrival.fill(std::max(checkpoint, elements));
   return entry;
 }

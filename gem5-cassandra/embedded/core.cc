@@ -58,7 +58,9 @@ HardwareRun Core::run(const Input& input, const Experiment& experiment) {
   counters_.cycles = pipeline_.commit;
   counters_.branches = frontend_.counters();
   counters_.btu = frontend_.btu().counters();
-  return {outcome, recorder_.finish(counters_.cycles), counters_};
+  HardwareRun run{outcome, recorder_.finish(counters_.cycles), counters_};
+  for (Range range : experiment.outputs) run.outputs.push_back(machine_.memory().read(range));
+  return run;
 }
 
 void Core::attribute(Address pc) {
@@ -84,9 +86,10 @@ void Core::step(const Step& step) {
     if (access.reads) operands = std::max(operands, load(step, access, address));
   }
   if (instruction.repeats) operands = std::max(operands, address);
-  result_ = step.faults ? kNever : compute(step, instruction.effect == Effect::kNone
-                                                     ? operands
-                                                     : std::max(operands, address));
+  result_ = step.faults
+                ? kNever
+                : compute(step, instruction.effect == Effect::kNone ? operands
+                                                                    : std::max(operands, address));
   const bool writes = instruction.stores || instruction.effect == Effect::kFlush;
   const Cycle located = writes ? locate_store(step, address) : 0;
   if (issued_ > dispatched + 1) issue_queue_.put(std::min(issued_, horizon_));
@@ -134,7 +137,8 @@ Cycle Core::dispatch(const Instruction& instruction) {
 }
 
 Cycle Core::ready_at(RegisterSet registers, Cycle earliest) const {
-  for_each_register(registers, [&](int reg) { earliest = std::max(earliest, pipeline_.ready[reg]); });
+  for_each_register(registers,
+                    [&](int reg) { earliest = std::max(earliest, pipeline_.ready[reg]); });
   return earliest;
 }
 
@@ -160,7 +164,8 @@ Cycle Core::load(const Step& step, const Access& access, Cycle ready) {
       store_queue_.match(pipeline_.stores, access.range(), cycle, machine_.memory());
   if (match.bypasses) read_stale(step, access, match);
   const Cycle forwarded = std::max(cycle, match.forwarded) + config_.l1d.latency;
-  return std::min(kNever, (match.covered ? forwarded : std::max(forwarded, cached)) + kLoadOverhead);
+  return std::min(kNever,
+                  (match.covered ? forwarded : std::max(forwarded, cached)) + kLoadOverhead);
 }
 
 void Core::read_stale(const Step& step, const Access& access, const StoreQueue::Match& match) {
@@ -190,7 +195,8 @@ Cycle Core::compute(const Step& step, Cycle ready) {
       if (const Cycle cycle = issue(kLoadPort, config_.load_ports, ready); cycle != kNever) {
         const Range range = step.accesses[0].range();
         const Cycle translated = hierarchy_.translate(range, cycle);
-        if (machine_.memory().allows(range, false)) hierarchy_.access(Kind::kLoad, range, translated);
+        if (machine_.memory().allows(range, false))
+          hierarchy_.access(Kind::kLoad, range, translated);
       }
       break;
     default:
@@ -310,7 +316,8 @@ void Core::branched(const Instruction& instruction, Address target) {
   if (resolves && !branch.is_direct()) recorder_.record(Kind::kResolve, target, resolved);
   if (resolves && next == target) return resolve(in_flight, sequence_);
   if (resolves) {
-    const Source source = in_flight.steering.by == By::kTrace ? Source::kBtu : source_of(branch.kind);
+    const Source source =
+        in_flight.steering.by == By::kTrace ? Source::kBtu : source_of(branch.kind);
     enter_wrong_path({p, sequence_, resolved + 1, {source, branch.pc}, in_flight});
   } else if (in_flight.steering.by == By::kExecution) {
     return squash();

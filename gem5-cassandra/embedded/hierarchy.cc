@@ -58,7 +58,8 @@ Cycle Hierarchy::read(Level level, Address line, Cycle now) {
     ready = read(kL3, line, hit);
   } else if (is_first_touch(line) && starts_cached(line, level == kL1i)) {
     // It was here all along, which is no event.
-    if (const auto victim = cache(level).insert(line, 0)) recorder_.record(kEvict, *victim, 0, level);
+    if (const auto victim = cache(level).insert(line, 0))
+      recorder_.record(kEvict, *victim, 0, level);
     if (!cache(kL2).find(line)) cache(kL2).insert(line, 0);
     return hit;
   } else if (level == kL1d) {

@@ -15,7 +15,8 @@ void Predictor::reset(const StartState& start) {
 Predictor::Place Predictor::place_in(int table, Address pc, const History& history) {
   if (table == 0) return {pc % kTableSize, 0};
   const auto recent = history.directions << (128 - kHistoryLengths[table]);
-  const uint64_t hash = scramble(pc + (recent >> 64) + static_cast<uint64_t>(recent) * kGoldenRatio);
+  const uint64_t hash =
+      scramble(pc + (recent >> 64) + static_cast<uint64_t>(recent) * kGoldenRatio);
   return {table * kTableSize + hash % kTableSize, static_cast<uint16_t>(hash >> 52)};
 }
 

@@ -39,8 +39,8 @@ struct Repeat {
 Repeat best_repeat(Letters letters) {
   Repeat best;
   for (size_t k = 1; k <= std::min<size_t>(kLongestPattern, letters.size() / 2); ++k) {
-    const Letters shifted = letters.subspan(k).first(
-        std::min(letters.size() - k, k * (kHighestTraceCounter - 1)));
+    const Letters shifted =
+        letters.subspan(k).first(std::min(letters.size() - k, k * (kHighestTraceCounter - 1)));
     const size_t matched = std::ranges::mismatch(shifted, letters).in1 - shifted.begin();
     const Repeat repeat{k, 1 + matched / k};
     if (repeat.copies > 1 && repeat.coverage() > best.coverage()) best = repeat;

@@ -15,8 +15,8 @@ Outcomes Outcomes::prefix(uint64_t length) const {
 
 bool Outcomes::follows(const Outcomes& period) const {
   if (period.runs_.size() <= 1) {
-    return runs_.empty() || (runs_.size() == period.runs_.size() &&
-                             runs_[0].target == period.runs_[0].target);
+    return runs_.empty() ||
+           (runs_.size() == period.runs_.size() && runs_[0].target == period.runs_[0].target);
   }
   size_t index = 0;
   uint64_t available = period.runs_[0].count;

@@ -178,8 +178,9 @@ void chain(Writer& w) {
 }
 
 constexpr std::pair<int, void (*)(Writer&)> kWeights[] = {
-    {27, load}, {14, store}, {9, chain},    {16, binary}, {4, unary}, {8, shift},       {6, multiply},
-    {3, sum},   {6, use_flags}, {2, flush},   {1, fence}, {1, string_copy}, {3, divide}};
+    {27, load}, {14, store},      {9, chain}, {16, binary},   {4, unary},
+    {8, shift}, {6, multiply},    {3, sum},   {6, use_flags}, {2, flush},
+    {1, fence}, {1, string_copy}, {3, divide}};
 
 }  // namespace
 

@@ -121,9 +121,11 @@ class Generator {
     if (random().percent(w_.crypto ? percent_input_dependent_ : percent_input_dependent_ / 2)) {
       return write_comparison(w_);
     }
-    const Address address = sandbox::kConstants.begin + random().below(sandbox::kConstants.size() / 2);
+    const Address address =
+        sandbox::kConstants.begin + random().below(sandbox::kConstants.size() / 2);
     const bool counted = counter_ && (branchy_ || random().percent(60));
-    w_.emit(M(CMP), {mem(1, address, counted ? counter_ : std::nullopt), imm(random().between(-64, 63))});
+    w_.emit(M(CMP),
+            {mem(1, address, counted ? counter_ : std::nullopt), imm(random().between(-64, 63))});
     return random_condition(w_);
   }
 

@@ -24,7 +24,8 @@ Line encode(ZydisEncoderRequest request, std::initializer_list<Operand> operands
   Line line;
   ZyanUSize size = line.bytes.size();
   if (!ZYAN_SUCCESS(ZydisEncoderEncodeInstruction(&request, line.bytes.data(), &size))) {
-    throw std::logic_error(std::string("cannot encode ") + ZydisMnemonicGetString(request.mnemonic));
+    throw std::logic_error(std::string("cannot encode ") +
+                           ZydisMnemonicGetString(request.mnemonic));
   }
   line.size = size;
   return line;
@@ -48,11 +49,11 @@ Operand imm(int64_t value) { return {.type = ZYDIS_OPERAND_TYPE_IMMEDIATE, .imm 
 
 Operand mem(int bytes, int64_t displacement, std::optional<Gpr> base, std::optional<Gpr> index,
             int scale) {
-  return {.type = ZYDIS_OPERAND_TYPE_MEMORY,
-          .mem = {base ? name_of(*base, 8) : ZYDIS_REGISTER_NONE,
-                  index ? name_of(*index, 8) : ZYDIS_REGISTER_NONE,
-                  static_cast<uint8_t>(index ? scale : 0), displacement,
-                  static_cast<uint16_t>(bytes)}};
+  return {
+      .type = ZYDIS_OPERAND_TYPE_MEMORY,
+      .mem = {base ? name_of(*base, 8) : ZYDIS_REGISTER_NONE,
+              index ? name_of(*index, 8) : ZYDIS_REGISTER_NONE,
+              static_cast<uint8_t>(index ? scale : 0), displacement, static_cast<uint16_t>(bytes)}};
 }
 
 Line encode(ZydisMnemonic mnemonic, std::initializer_list<Operand> operands,

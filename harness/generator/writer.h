@@ -26,7 +26,7 @@ struct Writer {
   std::array<Address, 4> hot_offsets;
   Address last_stored = 0;
   bool chained = false;  // The source is always `latest`.
-  Gpr latest = kRax;  // The data register written last.
+  Gpr latest = kRax;     // The data register written last.
 
   void add(Line line) {
     line.crypto = crypto;
@@ -36,7 +36,9 @@ struct Writer {
             ZydisInstructionAttributes prefixes = 0) {
     add(encode(mnemonic, operands, prefixes));
   }
-  Gpr source() { return chained || random.percent(50) ? latest : random.pick(sandbox::kDataRegisters); }
+  Gpr source() {
+    return chained || random.percent(50) ? latest : random.pick(sandbox::kDataRegisters);
+  }
   Gpr destination() { return latest = random.pick(sandbox::kDataRegisters); }
 };
 

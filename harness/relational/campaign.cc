@@ -53,7 +53,8 @@ void fuzz_program(Tester& tester, Program program, uint64_t number, uint64_t see
     }
     if (!expected.equivalent()) continue;
 
-    const Tester::Comparison comparison = tester.compare(pair, expected, tester.design(), result.tally);
+    const Tester::Comparison comparison =
+        tester.compare(pair, expected, tester.design(), result.tally);
     if (comparison.problem) report(*comparison.problem);
     if (comparison.stale_trace) report(*comparison.stale_trace);
     if (comparison.differs && diagnoses++ < kDiagnosesPerProgram) {
@@ -81,7 +82,8 @@ BatchResult fuzz(Tester& tester, const Batch& batch) {
   for (uint64_t done = 0; done < batch.cases; done += kCasesPerProgram) {
     const uint64_t number = batch.first_program + done / kCasesPerProgram;
     fuzz_program(tester, numbered_program(batch.seed, number, features), number,
-                 combine(~batch.seed, number), std::min(kCasesPerProgram, batch.cases - done), result);
+                 combine(~batch.seed, number), std::min(kCasesPerProgram, batch.cases - done),
+                 result);
   }
   return result;
 }

@@ -21,6 +21,7 @@ class Judge {
     result_.tally.cases += 2;
     const auto& [a, b] = expected.runs;
     note_suspects(a.secret_sites, pair);
+    note_suspects(b.secret_sites, pair);
     note_suspects(a.secret_divisions, pair);
     if (!expected.equivalent()) report_differences(pair, expected);
     if (!expected.finished()) {
@@ -46,9 +47,11 @@ class Judge {
 
   CheckResult finish() {
     for (const auto& [pc, suspect] : suspects_) {
+      // The contract does not see this branch, and the pairs have tried both of its sides.
+      if (directions_[pc] == 3) continue;
       const auto shown = [&](const Finding& finding) {
-        return finding.cause.pc == pc && (finding.cause.kind == kNotConstantTime ||
-                                          finding.cause.source == Source::kLatency);
+        return finding.cause.pc == pc &&
+               (finding.cause.kind == kNotConstantTime || finding.cause.source == Source::kLatency);
       };
       if (std::ranges::none_of(result_.findings, shown)) report(suspect.cause, suspect.pair);
     }
@@ -63,6 +66,7 @@ class Judge {
 
   void note_suspects(const std::map<Address, SecretSite>& sites, const Pair& pair) {
     for (const auto& [pc, site] : sites) {
+      directions_[pc] |= site.directions;
       if (suspects_.contains(pc)) continue;
       Finding& suspect = suspects_[pc] = {.cause = cause_at(kTaintOnly, pc, site), .pair = pair};
       suspect.cause.detail = "a secret reaches it, but no pair of inputs showed a difference";
@@ -85,18 +89,10 @@ class Judge {
   CheckResult result_;
   std::set<std::tuple<Address, Cause::Kind, Source>> reported_;
   std::map<Address, Finding> suspects_;
+  std::map<Address, uint8_t> directions_;
   bool located_ = false;
   int diagnoses_ = 0;
 };
-
-Input input_in_memory(const Machine& machine) {
-  const Program& program = machine.program();
-  Input input{Bytes(input_size(program.slots))};
-  for_each_slot(program.slots, input.bytes, [&](const Slot& slot, auto bytes) {
-    if (!slot.in_register) machine.memory().read(slot.address, bytes);
-  });
-  return input;
-}
 
 }  // namespace
 
@@ -139,21 +135,6 @@ CheckResult replay(Tester& tester, const Finding& finding) {
   Judge judge(tester);
   judge.judge(finding.pair, tester.expect(finding.pair));
   return judge.finish();
-}
-
-Measurement measure(Tester& tester, Program program, Range output, uint64_t seed) {
-  tester.load(std::move(program));
-  const Input input = input_in_memory(tester.machine());
-  tester.profile(seed);
-  const Outcome expected = tester.model().run(input).outcome;
-  if (!expected.ending.finished()) return {.problem = tester.problem_with(expected)};
-  // The digest covers all memory, so a backend that agrees with the model has this output too.
-  Measurement measurement{.output = tester.machine().memory().read(output)};
-  const HardwareRun run = tester.run(input, {StartState::Cached::kEverything}, tester.design());
-  measurement.instructions = run.outcome.instructions;
-  measurement.counters = run.counters;
-  measurement.problem = tester.problem_with(expected, run.outcome);
-  return measurement;
 }
 
 }  // namespace seqct

@@ -27,14 +27,4 @@ CheckResult check(Tester& tester, Program program, const CheckBudget& budget);
 // Judges a stored pair again, with the traces that it was found with.
 CheckResult replay(Tester& tester, const Finding& finding);
 
-struct Measurement {
-  uint64_t instructions = 0;
-  Counters counters;
-  Bytes output;
-  std::optional<Cause> problem;
-};
-
-// Runs `program` once on the values that its slots already hold, with warm caches.
-Measurement measure(Tester& tester, Program program, Range output, uint64_t seed);
-
 }  // namespace seqct

@@ -22,7 +22,8 @@ void count(const HardwareRun& run, Tally& tally) {
 // run has an extra event, the other shows whatever came next, which is often the squash.
 const Event& culprit(const Divergence<Event>& divergence) {
   const auto rank = [](const Event& event) {
-    return 2 * (event.speculation.source != Source::kSequential) + (event.kind == Event::Kind::kDivide);
+    return 2 * (event.speculation.source != Source::kSequential) +
+           (event.kind == Event::Kind::kDivide);
   };
   const Event* best = nullptr;
   for (const HardwareTrace& trace : divergence.traces) {
@@ -40,7 +41,7 @@ std::string_view transmitter_of(const Event& event, const Instruction* instructi
   if (event.kind == kFetch || event.kind == kTranslateCode) return "fetch";
   if (event.kind == kLoad || event.kind == kStore) return name_of(event.kind);
   if (event.kind == kTranslateData && instruction) {
-    return instruction->effect == Effect::kFlush         ? "flush"
+    return instruction->effect == Effect::kFlush        ? "flush"
            : instruction->stores && !instruction->loads ? "store"
                                                         : "load";
   }
@@ -95,8 +96,9 @@ Tester::Expectation Tester::expect(const Pair& pair) {
   return {{model_.run_with_taint(pair.inputs[0]), model_.run_with_taint(pair.inputs[1])}};
 }
 
-HardwareRun Tester::run(const Input& input, const StartState& start, const Design& design) {
-  return backend_->run(input, {&design, &observer_, start});
+HardwareRun Tester::run(const Input& input, const StartState& start, const Design& design,
+                        std::vector<Range> outputs) {
+  return backend_->run(input, {&design, &observer_, start, {}, std::move(outputs)});
 }
 
 Tester::Comparison Tester::compare(const Pair& pair, const Expectation& expected,
@@ -161,7 +163,8 @@ Cause Tester::locate(const Pair& pair) {
   const auto divergence = find_divergence<Observation>(
       [&](int side, Block kept) { return model_.run(pair.inputs[side], kept).trace; });
   const auto& [a, b] = divergence.value().traces;
-  const Observation& first = (divergence->index < a.details.size() ? a : b).details[divergence->index];
+  const Observation& first =
+      (divergence->index < a.details.size() ? a : b).details[divergence->index];
   return cause_at(kNotConstantTime, first.pc, std::string(name_of(first.kind)));
 }
 

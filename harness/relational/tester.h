@@ -49,7 +49,8 @@ class Tester {
   // Runs an equivalent pair on the backend.
   Comparison compare(const Pair& pair, const Expectation& expected, const Design& design,
                      Tally& tally);
-  HardwareRun run(const Input& input, const StartState& start, const Design& design);
+  HardwareRun run(const Input& input, const StartState& start, const Design& design,
+                  std::vector<Range> outputs = {});
 
   // Why a pair's hardware traces differ.
   Cause diagnose(const Pair& pair, const Design& design);

@@ -1,0 +1,49 @@
+#include "harness/relational/measure.h"
+
+#include "contracts/inputs.h"
+
+namespace seqct {
+namespace {
+
+void append(Bytes& bytes, uint64_t word) {
+  for (int i = 0; i < 8; ++i) bytes.push_back(word >> 8 * i);
+}
+
+}  // namespace
+
+std::vector<Measurement> measure(Tester& tester, Program program, const Trial& trial) {
+  tester.load(std::move(program));
+  const Input original = input_in_memory(tester.machine());
+  tester.profile(trial.seed);
+  std::vector<Measurement> measurements;
+  for (const Bytes& bytes : trial.inputs) {
+    const Input input = bytes.empty() ? original : Input{bytes};
+    const Outcome expected = tester.model().run(input).outcome;
+    if (!expected.ending.finished()) {
+      measurements.push_back({.problem = tester.problem_with(expected)});
+      continue;
+    }
+    HardwareRun run = tester.run(input, trial.start, tester.design(), trial.outputs);
+    measurements.push_back(
+        {run.outcome.instructions, run.counters, std::move(run.outputs),
+         tester.problem_with(trial.reads_clock ? run.outcome : expected, run.outcome)});
+  }
+  return measurements;
+}
+
+std::vector<Observed> observe(Tester& tester, Program program, const std::vector<Bytes>& inputs) {
+  tester.load(std::move(program));
+  std::vector<Observed> result;
+  for (const Bytes& bytes : inputs) {
+    const ContractRun run = tester.model().run({bytes}, kEveryBlock);
+    Observed& observed = result.emplace_back(Observed{.problem = tester.problem_with(run.outcome)});
+    for (const Observation& observation : run.trace.details) {
+      observed.kinds.push_back(static_cast<uint8_t>(observation.kind));
+      append(observed.pcs, observation.pc);
+      append(observed.values, observation.value);
+    }
+  }
+  return result;
+}
+
+}  // namespace seqct

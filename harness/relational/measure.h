@@ -1,0 +1,36 @@
+// Single runs of a program, for their results, their cost or what an attacker sees of them.
+#pragma once
+
+#include "harness/relational/tester.h"
+
+namespace seqct {
+
+struct Trial {
+  std::vector<Bytes> inputs;  // One run for each. An empty one is what the slots already hold.
+  std::vector<Range> outputs;
+  StartState start{StartState::Cached::kEverything};
+  uint64_t seed = 0;  // Of the profile inputs.
+  // Such a program computes something else on each backend, so the model cannot vouch for it.
+  bool reads_clock = false;
+};
+
+struct Measurement {
+  uint64_t instructions = 0;
+  Counters counters;
+  std::vector<Bytes> outputs;
+  std::optional<Cause> problem;
+};
+
+// Runs `program` on the backend.
+std::vector<Measurement> measure(Tester& tester, Program program, const Trial& trial);
+
+// A contract trace, as arrays: one byte of Observation::Kind, and two 64-bit words, for each entry.
+struct Observed {
+  Bytes kinds, pcs, values;
+  std::optional<Cause> problem;
+};
+
+// Runs `program` on the model.
+std::vector<Observed> observe(Tester& tester, Program program, const std::vector<Bytes>& inputs);
+
+}  // namespace seqct

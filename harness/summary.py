@@ -1,0 +1,25 @@
+"""Results as JSON, and as text: each kind of result has a `lines` method."""
+
+import dataclasses
+import json
+from collections.abc import Iterable, Sequence
+
+
+def to_json(value: object) -> str:
+    return json.dumps(value, indent=1, default=dataclasses.asdict) + "\n"
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> list[str]:
+    cells = [list(header), *([str(cell) for cell in row] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
+
+
+def conclusion(verdict: str, reasons: Sequence[str], most: int = 20) -> list[str]:
+    more = [f"  and {len(reasons) - most} more"] if len(reasons) > most else []
+    return [f"Verdict: {verdict}", *(f"  {reason}" for reason in reasons[:most]), *more]
+
+
+def printable(line: str) -> str:
+    """Symbols come from users' files, and must not be able to steer a terminal."""
+    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in line)
