@@ -1,6 +1,7 @@
 workspace(name = "seqct")
 
 load("//tools:dependencies.bzl", "dependencies")
+load("//tools:gem5.bzl", "gem5")
 
 # Bazel's built-in rules load these three rule sets. Local stand-ins keep the build offline.
 [local_repository(
@@ -13,5 +14,7 @@ load("//tools:dependencies.bzl", "dependencies")
 ]]
 
 dependencies(name = "deps")
+
+gem5(name = "gem5")
 
 register_toolchains("@deps//:python_toolchain")

@@ -18,6 +18,8 @@ __all__ = ["UsageError", "check", "fuzz", "gadgets", "replay"]
 
 _MODULES = {
     "check": "harness.check",
+    "faults": "harness.faults",
+    "minimize": "harness.minimize",
     "fuzz": "harness.fuzz",
     "gadgets": "harness.suites",
     "replay": "harness.replay",

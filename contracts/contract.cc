@@ -18,6 +18,7 @@ constexpr ExecutionClause kExecutions[] = {
     {.name = "seq"},
     {.name = "cond", .mispredicts = true},
     {.name = "bpas", .bypasses_stores = true},
+    {.name = "lvi", .injects = true},
     {.name = "cond+bpas", .mispredicts = true, .bypasses_stores = true},
 };
 

@@ -25,11 +25,15 @@ struct ExecutionClause {
   std::string_view name;
   bool mispredicts = false;      // Each conditional branch also goes the wrong way.
   bool bypasses_stores = false;  // Each store is also skipped.
+  bool injects = false;  // Each load that the attacker makes fault also returns their value.
 };
 
 struct Contract {
   ObservationClause observation;
   ExecutionClause execution;
+  // The execution clause's wrong paths are at most this long and this deeply nested.
+  int window = 256;
+  size_t nesting = 2;
 
   // From "OBSERVATION-EXECUTION", or the other way round. Throws std::invalid_argument.
   static Contract named(std::string_view name);

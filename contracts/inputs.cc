@@ -29,7 +29,8 @@ Input input_in_memory(const Machine& machine) {
   const Program& program = machine.program();
   Input input{Bytes(input_size(program.slots))};
   for_each_slot(program.slots, input.bytes, [&](const Slot& slot, auto bytes) {
-    if (!slot.in_register) machine.memory().read(slot.address, bytes);
+    if (!slot.in_register) return machine.memory().read(slot.address, bytes);
+    if (slot.address < 16) std::memcpy(bytes.data(), &program.registers.general[slot.address], 8);
   });
   return input;
 }
@@ -51,7 +52,7 @@ Input boost(const Program& program, const Input& input, std::span<const Taint::W
     for (const Taint::Word& word : free_words) {
       if (!(word.label & exposed) || word.in_register != slot.in_register) continue;
       if (slot.in_register && word.address != slot.address) continue;
-      const Address end = std::min(word.address + 8, slot.range().end);
+      const Address end = slot.in_register ? slot.range().end : std::min(word.address + 8, slot.range().end);
       for (Address at = std::max(word.address, slot.address); at < end; ++at) {
         bytes[at - slot.address] = original[at - slot.address];
       }

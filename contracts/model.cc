@@ -18,9 +18,11 @@ ContractRun Model::run(const Input& input, Block kept) {
   run_ = {.trace = {.kept = kept}};
   exposure_ = {};
   last_code_ = last_data_ = last_pc_ = time_ = 0;
-  window_ = kWindow;
+  window_ = contract_.window;
   outer_windows_.clear();
   before_store_.bytes.clear();
+  injector_.start(contract_.execution.injects ? input.injection : Injection{});
+  substitution_.forget();
   if (contract_.observation.values) {
     for_each_slot(machine_.program().slots, input.bytes, [&](const Slot& slot, auto bytes) {
       if (!slot.in_register) return;
@@ -45,6 +47,11 @@ ContractRun Model::run_with_taint(const Input& input) {
 
 void Model::step(const Step& step) {
   const Instruction& instruction = step.instruction;
+  substitution_.undo(machine_);
+  if (const Access* victim = contract_.execution.injects && !machine_.depth() ? injector_.victim_of(step) : nullptr) {
+    enter_wrong_path();
+    substitution_.make(machine_, *victim, injector_.value_for(*victim));
+  }
   if (!before_store_.bytes.empty()) {
     enter_wrong_path();
     machine_.write(before_store_.address, before_store_.bytes);
@@ -59,7 +66,7 @@ void Model::step(const Step& step) {
   }
   if (tracking_) exposure_ = taint_.step(step);
   observe(step);
-  if (contract_.execution.bypasses_stores && machine_.depth() < kNesting && !step.faults) {
+  if (contract_.execution.bypasses_stores && machine_.depth() < contract_.nesting && !step.faults) {
     for (const Access& access : step.accesses) {
       if (access.writes) before_store_ = {access.address, machine_.memory().read(access.range())};
     }
@@ -142,7 +149,7 @@ void Model::branched(const Instruction& branch, Address target) {
     }
   }
   if (contract_.execution.mispredicts && branch.branch.kind == BranchKind::kConditional &&
-      !branch.repeats && machine_.depth() < kNesting) {
+      !branch.repeats && machine_.depth() < contract_.nesting) {
     enter_wrong_path();
     machine_.jump(target == branch.next() ? branch.branch.encoded_target : branch.next());
   }
@@ -158,6 +165,7 @@ void Model::leave_wrong_path() {
   window_ = outer_windows_.back();
   outer_windows_.pop_back();
   before_store_.bytes.clear();
+  substitution_.forget();
   machine_.rollback();
   if (tracking_) taint_.rollback();
 }

@@ -5,7 +5,7 @@
 
 #include "contracts/contract.h"
 #include "contracts/taint.h"
-#include "machine/machine.h"
+#include "machine/injector.h"
 #include "machine/trace.h"
 
 namespace seqct {
@@ -37,10 +37,6 @@ struct ContractRun {
 
 class Model : private Driver {
  public:
-  // A wrong path of the `cond` and `bpas` clauses is at most this long and this deeply nested.
-  static constexpr int kWindow = 256;
-  static constexpr size_t kNesting = 2;
-
   Model(Machine& machine, Contract contract)
       : machine_(machine), contract_(contract), taint_(machine) {}
 
@@ -75,6 +71,8 @@ class Model : private Driver {
   uint64_t time_ = 0;
   int window_ = 0;
   std::vector<int> outer_windows_;
+  Injector injector_;
+  Substitution substitution_;
   Contents before_store_;  // What the previous instruction overwrote.
 };
 

@@ -45,9 +45,11 @@ void Taint::start() {
   saved_.clear();
   for (const Slot& slot : machine_.program().slots) {
     if (!slot.in_register) continue;
-    const Labels label = label_of(slot.secrecy);
-    std::fill_n(registers_[slot.address % 16].begin(), 8,
-                label == kUnassigned ? new_free_label(slot.address, true) : label);
+    Labels label = label_of(slot.secrecy);
+    if (label == kUnassigned) label = new_free_label(slot.address, true);
+    for_each_register(registers_of(slot), [&](int reg) {
+      std::fill_n(registers_[reg].begin(), reg < kFirstVector ? 8 : 16, label);
+    });
   }
 }
 

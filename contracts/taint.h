@@ -31,7 +31,7 @@ struct Exposure {
 class Taint {
  public:
   struct Word {
-    Address address;  // A Gpr when `in_register`.
+    Address address;  // As in Slot.
     bool in_register;
     Labels label;
   };

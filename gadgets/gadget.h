@@ -59,7 +59,20 @@
 .Leven\@:
         .endm
 
-#ifndef OWN_DATA
+#ifdef SANDBOX
+        // A minimised finding brings the data of a generated program. The contract decides which
+        // parts of `secrets` are secret.
+        .macro AREA name, section
+        .section \section
+        .balign 4096
+\name:
+        .endm
+
+        .macro END_AREA name, size
+        .org \name + \size
+        .size \name, \size
+        .endm
+#else
         .data
         .balign 64
 table:  .zero 64                // Public. Index 64 is the first byte of the secret.
@@ -81,6 +94,9 @@ probe:  .zero 256 * 4096
         .text
         .globl _start
 FUNCTION _start
+#ifdef SET_UP
+        SET_UP
+#endif
         call gadget
         mov eax, 60
         xor edi, edi

@@ -16,7 +16,11 @@ from seqct.harness.target import Target, Victim
 from seqct.harness.workers import run_alone
 
 # Short functions get many pairs, and long ones get enough to try the most revealing start states.
-_BUDGET = {"instructions": 4_000_000, "fewest_pairs": 3, "most_pairs": 960}
+_BUDGETS = {
+    "embedded": {"instructions": 4_000_000, "fewest_pairs": 3, "most_pairs": 960},
+    "lvi": {"instructions": 100_000, "fewest_pairs": 3, "most_pairs": 240},
+    "gem5": {"instructions": 200_000, "fewest_pairs": 1, "most_pairs": 48},
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,6 +50,7 @@ def check(
     require_positive(cases, "cases")
     keys = {"entry": entry, "secret": secret, "public": public, "crypto": crypto}
     victim = Victim(Target.load(elf, **keys, max_instructions=max_instructions), options.seed)
+    victim.require_secret()
     request = victim.target.model_dump(mode="json") | {"sha256": victim.sha256, "cases": cases}
     store = Store(options.out, "check", options.describe() | request)
     work = functools.partial(run_check, victim.program, options, cases)
@@ -57,7 +62,7 @@ def check(
 def run_check(program: Message, options: Options, cases: int | None) -> Message:
     """The engine's CheckResult."""
     pairs = cases and (cases + 1) // 2
-    budget = {"fewest_pairs": pairs, "most_pairs": pairs} if pairs else _BUDGET
+    budget = {"fewest_pairs": pairs, "most_pairs": pairs} if pairs else _BUDGETS["lvi" if options.lvi else options.backend]
     outcome: Message = engine.test(
         "check", options.settings(), program, budget | {"seed": options.seed}
     )
@@ -104,6 +109,6 @@ def _group(
         finding = dataclasses.replace(finding, also=[other.location for other, _ in others])
         if store:
             whole = case | {"program": victim.program, "traces": outcome["traces"]}
-            finding = store.add(finding, described, whole)
+            finding = store.add(finding, described, whole, victim)
         findings.append(finding)
     return findings

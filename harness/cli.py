@@ -22,6 +22,8 @@ def _add_shared(parser: argparse.ArgumentParser) -> None:
     add("--contract", metavar="NAME", help="OBSERVATION-EXECUTION, default ct-seq")
     add("--observer", metavar="NAME", help="default: the strongest; `doctor` lists them")
     add("--trace-procedure", metavar="NAME", help="taint (default), or paper for Algorithm 2")
+    add("--fault", metavar="NAME", help="plant a fault in the defence; `doctor` lists them")
+    add("--lvi", action="store_true", help="let the attacker inject values into faulting loads")
     add("--seed", type=int, metavar="N", help="default 1")
     add("--jobs", type=int, metavar="N", help="default: all cores")
     add("--out", metavar="DIR", help="default: a new folder under seqct-out")
@@ -55,21 +57,36 @@ def parser() -> argparse.ArgumentParser:
         return sub
 
     suites: dict[str, Any] = {"metavar": "LIST", "help": "of v1,v2,rsb,v4,redirect; default all"}
+    engines: dict[str, Any] = {"metavar": "NAME", "help": "random (default), afl or revizor"}
+    config: dict[str, Any] = {"metavar": "FILE.yaml", "help": "a Revizor configuration"}
     signoff = verb("signoff", "gadgets, a campaign and real crypto code: one report, one verdict")
     signoff.add_argument("policy", nargs="?", metavar="POLICY.toml", help="default: built in")
 
     fuzz = verb("fuzz", "test a design on random programs")
     fuzz.add_argument("--suite", **suites)
+    fuzz.add_argument("--engine", **engines)
     fuzz.add_argument("--cases", type=int, metavar="N", help="default 100,000")
     fuzz.add_argument("--time", type=float, metavar="SECONDS", help="stop after this long")
     fuzz.add_argument("--resume", action="store_true", help="carry on the campaign in --out")
+    fuzz.add_argument("--cluster", metavar="ADDRESS", help="of a Dask scheduler")
+    fuzz.add_argument("--test-case", action="append", metavar="FILE.asm", help="a Revizor program")
+    fuzz.add_argument("--config", **config)
+
+    faults = verb("faults", "plant each known fault in the defence, and fuzz for it")
+    faults.add_argument("--engine", **engines)
+    faults.add_argument("--cases", type=int, metavar="N", help="at most this many for each fault")
+    faults.add_argument("--time", type=float, metavar="SECONDS", help="of CPU for each; default 120")
 
     check = verb("check", "test a function of your own binary")
     _add_target(check)
     check.add_argument("--cases", type=int, metavar="N", help="default: by the function's length")
 
     verb("gadgets", "run the gadget suites on every design").add_argument("--suite", **suites)
-    verb("replay", "reproduce a stored finding").add_argument("finding", metavar="FINDING")
+    replay = verb("replay", "reproduce a stored finding")
+    replay.add_argument("finding", metavar="FINDING", help="its folder, or a Revizor test case")
+    replay.add_argument("--inputs", nargs="+", metavar="FILE.bin", help="for a Revizor test case")
+    replay.add_argument("--config", **config)
+    verb("minimize", "shrink a stored finding").add_argument("finding", metavar="FINDING")
     verb("report", "render stored results again", False).add_argument("folder", metavar="DIR")
     verb("doctor", "show what is installed, and what can be chosen", False)
     return top

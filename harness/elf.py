@@ -41,6 +41,11 @@ class Segment:
     executable: bool
 
 
+def _holding(symbols: list[Symbol], address: int) -> Symbol | None:
+    index = bisect.bisect(symbols, address, key=lambda each: each.address)
+    return symbols[index - 1] if index and address < symbols[index - 1].address + symbols[index - 1].size else None
+
+
 class Elf:
     """Addresses are those of the file, before it is loaded."""
 
@@ -154,10 +159,16 @@ class Elf:
         # Of several names for one function, the last is the plainest.
         return sorted(sized, key=lambda s: (s.address, s.is_global, -len(s.name)))
 
-    def function_at(self, address: int) -> str | None:
-        index = bisect.bisect(self.functions, address, key=lambda each: each.address)
-        function = self.functions[index - 1] if index else None
-        return function.name if function and address < function.address + function.size else None
+    @functools.cached_property
+    def _objects(self) -> list[Symbol]:
+        objects = (each for each in self.symbols if each.size and each.kind in ("STT_OBJECT", "STT_NOTYPE"))
+        return sorted(objects, key=lambda each: each.address)
+
+    def function_at(self, address: int) -> Symbol | None:
+        return _holding(self.functions, address)
+
+    def data_at(self, address: int) -> Symbol | None:
+        return _holding(self._objects, address)
 
     @functools.cache  # noqa: B019 (one Elf lives for one check)
     def _lines(self, unit_offset: int) -> list[tuple[int, int, str, int]]:

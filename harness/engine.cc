@@ -1,23 +1,15 @@
 // The Python extension. Arguments and results are MessagePack, which engine.py hides.
 #include <nanobind/nanobind.h>
 
-#include "gem5-cassandra/backend/wire.h"
-#include "harness/relational/campaign.h"
 #include "harness/relational/check.h"
 #include "harness/relational/measure.h"
+#include "harness/relational/messages.h"
+#include "harness/relational/minimize.h"
 #include "harness/relational/startup.h"
+#include "machine/cpuid.h"
 
 namespace seqct {
 
-NLOHMANN_JSON_SERIALIZE_ENUM(Cause::Kind, {{Cause::Kind::kCrash, "crash"},
-                                           {Cause::Kind::kViolation, "violation"},
-                                           {Cause::Kind::kNotConstantTime, "not-constant-time"},
-                                           {Cause::Kind::kTaintOnly, "taint-only"},
-                                           {Cause::Kind::kStaleTrace, "stale-trace"},
-                                           {Cause::Kind::kDisagreement, "disagreement"},
-                                           {Cause::Kind::kUnsupported, "unsupported"},
-                                           {Cause::Kind::kFault, "fault"},
-                                           {Cause::Kind::kTimeout, "timeout"}})
 NLOHMANN_JSON_SERIALIZE_ENUM(BranchReport::Status,
                              {{BranchReport::Status::kSingleTarget, "single-target"},
                               {BranchReport::Status::kTraced, "traced"},
@@ -26,28 +18,11 @@ NLOHMANN_JSON_SERIALIZE_ENUM(BranchReport::Status,
                               {BranchReport::Status::kInconsistent, "inconsistent"},
                               {BranchReport::Status::kTooIrregular, "too-irregular"}})
 
-void to_json(nlohmann::json& out, Source source) { out = name_of(source); }
-void from_json(const nlohmann::json& in, Source& source) {
-  for (source = Source::kLatency; source != Source::kSequential && in != name_of(source);) {
-    source = static_cast<Source>(static_cast<int>(source) - 1);
-  }
-}
-
-SEQCT_FIELDS(Settings, design, contract, observer, procedure, core)
-SEQCT_FIELDS(Pair, inputs, start)
-SEQCT_FIELDS(Cause, kind, source, pc, origin, pc_in_crypto, origin_in_crypto, transmitter,
-             instruction, origin_instruction, detail)
-SEQCT_FIELDS(Finding, cause, program, traces, pair, program_number, occurrences)
-SEQCT_FIELDS(Tally, programs, leaking_programs, cases, simulated_cases, effective_cases,
-             violating_cases, unjudged_cases, instructions, cycles, crypto_branches,
-             replayed_branches, wrongly_replayed_branches, btu_evictions)
-SEQCT_FIELDS(Features, v1, v2, rsb, v4, redirect)
-SEQCT_FIELDS(Batch, seed, first_program, cases, features)
-SEQCT_FIELDS(BatchResult, tally, control, findings)
 SEQCT_FIELDS(BranchReport, pc, status, executions, vanilla_size)
+SEQCT_FIELDS(Analysis, traces, branches, runs)
 SEQCT_FIELDS(CheckBudget, seed, instructions, fewest_pairs, most_pairs)
 SEQCT_FIELDS(CheckResult, tally, findings, traces, branches)
-SEQCT_FIELDS(Trial, inputs, outputs, start, seed, reads_clock)
+SEQCT_FIELDS(Runs, inputs, outputs, start, injection, seed, reads_clock)
 SEQCT_FIELDS(Measurement, instructions, counters, outputs, problem)
 SEQCT_FIELDS(Observed, kinds, pcs, values, problem)
 SEQCT_FIELDS(Boot, process, files)
@@ -87,10 +62,24 @@ auto function(Result (*function)(Arguments...)) {
 
 json catalogue() {
   json result{{"core", CoreConfig{}}, {"cases_per_program", kCasesPerProgram}};
+  result["sandbox"] = {{"code", sandbox::kCode}, {"constants", sandbox::kConstants}, {"public", sandbox::kPublic}, {"secrets", sandbox::kSecrets}, {"stack", sandbox::kStack}};
+  result["data_registers"] = sandbox::kDataRegisters;
+  // In the order in which gem5 takes them: eax, ebx, edx, ecx.
+  result["cpuid"]["features"] = {cpuid(1)[0], cpuid(1)[1], cpuid(1)[3], cpuid(1)[2]};
   for (const Design& design : Design::all()) {
     result["designs"].push_back({{"name", design.name},
                                  {"description", design.description},
-                                 {"leaks_through", design.leaks_through}});
+                                 {"leaks_through", design.leaks_through},
+{"runs_on_gem5", !design.issue_rules}});
+  }
+  for (const Fault& fault : Fault::all()) {
+    constexpr const char* triggers[] = {"none", "interrupts", "context switches"};
+    result["faults"].push_back({{"name", fault.name}, {"description", fault.description},
+        {"design", fault.design}, {"contract", fault.contract}, {"observer", fault.observer},
+        {"trace_procedure", fault.procedure}, {"trigger", triggers[static_cast<int>(fault.trigger)]}});
+  }
+  for (size_t point = 0; point < Coverage::kSize; ++point) {
+    result["coverage"].push_back(Coverage::name_of(point));
   }
   for (const ObserverKind& observer : ObserverKind::all()) {
     result["observers"].push_back({{"name", observer.name}, {"description", observer.description}});
@@ -106,7 +95,26 @@ Settings canonical(Settings settings) {
   ObserverKind::named(settings.observer);
   Design::named(settings.design);
   Procedure::named(settings.procedure);
+  settings.lvi |= contract.execution.injects;
   return settings;
+}
+
+// The instructions in `bytes`, which lie at `address`.
+json disassemble_all(const Bytes& bytes, Address address) {
+  json result = json::array();
+  for (size_t offset = 0; offset < bytes.size();) {
+    const auto rest = std::span(bytes).subspan(offset);
+    const Instruction instruction = decode(rest, address + offset);
+    result.push_back({{"pc", instruction.pc()}, {"next", instruction.next()}, {"text", disassemble(rest, instruction.pc())},
+                      {"target", instruction.relative_target}});
+    offset = instruction.next() - address;
+  }
+  return result;
+}
+
+Analysis analyse_program(Tester& tester, Program program, uint64_t seed) {
+  tester.load(std::move(program));
+  return tester.profile(seed);
 }
 
 }  // namespace
@@ -115,6 +123,8 @@ NB_MODULE(_engine, module) {
   module.def("catalogue", function(catalogue));
   module.def("canonical", function(canonical));
   module.def("merged", function(merged));
+  module.def("disassemble", function(disassemble_all));
+  module.def("link_revizor_code", function(link_revizor_code));
   module.def("start_up", function(start_up));
   module.def("find_crypto", function(find_crypto));
   nb::class_<Tester>(module, "Tester")
@@ -122,7 +132,10 @@ NB_MODULE(_engine, module) {
            [](Tester* self, const nb::bytes& settings) {
              new (self) Tester(unpack<Settings>(view(settings)));
            })
-      .def("fuzz", method(fuzz))
+      .def("analyse", method(analyse_program))
+.def("test_inputs", method(test_inputs))
+.def("minimize", method(minimize))
+.def("fuzz", method(fuzz))
       .def("check", method(check))
       .def("replay", method(replay))
       .def("measure", method(measure))

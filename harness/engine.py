@@ -41,5 +41,6 @@ def catalogue() -> Message:
     return result
 
 
-def design_names() -> list[str]:
-    return [design["name"] for design in catalogue()["designs"]]
+def design_names(backend: str = "embedded") -> list[str]:
+    designs = catalogue()["designs"]
+    return [each["name"] for each in designs if backend == "embedded" or each["runs_on_gem5"]]

@@ -1,30 +1,36 @@
 """`fuzz`: a campaign of generated programs, with a control on the baseline."""
 
 import dataclasses
-import functools
+import hashlib
+from contextlib import closing
+from pathlib import Path
 import time as clock
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Unpack
 
-from seqct.harness import engine
+from seqct.harness import engine as native
+from seqct.harness.batches import SUITES, Allowance, Plan, programs_in, stream
+from seqct.harness.revizor import files
 from seqct.harness.engine import Message
 from seqct.harness.errors import UsageError
-from seqct.harness.options import Options, SharedOptions, require_one_of, require_positive
+from seqct.harness.options import Options, SharedOptions, StrPath, require_one_of, require_positive
 from seqct.harness.progress import progress_bar
 from seqct.harness.results import Finding, Location, Result, Tally, summarise
 from seqct.harness.store import RESULTS, Store, reading
 from seqct.harness.workers import run_in_order
 
-SUITES = ("v1", "v2", "rsb", "v4", "redirect")
-DEFAULT_CASES = 100_000
-_PROGRAMS_PER_BATCH = 32
+DEFAULT_CASES = {"embedded": 100_000, "gem5": 2_000}
+# About a tenth of a second of work. With gem5 or Revizor, one program is that much.
+_PROGRAMS_PER_BATCH = 64
 _SECONDS_BETWEEN_SAVES = 1.0
 
 
 @dataclass(frozen=True, kw_only=True)
 class CampaignResult(Result):
+    engine: str
     suites: list[str]
+    coverage: dict[str, int]  # The points reached, and how often.
     control: dict[str, int]
     resumed_cases: int
     seconds: float
@@ -33,7 +39,7 @@ class CampaignResult(Result):
         leaking, programs = self.control["leaking_programs"], self.control["programs"]
         return [
             f"Control: {leaking:,} of {programs:,} programs leak on baseline",
-            f"Results: {self.out}",
+            *([f"Coverage: {len(self.coverage)} microarchitectural situations"] if self.coverage else []), f"Results: {self.out}",
         ]
 
 
@@ -45,17 +51,14 @@ class _State:
     seconds: float = 0
     tally: Tally = field(default_factory=Tally)
     control: Tally = field(default_factory=Tally)
+    coverage: Tally = field(default_factory=Tally)
     reported: dict[str, Finding] = field(default_factory=dict)
 
     @classmethod
     def from_json(cls, data: Message) -> "_State":
         reported = {key: Finding.from_json(each) for key, each in data["reported"].items()}
-        tallies = Tally(data["tally"]), Tally(data["control"])
+        tallies = Tally(data["tally"]), Tally(data["control"]), Tally(data["coverage"])
         return cls(data["next_program"], data["seconds"], *tallies, reported)
-
-
-def locate_generated(pc: int, instruction: str, crypto: bool) -> Location:
-    return Location(hex(pc), "generated_crypto" if crypto else "generated_other", instruction)
 
 
 def parse_suites(suite: str | Sequence[str], known: tuple[str, ...] = SUITES) -> list[str]:
@@ -68,33 +71,43 @@ def parse_suites(suite: str | Sequence[str], known: tuple[str, ...] = SUITES) ->
 def fuzz(
     *,
     suite: str | Sequence[str] = SUITES,
+    engine: str = "random",
     cases: int | None = None,
     time: float | None = None,
     resume: bool = False,
+    cluster: str | None = None,
+    test_case: Sequence[StrPath] = (),
+    config: StrPath | None = None,
     **shared: Unpack[SharedOptions],
 ) -> CampaignResult:
-    """Tests random programs for `cases` cases or `time` seconds, whichever ends first."""
-    options = Options(**shared)
+    """Tests programs for `cases` cases or `time` seconds, whichever ends first.
+
+    `test_case` and `config` are Revizor's files.
+    """
+    revizor = files.Config.read(config)
+    options = revizor.with_given(shared)
     require_positive(cases, "cases")
     require_positive(time, "time")
     if resume and options.out is None:
         raise UsageError("--resume needs the --out of the campaign to carry on")
-    return Campaign(options, parse_suites(suite), cases, time, resume).run()
+    if engine == "afl" and (cluster or test_case):
+        raise UsageError("the afl engine takes neither --cluster nor --test-case")
+    code = tuple(files.assemble(Path(each)) for each in test_case)
+    plan = Plan("revizor" if code else engine, tuple(parse_suites(suite)), revizor.generator, code)
+    if plan.engine != "revizor" and plan.generator:
+        raise UsageError(f"{config}: '{next(iter(plan.generator))}' needs --engine revizor")
+    return Campaign(options, plan, cases, time, resume).run(cluster)
 
 
 class Campaign:
     def __init__(
-        self,
-        options: Options,
-        suites: list[str],
-        cases: int | None,
-        time: float | None,
-        resume: bool,
+        self, options: Options, plan: Plan, cases: int | None, time: float | None, resume: bool = False
     ) -> None:
         self._options = options
-        self._suites = suites
+        self._plan = plan
         self._described = options.describe()
-        self._store = Store(options.out, "fuzz", self._described | {"suites": suites})
+        programs = vars(plan) | {"test_cases": [hashlib.sha256(each).hexdigest() for each in plan.test_cases]}
+        self._store = Store(options.out, "fuzz", self._described | programs)
         self._budget: Message = {"cases": cases, "time": time}
         self._state = _State()
         previous = self._store.previous
@@ -102,7 +115,7 @@ class Campaign:
             with reading(self._store.folder / RESULTS):
                 self._take_over(previous, resume)
         if not any(self._budget.values()):
-            self._budget["cases"] = DEFAULT_CASES
+            self._budget["cases"] = DEFAULT_CASES[options.backend]
         self._resumed_cases = self._state.tally["cases"]
         self._started = clock.monotonic() - self._state.seconds
 
@@ -112,69 +125,61 @@ class Campaign:
             if not any(self._budget.values()):
                 self._budget = previous["budget"]
         # Only the same number of cases gives the same results again.
-        elif self._budget["time"] or previous["budget"] != {
-            "cases": self._budget["cases"] or DEFAULT_CASES,
+        elif self._plan.engine == "afl" or self._budget["time"] or previous["budget"] != {
+            "cases": self._budget["cases"] or DEFAULT_CASES[self._options.backend],
             "time": None,
         }:
             raise UsageError(
                 f"{self._store.folder} holds a campaign: add --resume, or choose another --out"
             )
 
-    def run(self) -> CampaignResult:
+    def run(self, cluster: str | None = None) -> CampaignResult:
         options, state = self._options, self._state
-        work = functools.partial(engine.test, "fuzz", options.settings())
-        total = self._budget["cases"]
+        total, seconds = self._budget["cases"], self._budget["time"]
+        allowance = Allowance(
+            state.next_program,
+            total and total - self._resumed_cases,
+            lambda: bool(seconds and self._elapsed() >= seconds),
+            1 if options.backend == "gem5" or self._plan.engine == "revizor" else _PROGRAMS_PER_BATCH,
+        )
         saved = clock.monotonic()
-        with progress_bar(options.design, "cases", total, options.progress) as bar:
+        with (
+            closing(stream(options, self._plan, allowance, self._store.folder / "afl", cluster)) as batches,
+            progress_bar(options.design, "cases", total, options.progress) as bar,
+        ):
             bar.update(self._resumed_cases)
-            for batch, outcome in run_in_order(work, self._batches(), options.jobs):
+            for batch, outcome in batches:
                 known = len(state.reported)
                 self._absorb(batch, outcome)
                 bar.set_postfix(findings=len(state.reported), refresh=False)
                 bar.update(batch["cases"])
-                if (
-                    len(state.reported) > known
-                    or clock.monotonic() > saved + _SECONDS_BETWEEN_SAVES
-                ):
+                if len(state.reported) > known or clock.monotonic() > saved + _SECONDS_BETWEEN_SAVES:
                     self._save(["the campaign has not finished"])
                     saved = clock.monotonic()
         return self._save([])
-
-    def _batches(self) -> Iterator[Message]:
-        cases, seconds = self._budget["cases"], self._budget["time"]
-        size = _PROGRAMS_PER_BATCH * engine.catalogue()["cases_per_program"]
-        program, done = self._state.next_program, self._state.tally["cases"]
-        while not (cases and done >= cases) and not (seconds and self._elapsed() >= seconds):
-            yield {
-                "seed": self._options.seed,
-                "first_program": program,
-                "cases": min(size, cases - done) if cases else size,
-                "features": {suite: suite in self._suites for suite in SUITES},
-            }
-            program += _PROGRAMS_PER_BATCH
-            done += size
 
     def _elapsed(self) -> float:
         return clock.monotonic() - self._started
 
     def _absorb(self, batch: Message, outcome: Message | None) -> None:
         state = self._state
-        programs = -(-batch["cases"] // engine.catalogue()["cases_per_program"])
-        state.next_program = batch["first_program"] + programs
+        programs = programs_in(batch)
+        state.next_program = programs.stop
         if outcome is None:
             state.tally.update(cases=batch["cases"], unjudged_cases=batch["cases"])
-            detail = f"the simulator died in the {programs} programs before {state.next_program}"
+            detail = f"the simulator died in one of programs {programs.start} to {programs.stop - 1}"
             state.reported.setdefault("crash", Finding.of_crash(detail))
             return
         state.tally.update(outcome["tally"])
         state.control.update(outcome["control"])
+        points = zip(native.catalogue()["coverage"], outcome["coverage"]["counts"], strict=True)
+        state.coverage.update({name: count for name, count in points if count})
         for key, case in sorted(outcome["findings"].items(), key=lambda x: x[1]["program_number"]):
             if known := state.reported.get(key):
                 count = known.occurrences + case["occurrences"]
             else:
-                identity = (self._options.design, self._described["contract"], key)
-                finding = Finding.of(case["cause"], identity, locate_generated)
-                known, count = self._store.add(finding, self._described, case), case["occurrences"]
+                known = self._store.add_generated(key, case, self._described)
+                count = case["occurrences"]
             state.reported[key] = dataclasses.replace(known, occurrences=count)
 
     def _save(self, doubts: list[str]) -> CampaignResult:
@@ -188,7 +193,9 @@ class Campaign:
         result = CampaignResult(
             **self._described,
             **summarise(state.tally, state.reported.values(), doubts),
-            suites=self._suites,
+            engine=self._plan.engine,
+            suites=list(self._plan.suites),
+            coverage=dict(sorted(state.coverage.items())),
             control={key: control[key] for key in ("programs", "leaking_programs", "cases")},
             resumed_cases=self._resumed_cases,
             seconds=state.seconds,

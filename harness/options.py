@@ -5,10 +5,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypedDict
 
-from seqct.harness import engine
+from seqct.harness import engine, gem5
 from seqct.harness.errors import UsageError
 
-BACKENDS = ("embedded",)
+BACKENDS = ("embedded", "gem5")
+_DEFAULTS = {"design": "cassandra+stl", "contract": "ct-seq", "observer": "", "trace_procedure": "taint"}
 StrPath = str | os.PathLike[str]
 
 
@@ -20,6 +21,8 @@ class SharedOptions(TypedDict, total=False):
     contract: str
     observer: str
     trace_procedure: str
+    fault: str
+    lvi: bool
     seed: int
     jobs: int
     out: StrPath
@@ -28,42 +31,63 @@ class SharedOptions(TypedDict, total=False):
 
 @dataclass(frozen=True)
 class Options:
-    design: str = "cassandra+stl"
+    # An empty name takes the default, which a planted fault changes to whatever exposes it.
+    design: str = ""
     backend: str = "embedded"
-    contract: str = "ct-seq"
+    contract: str = ""
     observer: str = ""
-    trace_procedure: str = "taint"
+    trace_procedure: str = ""
+    fault: str = ""
+    lvi: bool = False
+    contract_window: int = 256
+    contract_nesting: int = 2
     seed: int = 1
     jobs: int = field(default_factory=lambda: len(os.sched_getaffinity(0)))
     out: StrPath | None = None
     progress: bool = False
 
     def __post_init__(self) -> None:
+        faults = {each["name"]: each for each in engine.catalogue()["faults"]}
+        if self.fault:
+            require_one_of(self.fault, tuple(faults), "fault")
+        for key in _DEFAULTS:
+            object.__setattr__(self, key, getattr(self, key) or faults.get(self.fault, _DEFAULTS)[key])
+        settings = engine.call("canonical", self._named_settings())
+        for key in ("contract", "observer", "lvi"):
+            object.__setattr__(self, key, settings[key])
         require_one_of(self.backend, BACKENDS, "backend")
         if not 0 <= self.seed < 2**64:
             raise UsageError(f"the seed must be between 0 and 2**64 - 1, not {self.seed}")
         require_positive(self.jobs, "jobs")
-        self.settings()
+        if self.design.endswith(".py"):
+            read_file(Path(self.design))
+            if self.backend != "gem5":
+                raise UsageError(f"the design {self.design} is a gem5 CPU: add --backend gem5")
+        if self.backend == "gem5":
+            if feature := self.embedded_only():
+                raise UsageError(f"{feature} runs only on the embedded backend")
+            gem5.binary()
+
+    def embedded_only(self) -> str | None:
+        """What keeps these options from running on gem5, if anything does."""
+        if self.design in engine.design_names() and self.design not in engine.design_names("gem5"):
+            return f"the design {self.design}"
+        return "a planted fault" if self.fault else "load value injection" if self.lvi else None
+
+    def _named_settings(self) -> engine.Message:
+        return self.describe() | {"procedure": self.trace_procedure}
 
     def settings(self) -> engine.Message:
         """The engine's Settings."""
-        names = {"design": self.design, "contract": self.contract, "observer": self.observer}
-        settings: engine.Message = engine.call(
-            "canonical", names | {"procedure": self.trace_procedure}
-        )
+        settings = self._named_settings()
+        del settings["seed"]
+        if self.backend == "gem5":
+            settings |= gem5.server_commands(engine.catalogue()["core"], self.design)
         return settings
 
     def describe(self) -> engine.Message:
         """Everything here that can change a result."""
-        settings = self.settings()
-        return {
-            "design": self.design,
-            "backend": self.backend,
-            "contract": settings["contract"],
-            "observer": settings["observer"],
-            "trace_procedure": self.trace_procedure,
-            "seed": self.seed,
-        }
+        return {k: v for k, v in vars(self).items() if k not in ("jobs", "out", "progress")}
 
 
 def require_one_of(value: str, choices: tuple[str, ...], what: str) -> None:

@@ -3,6 +3,7 @@
 import itertools
 import os
 import struct
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -60,9 +61,9 @@ class Process:
             self._libraries[simulated] = library = Elf(path)
             self._find_libraries(library)
 
-    def boot(self, stop_at: int, instruction_limit: int) -> Message:
+    def boot(self, stop_at: int, instruction_limit: int, arguments: Sequence[str]) -> Message:
         """The engine's Boot."""
-        stack_pointer, stack = self._stack()
+        stack_pointer, stack = self._stack(arguments)
         general = [stack_pointer if number == _RSP else 0 for number in range(16)]
         contents = [
             {"address": module.base + segment.address, "bytes": segment.data}
@@ -109,11 +110,13 @@ class Process:
             if (owners := [each for each in wanted if begin in each[0]])
         ]
 
-    def _stack(self) -> tuple[int, bytes]:
+    def _stack(self, arguments: Sequence[str]) -> tuple[int, bytes]:
         # Binding at start-up keeps the dynamic loader out of the observed function.
-        texts = [b"victim", b"LD_BIND_NOW=1", b"LD_LIBRARY_PATH=" + _LIBRARY_FOLDER.encode()]
-        strings = _STACK.stop - _PAGE
-        name, *environment = (strings + 64 * index for index in range(len(texts)))
+        variables = ["LD_BIND_NOW=1", f"LD_LIBRARY_PATH={_LIBRARY_FOLDER}"]
+        texts = [os.fsencode(text) + b"\0" for text in ("victim", *arguments, *variables)]
+        strings = (_STACK.stop - _PAGE - sum(map(len, texts))) & -_PAGE
+        pointers = list(itertools.accumulate(map(len, texts[:-1]), initial=strings))
+        argv, environment = pointers[: -len(variables)], pointers[-len(variables) :]
         elf, base = self.main.elf, self.main.base
         auxiliary = {
             3: base + elf.header_address,  # AT_PHDR
@@ -126,6 +129,7 @@ class Process:
             25: environment[0],  # AT_RANDOM: any sixteen bytes will do.
             0: 0,
         }
-        words = [1, name, 0, *environment, 0, *(x for entry in auxiliary.items() for x in entry)]
-        table = struct.pack(f"<{len(words)}Q", *words).ljust(512, b"\0")
-        return strings - len(table), table + b"".join(text.ljust(64, b"\0") for text in texts)
+        words = [len(argv), *argv, 0, *environment, 0, *itertools.chain(*auxiliary.items())]
+        words += [0] * (len(words) % 2)
+        table = struct.pack(f"<{len(words)}Q", *words)
+        return strings - len(table), table + b"".join(texts)

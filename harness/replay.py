@@ -1,6 +1,7 @@
 """`replay`: runs a stored finding's pair of inputs again."""
 
 import functools
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Unpack
@@ -8,35 +9,66 @@ from typing import Unpack
 from seqct.harness import engine
 from seqct.harness.options import Options, SharedOptions, StrPath
 from seqct.harness.results import Finding, Location, Result, Tally, summarise
+from seqct.harness.revizor import files
 from seqct.harness.store import read_finding, reading
+from seqct.harness.symbols import Sandbox, Symbols
 from seqct.harness.workers import run_alone
 
 
-def replay(finding: StrPath, **shared: Unpack[SharedOptions]) -> Result:
-    """Uses the options that the finding was found with, but for those that are given."""
-    found_with, stored, case = read_finding(finding)
-    if "contract" in shared:
-        del found_with["observer"]
-    with reading(Path(finding)):
-        options = replace(Options(**found_with), **shared)
-        outcome = run_alone(functools.partial(engine.test, "replay", options.settings(), case))
-        known = {case["cause"]["pc"]: stored.location, case["cause"]["origin"]: stored.mispredicted}
+class _Remembered:
+    """The symbols of a binary that may be gone: the ones that its finding recorded."""
 
-    def locate(pc: int, instruction: str, _crypto: bool) -> Location:
-        return known.get(pc) or Location(hex(pc), "(run-time address)", instruction)
+    def __init__(self, known: dict[int, Location | None]) -> None:
+        self._known = known
 
+    def locate(self, pc: int, instruction: str, _crypto: bool) -> Location:
+        return self._known.get(pc) or Location(hex(pc), "(run-time address)", instruction)
+
+    def function_start(self, pc: int) -> int:
+        return pc
+
+    def data_name(self, address: int) -> str:
+        return hex(address)
+
+
+class Stored:
+    """A finding, with the options that it was found with but for those that are given."""
+
+    def __init__(self, path: StrPath, given: SharedOptions) -> None:
+        self.folder, found_with, self.finding, self.case = read_finding(path)
+        with reading(self.folder):
+            if "contract" in given:
+                del found_with["observer"]
+            if "design" in given:
+                del found_with["fault"]
+            self.options = Options(**found_with | dict(given))
+            cause = self.case["cause"]
+            self.symbols: Symbols = Sandbox()
+            if self.case["program"]["exit"] != Sandbox().areas["code"].start:
+                known = {cause["origin"]: self.finding.mispredicted, cause["pc"]: self.finding.location}
+                self.symbols = _Remembered(known)
+
+
+def replay(
+    finding: StrPath,
+    *,
+    inputs: Sequence[StrPath] = (),
+    config: StrPath | None = None,
+    **shared: Unpack[SharedOptions],
+) -> Result:
+    """`finding` may also be a Revizor test case with its `inputs`, or a folder of them."""
+    if files.is_test_case(Path(finding)):
+        return files.replay(Path(finding), inputs, config, shared)
+    stored = Stored(finding, shared)
+    options, asked = stored.options, stored.case["cause"]
+    outcome = run_alone(functools.partial(engine.test, "replay", options.settings(), stored.case))
     reported = [Finding.of_crash("the simulator died")]
     if outcome is not None:
         causes = [each["cause"] for each in outcome["findings"]]
         # One pair can show many instructions to be secret-dependent. This one was asked for.
-        same = [
-            cause
-            for cause in causes
-            if all(cause[key] == case["cause"][key] for key in ("pc", "kind"))
-            and cause["kind"] == "not-constant-time"
-        ]
+        same = [c for c in causes if c["pc"] == asked["pc"] and c["kind"] == "not-constant-time"]
         reported = [
-            replace(Finding.of(cause, [], locate), id=stored.id, path=str(finding))
+            replace(Finding.of(cause, [], stored.symbols.locate), id=stored.finding.id, path=str(stored.folder))
             for cause in same or causes
         ]
     tally = Tally(outcome["tally"] if outcome else {})

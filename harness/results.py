@@ -63,6 +63,7 @@ class Finding:
     line: int | None
     mispredicted: Location | None
     detail: str = ""
+    caused_by_fault: bool = False
     occurrences: int = 1
     path: str | None = None
     # Further instructions of the same function that leak in the same way.
@@ -83,6 +84,7 @@ class Finding:
             transmitter=cause["transmitter"],
             mispredicted=locate(*origin) if cause["origin"] else None,
             detail=cause["detail"],
+            caused_by_fault=cause.get("caused_by_fault", False),
             **vars(at),
         )
 
@@ -126,6 +128,10 @@ class Result:
     contract: str
     observer: str
     trace_procedure: str
+    fault: str
+    lvi: bool
+    contract_window: int
+    contract_nesting: int
     seed: int
     cases: int
     effective_cases: int
@@ -139,7 +145,8 @@ class Result:
 
     def lines(self) -> list[str]:
         lines = [
-            f"{self.design} against {self.contract} on the {self.backend} backend",
+            f"{self.design}{f' with the fault {self.fault}' if self.fault else ''} "
+            f"against {self.contract} on the {self.backend} backend",
             f"{self.cases:,} cases, {self.effective_cases:,} of them effective; "
             f"{self.programs:,} programs of {self.mean_instructions:,.0f} instructions; "
             f"{self.replayed_share:.1%} of crypto branches replayed",

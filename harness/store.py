@@ -16,9 +16,11 @@ import msgpack
 
 from seqct.harness.engine import Message
 from seqct.harness.errors import UsageError
+from seqct.harness.evidence import evidence_of
 from seqct.harness.options import StrPath, read_file
 from seqct.harness.results import Finding
 from seqct.harness.summary import to_json
+from seqct.harness.symbols import Sandbox, Symbols
 
 FORMAT = 1
 RESULTS = "results.json"
@@ -63,13 +65,27 @@ def read_results(folder: StrPath) -> dict[str, Any]:
     return _read_json(Path(folder, RESULTS))
 
 
-def read_finding(path: StrPath) -> tuple[Message, Finding, Message]:
-    """The options that a finding was found with, the finding, and the engine's record of it."""
+def read_record(folder: Path) -> dict[str, Any]:
+    """A finding's options, description and evidence."""
+    return _read_json(folder / _FINDING)
+
+
+def read_finding(path: StrPath) -> tuple[Path, Message, Finding, Message]:
+    """Its folder, the options that it was found with, the finding, and the engine's record."""
     folder = Path(path).parent if Path(path).name in (_FINDING, _CASE) else Path(path)
-    data = _read_json(folder / _FINDING)
+    data = read_record(folder)
     with reading(folder):
         case = msgpack.unpackb(gzip.decompress(read_file(folder / _CASE)))
-        return data["options"], Finding.from_json(data["finding"]), case
+        return folder, data["options"], Finding.from_json(data["finding"]), case
+
+
+def write_finding(folder: Path, finding: Finding, options: Message, case: Message, evidence: Message) -> Finding:
+    """Stores `finding` with what it takes to replay it, and returns it with its path."""
+    finding = dataclasses.replace(finding, path=str(folder))
+    write_atomically(folder / _CASE, gzip.compress(msgpack.packb(case), 1, mtime=0))
+    record = {"format": FORMAT, "options": options, "finding": finding, "evidence": evidence}
+    write_atomically(folder / _FINDING, to_json(record).encode())
+    return finding
 
 
 class Store:
@@ -92,15 +108,16 @@ class Store:
         contents = self._header | {"result": result} | more
         write_atomically(self.folder / RESULTS, to_json(contents).encode())
 
-    def add(self, finding: Finding, options: Message, case: Message) -> Finding:
-        """Stores `finding` with what it takes to replay it, and returns it with its path."""
+    def add(self, finding: Finding, options: Message, case: Message, symbols: Symbols) -> Finding:
         kind = "problems" if finding.verdict == "inconclusive" else "findings"
-        folder = self.folder / kind / finding.id
-        finding = dataclasses.replace(finding, path=str(folder))
-        write_atomically(folder / _CASE, gzip.compress(msgpack.packb(case), 1, mtime=0))
-        record = {"format": FORMAT, "options": options, "finding": finding}
-        write_atomically(folder / _FINDING, to_json(record).encode())
-        return finding
+        evidence = evidence_of(case, symbols)
+        return write_finding(self.folder / kind / finding.id, finding, options, case, evidence)
+
+    def add_generated(self, root_cause: str, case: Message, options: Message) -> Finding:
+        """The identifier names the root cause, so it is the same in every campaign."""
+        identity = (*(options[key] for key in ("design", "contract", "fault")), root_cause)
+        finding = Finding.of(case["cause"], identity, Sandbox().locate)
+        return self.add(finding, options, case, Sandbox())
 
 
 def _fresh_folder(verb: str) -> Path:

@@ -10,7 +10,8 @@ from typing import Unpack
 from seqct.harness import engine
 from seqct.harness.check import CheckResult, report_check, run_check
 from seqct.harness.errors import UsageError
-from seqct.harness.fuzz import SUITES, parse_suites
+from seqct.harness.batches import SUITES
+from seqct.harness.fuzz import parse_suites
 from seqct.harness.options import Options, SharedOptions
 from seqct.harness.progress import progress_bar
 from seqct.harness.results import Verdict, worst
@@ -19,9 +20,9 @@ from seqct.harness.summary import conclusion, table
 from seqct.harness.target import Target, Victim
 from seqct.harness.workers import run_in_order
 
-_FOLDER = Path(__file__).parent.parent / "gadgets"
-# One pair for each start state, twice over.
-_CASES = 96
+FOLDER = Path(__file__).parent.parent / "gadgets"
+# On the embedded core, two pairs for each start state. gem5 gets the most revealing states.
+_CASES = {"embedded": 96, "gem5": 12}
 
 
 @dataclass(frozen=True)
@@ -30,23 +31,36 @@ class Gadget:
     suite: str
     description: str
     is_leaky: bool  # On a design that is open to its suite.
+    is_minimised: bool
 
     @classmethod
     def read(cls, source: Path) -> "Gadget":
-        header = re.match(r"((?://.*\n)*)// expect: (leak|safe)\s", source.read_text("utf-8-sig"))
+        text = source.read_text("utf-8-sig")
+        header = re.match(r"((?://.*\n)*)// expect: (leak|safe)\s", text)
         if not header:
             raise UsageError(
                 f"{source} must start with a comment that ends in 'expect: leak' or 'safe'"
             )
         description = " ".join(header[1].replace("//", "").split())
-        return cls(source.stem, source.parent.name, description, header[2] == "leak")
+        return cls(source.stem, source.parent.name, description, header[2] == "leak", "#define SANDBOX" in text)
 
     def victim(self, seed: int) -> Victim:
-        elf = _FOLDER / self.suite / f"{self.name}.elf"
-        target = Target(
-            elf=elf, entry="gadget", secret=("secret",), public=("input",), crypto=("crypto_*",)
-        )
-        return Victim(target, seed, callees_are_crypto=False)
+        elf = FOLDER / self.suite / f"{self.name}.elf"
+        secret, public = ("secrets", "public") if self.is_minimised else ("secret", "input")
+        target = Target(elf=elf, entry="gadget", secret=(secret,), public=(public,), crypto=("crypto_*",))
+        victim = Victim(target, seed, callees_are_crypto=False)
+        if self.is_minimised and victim.program:
+            _free_inputs(victim.program)
+        return victim
+
+
+def _free_inputs(program: engine.Message) -> None:
+    """Gives a gadget the inputs of a generated program, where the contract decides what is secret."""
+    program["slots"][0]["secrecy"] = "free"
+    entry = program["registers"]["pc"]
+    in_crypto = any(part["begin"] <= entry < part["end"] for part in program["crypto"])
+    register = {"size": 8, "secrecy": "free" if in_crypto else "public", "in_register": True}
+    program["slots"] += [register | {"address": each} for each in engine.catalogue()["data_registers"]]
 
 
 @dataclass(frozen=True)
@@ -104,7 +118,7 @@ def gadgets(
     """Runs every design, unless `design` is given."""
     options = Options(**shared)
     suites = parse_suites(suite)
-    designs = [options.design] if "design" in shared else engine.design_names()
+    designs = [options.design] if "design" in shared else engine.design_names(options.backend)
     request = options.describe() | {"design": designs, "suites": suites}
     store = None if options.out is None else Store(options.out, "gadgets", request)
     result = run_gadgets(options, designs, suites)
@@ -115,7 +129,7 @@ def gadgets(
 
 def run_gadgets(options: Options, designs: Sequence[str], suites: Sequence[str]) -> GadgetsResult:
     chosen = [
-        Gadget.read(path) for suite in suites for path in sorted(_FOLDER.glob(f"{suite}/*.S"))
+        Gadget.read(path) for suite in suites for path in sorted(FOLDER.glob(f"{suite}/*.S"))
     ]
     open_to = {each["name"]: each["leaks_through"] for each in engine.catalogue()["designs"]}
     results = []
@@ -132,7 +146,7 @@ def run_gadgets(options: Options, designs: Sequence[str], suites: Sequence[str])
                         design,
                         options.backend,
                         leaks=bool(check and check.findings),
-                        expected=gadget.is_leaky and gadget.suite in open_to[design],
+                        expected=gadget.is_leaky and gadget.suite in open_to.get(design, ()),
                         verdict=check.verdict if check else "inconclusive",
                         source=check.findings[0].source if check and check.findings else None,
                         description=gadget.description,
@@ -145,7 +159,9 @@ def run_gadgets(options: Options, designs: Sequence[str], suites: Sequence[str])
 
 def _check_on(options: Options, designs: Sequence[str], gadget: Gadget) -> list[CheckResult]:
     victim = gadget.victim(options.seed)
+    # A minimised finding may need an interrupt at the right moment, or one input in many.
+    cases = _CASES[options.backend] * (20 if gadget.is_minimised else 1)
     return [
-        report_check(victim, each, run_check(victim.program, each, _CASES), None)
+        report_check(victim, each, run_check(victim.program, each, cases), None)
         for each in (replace(options, design=design) for design in designs)
     ]

@@ -3,6 +3,7 @@
 import fnmatch
 import hashlib
 import itertools
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal
 
@@ -47,7 +48,7 @@ class Target(Document):
 class Victim:
     """`program` is the engine's Program, unless start-up failed with `problem`."""
 
-    def __init__(self, target: Target, seed: int, callees_are_crypto: bool = True) -> None:
+    def __init__(self, target: Target, seed: int, callees_are_crypto: bool = True, arguments: Sequence[str] = ()) -> None:
         self.target = target
         self._elf = elf = Elf(target.elf)
         self.sha256 = hashlib.sha256(elf.data).hexdigest()
@@ -58,11 +59,9 @@ class Victim:
         entry = elf.symbol(target.entry).address
         if not elf.function_at(entry):
             raise UsageError(f"the entry '{target.entry}' is not a function")
-        if not target.secret:
-            raise UsageError("nothing is secret: name a symbol with --secret")
         for text in (*target.secret, *target.public):
             self.buffer(text)
-        boot = self._process.boot(self._process.main.base + entry, target.max_instructions)
+        boot = self._process.boot(self._process.main.base + entry, target.max_instructions, arguments)
         started = engine.call("start_up", boot)
         self._process.add_libraries(started["load_addresses"])
         chosen = [extent for pattern in target.crypto for extent in self._functions(pattern)]
@@ -72,6 +71,10 @@ class Victim:
         self.program = started["program"]
         self.program["slots"] = self._slots()
         self.program["crypto"] = self._crypto(chosen, seed, callees_are_crypto)
+
+    def require_secret(self) -> None:
+        if not self.target.secret:
+            raise UsageError("nothing is secret: name a symbol with --secret")
 
     def buffer(self, text: str) -> range:
         """The run-time addresses of SYMBOL[:BYTES]."""
@@ -100,8 +103,19 @@ class Victim:
         if not module:
             return Location(hex(pc), "unmapped memory", instruction)
         address = pc - module.base
-        function = module.elf.function_at(address) or module.elf.path.name
-        return Location(hex(address), function, instruction, *module.elf.source_line(address))
+        function = module.elf.function_at(address)
+        name = function.name if function else module.elf.path.name
+        return Location(hex(address), name, instruction, *module.elf.source_line(address))
+
+    def function_start(self, pc: int) -> int:
+        module = self._process.module_at(pc)
+        function = module and module.elf.function_at(pc - module.base)
+        return module.base + function.address if module and function else pc
+
+    def data_name(self, address: int) -> str:
+        offset = address - self._process.main.base
+        symbol = self._elf.data_at(offset) or self._elf.function_at(offset)
+        return f"{symbol.name}+{offset - symbol.address:#x}" if symbol else hex(address)
 
     def _failed_start(self, ending: Message) -> Finding:
         entry = self.target.entry

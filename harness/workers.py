@@ -5,7 +5,7 @@ import functools
 import multiprocessing
 import signal
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from itertools import islice
@@ -19,8 +19,12 @@ _PR_SET_PDEATHSIG = 1
 _TASKS_PER_WORKER = 3
 
 
+def die_with_parent(by: signal.Signals = signal.SIGKILL) -> None:
+    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, by)
+
+
 def _start_worker() -> None:
-    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    die_with_parent()
     signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
@@ -38,9 +42,15 @@ def run_alone(function: Callable[[], Value]) -> Value | None:
 
 
 def run_in_order(
-    function: Callable[[Task], Value], tasks: Iterable[Task], jobs: int
-) -> Iterator[tuple[Task, Value | None]]:
+    function: Callable[[Task], Value], tasks: Iterable[Task], jobs: int, cluster: str | None = None
+) -> Generator[tuple[Task, Value | None], None, None]:
     """Yields each task with its value, or with None if it kills its process."""
+    if cluster:
+        # Dask takes long to import.
+        from seqct.harness.cluster import run_on_cluster
+
+        yield from run_on_cluster(function, tasks, cluster)
+        return
     remaining = iter(tasks)
     while True:
         waiting: deque[Task] = deque()

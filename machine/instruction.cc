@@ -205,6 +205,7 @@ void add_memory(Instruction& out, const Decoded& d, const ZydisDecodedOperand& o
     const auto width = static_cast<uint8_t>(d.info.operand_width / 8);
     for (Slice slice : {base, index}) add_source(out, {slice.reg, 0, std::min(slice.size, width)});
     out.address = {operand.mem.disp.value, 0, base.reg, index.reg, operand.mem.scale};
+    if (operand.mem.base == ZYDIS_REGISTER_RIP) out.relative_target = out.next() + operand.mem.disp.value;
     if (base.size == 4 || index.size == 4) out.operation = Operation::kOther;
     return;
   }
@@ -263,7 +264,7 @@ Instruction decode(std::span<const uint8_t> bytes, Address pc) {
   out.operation = operation_of(d);
   out.branch.kind = branch_kind_of(d);
   if (out.is_branch() && d.info.raw.imm[0].is_relative) {
-    out.branch.encoded_target = out.next() + d.info.raw.imm[0].value.s;
+    out.relative_target = out.branch.encoded_target = out.next() + d.info.raw.imm[0].value.s;
   }
   out.uses_stack =
       d.in({ZYDIS_CATEGORY_PUSH, ZYDIS_CATEGORY_POP, ZYDIS_CATEGORY_CALL, ZYDIS_CATEGORY_RET}) ||

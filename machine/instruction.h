@@ -6,7 +6,7 @@
 #include <span>
 #include <string>
 
-#include "machine/types.h"
+#include "machine/program.h"
 
 namespace seqct {
 
@@ -32,6 +32,10 @@ inline constexpr RegisterSet kFlagsAndState = ~(set_of(kCarryFlag) - 1);
 template <typename Visit>
 void for_each_register(RegisterSet set, Visit visit) {
   for (; set; set &= set - 1) visit(std::countr_zero(set));
+}
+
+inline RegisterSet registers_of(const Slot& slot) {
+  return slot.address < kCarryFlag ? set_of(slot.address) : set_of(kDirectionFlag) - set_of(kCarryFlag);
 }
 
 // Some bytes of a general or vector register.
@@ -132,6 +136,7 @@ struct Instruction {
   SmallList<MemoryOperand, 2> memory;
   MemoryOperand address;
   uint64_t immediate = 0;
+  Address relative_target = 0;  // Of a branch, or of a `lea` relative to rip.
 
   Address pc() const { return branch.pc; }
   Address next() const { return branch.fall_through; }

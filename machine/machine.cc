@@ -52,14 +52,12 @@ Machine::Machine(Kernel& kernel) : kernel_(kernel) {
   require(uc_reg_write(engine_, UC_X86_REG_FPCW, &x87_control));
   require(uc_reg_write(engine_, UC_X86_REG_FPTAG, &x87_tags));
   power_on_ = new_context(engine_);
-  start_ = new_context(engine_);
   uc_context_save(engine_, power_on_);
 }
 
 Machine::~Machine() {
   for (uc_context* context : contexts_) uc_context_free(context);
   uc_context_free(power_on_);
-  uc_context_free(start_);
   uc_close(engine_);
 }
 
@@ -75,9 +73,6 @@ void Machine::load(const Program& program) {
   for (const Contents& contents : program.contents) {
     memory_.initialise(contents.address, contents.bytes);
   }
-  uc_context_restore(engine_, power_on_);
-  set_registers(program.registers);
-  uc_context_save(engine_, start_);
 }
 
 void Machine::add_area(const Region& region) {
@@ -127,15 +122,13 @@ Outcome Machine::run(const Input& input, Driver& driver) {
   driver_ = &driver;
   input_ = &input;
   memory_.reset();
-  uc_context_restore(engine_, start_);
+  uc_context_restore(engine_, power_on_);
+  Registers start = program_->registers;
   for_each_slot(program_->slots, input.bytes, [&](const Slot& slot, auto bytes) {
-    if (!slot.in_register) return memory_.initialise(slot.address, bytes);
-    uint64_t value = 0;
-    std::memcpy(&value, bytes.data(), std::min(bytes.size(), sizeof value));
-    write(static_cast<Gpr>(slot.address % 16), value);
+    slot.in_register ? set_register(start, slot, bytes) : memory_.initialise(slot.address, bytes);
   });
+  set_registers(start);
   pc_ = program_->registers.pc;
-  thread_base_ = program_->registers.fs_base;
   heap_ = program_->heap;
   instructions_ = 0;
   executing_ = nullptr;
@@ -340,6 +333,7 @@ void Machine::prepare_write(Range range) {
 }
 
 void Machine::write(Address address, std::span<const uint8_t> bytes) {
+  if (!depth()) driver_->writing({address, address + bytes.size()});
   prepare_write({address, address + bytes.size()});
   memory_.overwrite(address, bytes);
 }

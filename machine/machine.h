@@ -6,9 +6,9 @@
 #include <exception>
 #include <optional>
 
-#include "machine/instruction.h"
 #include "machine/memory.h"
 #include "machine/program.h"
+#include "machine/step.h"
 
 struct uc_struct;
 struct uc_context;
@@ -16,22 +16,6 @@ struct uc_context;
 namespace seqct {
 
 class Machine;
-
-struct Access {
-  Address address;
-  uint16_t size;
-  bool reads;  // A flush or prefetch neither reads nor writes.
-  bool writes;
-
-  Range range() const { return {address, address + size}; }
-};
-
-// An instruction that is about to execute.
-struct Step {
-  const Instruction& instruction;
-  SmallList<Access, 2> accesses;
-  bool faults = false;  // Only on a wrong path, where the instruction is then skipped.
-};
 
 struct Division {
   unsigned __int128 dividend;
@@ -48,6 +32,8 @@ class Driver {
   virtual void branched(const Instruction& /*branch*/, Address /*target*/) {}
   // A wrong path cannot go on at `pc`. A driver that takes checkpoints must roll back here.
   virtual void dead_end(Address /*pc*/) {}
+  // A system call or a declassification is about to write to `range`.
+  virtual void writing(Range /*range*/) {}
   // What `rdtsc` returns.
   virtual uint64_t timestamp() { return 0; }
 };
@@ -129,7 +115,6 @@ class Machine {
   Kernel& kernel_;
   uc_struct* engine_ = nullptr;
   uc_context* power_on_ = nullptr;
-  uc_context* start_ = nullptr;
   std::vector<uc_context*> contexts_;  // One for each depth reached so far.
   Memory memory_;
   std::vector<Code> code_;

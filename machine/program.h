@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstring>
 #include <span>
 #include <string>
 #include <vector>
@@ -46,9 +47,9 @@ enum class Secrecy : uint8_t {
   kFree,    // Differs within a pair wherever the contract hides it.
 };
 
-// Memory, or a general register, that an input fills.
+// Memory, or a register, that an input fills.
 struct Slot {
-  Address address = 0;  // A Gpr when `in_register`.
+  Address address = 0;  // When `in_register`: a Gpr, 16 to 31 for xmm0 to xmm15, or 32 for the flags.
   uint32_t size = 0;
   Secrecy secrecy = Secrecy::kSecret;
   bool in_register = false;
@@ -74,15 +75,35 @@ struct Program {
   uint64_t instruction_limit = 1'000'000;
 };
 
+// See machine/injector.h.
+struct Injection {
+  Range faulting;  // Empty: no load faults.
+  uint64_t value = 0;
+};
+
 struct Input {
   Bytes bytes;         // The slots' values, one after another.
   Bytes declassified;  // What the declassifications release, in order. Empty: their real values.
+  Injection injection;
 };
 
 inline size_t input_size(std::span<const Slot> slots) {
   size_t size = 0;
   for (const Slot& slot : slots) size += slot.size;
   return size;
+}
+
+inline void set_register(Registers& registers, const Slot& slot, std::span<const uint8_t> bytes) {
+  std::array<uint64_t, 2> value{};
+  std::memcpy(value.data(), bytes.data(), std::min(bytes.size(), sizeof value));
+  constexpr uint64_t kStatusFlags = 0x8d5;
+  if (slot.address < 16) {
+    registers.general[slot.address] = value[0];
+  } else if (slot.address < 32) {
+    registers.vector[slot.address - 16] = value;
+  } else {
+    registers.flags = (registers.flags & ~kStatusFlags) | (value[0] & kStatusFlags);
+  }
 }
 
 // Calls `visit(slot, its part of bytes)` for each slot.

@@ -51,6 +51,8 @@ struct Branch {
   Address encoded_target = 0;  // Of a conditional branch, or a direct jump or call.
   BranchKind kind = BranchKind::kNone;
 
+  // kNone if `target` is reached by falling through.
+  BranchKind way_to(Address target) const { return target == fall_through && kind == BranchKind::kConditional ? BranchKind::kNone : kind; }
   bool is_direct() const { return kind == BranchKind::kJump || kind == BranchKind::kCall; }
   bool is_call() const { return kind == BranchKind::kCall || kind == BranchKind::kIndirectCall; }
 };

@@ -2,7 +2,10 @@ load("@bazel_tools//tools/python:toolchain.bzl", "py_runtime_pair")
 
 package(default_visibility = ["//visibility:public"])
 
-exports_files(glob(["lib/*.a"]))
+exports_files(glob(["lib/*.a"]) + [
+    "afl/afl-compiler-rt.o",
+    "bin/afl-fuzz",
+])
 
 py_runtime(
     name = "python3",

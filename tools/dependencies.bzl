@@ -17,6 +17,8 @@ def _dependencies(context):
     context.symlink(packages + "/unicorn", "unicorn")
     context.symlink(context.getenv("SEQCT_SYSROOT") + "/usr/include", "include")
     context.symlink(context.getenv("SEQCT_SYSROOT") + "/usr/lib/x86_64-linux-gnu", "lib")
+    context.symlink(context.getenv("SEQCT_SYSROOT") + "/usr/lib/afl", "afl")
+    context.symlink(context.getenv("SEQCT_SYSROOT") + "/usr/bin", "bin")
     context.template("BUILD.bazel", Label("//tools:dependencies.BUILD"), {"{python}": python})
 
 dependencies = repository_rule(implementation = _dependencies, local = True)

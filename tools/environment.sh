@@ -51,3 +51,14 @@ set_up() {
   install_once conda "$SEQCT_CONDA" && install_once venv "$SEQCT_VENV" &&
     install_once sysroot "$SEQCT_SYSROOT"
 }
+
+# Names the gem5 to build the plug-in against, if the user has a built tree of a supported version.
+SEQCT_GEM5=
+gem5_tree=${GEM5_ROOT:-$HOME/gem5}
+for gem5_binary in "$gem5_tree"/build/{X86,ALL}/gem5.opt; do
+  if [ -z "$SEQCT_GEM5" ] && [ -x "$gem5_binary" ] &&
+    grep -qs 'gem5Version = "24\.0\.' "$gem5_tree/src/base/version.cc"; then
+    SEQCT_GEM5="$(stat -Lc %Y "$gem5_binary") $(realpath -s "$gem5_binary")"
+  fi
+done
+export SEQCT_GEM5

@@ -10,8 +10,7 @@ gadget:
 resume: ret
 
 CRYPTO escape
-        SLOW_ZERO rcx
-        add rcx, offset resume
-        mov [rsp], rcx
+        mov qword ptr [rsp], offset resume
+        EVICT rsp
         ret
 END

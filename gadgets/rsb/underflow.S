@@ -5,6 +5,7 @@
 CRYPTO attack
 gadget:
         push offset 1f
+        lfence
         ret                     // Uses up the entry of the call to this function.
 1:      lfence
         mov edi, offset table
@@ -16,9 +17,8 @@ transmit:
         mov edi, offset secret
         mov esi, offset finish
 dispatch:
-        SLOW_ZERO rcx
-        add rcx, rsi
-        push rcx
+        push rsi
+        EVICT rsp
         ret
         int3
 finish: xor edi, edi

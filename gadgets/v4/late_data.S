@@ -1,5 +1,5 @@
-// The store's data is late but its address is not, so the load waits for it.
-// expect: safe
+// The store's address is known early, but its data is not, and the load runs ahead of it.
+// expect: leak
 #include "gadgets/gadget.h"
 
 CRYPTO reuse_buffer
@@ -8,11 +8,7 @@ gadget:
         mov [slot], rax
         SLOW_ZERO rcx
         mov [slot], rcx
-        xor edx, edx
-        .rept 8
-        imul edx, edx           // Gives the store time to find its address.
-        .endr
-        movzx eax, byte ptr [slot + rdx]
+        movzx eax, byte ptr [slot]
         LEAK_BY_LOAD
         ret
 END

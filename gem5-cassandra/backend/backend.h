@@ -1,17 +1,24 @@
 // A backend simulates a design. Every run is deterministic and starts from the state it is given.
 #pragma once
 
+#include "gem5-cassandra/backend/coverage.h"
 #include "gem5-cassandra/backend/observer.h"
 #include "gem5-cassandra/backend/start_state.h"
 #include "gem5-cassandra/defence/frontend.h"
 
 namespace seqct {
 
+constexpr Event::Kind event_of(BtuPort::Activity activity) {
+  constexpr Event::Kind kinds[] = {Event::Kind::kBtuHit, Event::Kind::kBtuMiss, Event::Kind::kBtuEvict};
+  return kinds[static_cast<int>(activity)];
+}
+
 struct Experiment {
   const Design* design;
   const ObserverKind* observer;
   StartState start;
   Block kept;
+  Coverage* coverage = nullptr;  // To add to. Only the embedded core measures it.
   std::vector<Range> outputs;  // Memory to read when the run has finished.
 };
 

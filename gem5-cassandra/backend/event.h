@@ -8,10 +8,10 @@
 namespace seqct {
 
 // Why two runs can differ.
-enum class Source : uint8_t { kSequential, kPht, kBtb, kRsb, kStl, kBtu, kLatency };
+enum class Source : uint8_t { kSequential, kPht, kBtb, kRsb, kStl, kBtu, kLvi, kLatency };
 
 constexpr std::string_view name_of(Source source) {
-  constexpr std::string_view names[] = {"sequential", "pht", "btb", "rsb", "stl", "btu", "latency"};
+  constexpr std::string_view names[] = {"sequential", "pht", "btb", "rsb", "stl", "btu", "lvi", "latency"};
   return names[static_cast<int>(source)];
 }
 

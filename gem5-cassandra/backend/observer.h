@@ -38,7 +38,6 @@ class Recorder {
   void record(Event::Kind kind, Address address, Cycle cycle, Level level = {}) {
     observer_->observe({kind, level, address, cycle, pc_, speculation_}, trace_);
   }
-  void record(const Event& event) { observer_->observe(event, trace_); }
   HardwareTrace finish(Cycle cycles) {
     attribute(pc_, {});
     record(Event::Kind::kEnd, 0, cycles);

@@ -15,13 +15,18 @@ struct StartState {
   Cached cached = Cached::kNothing;
   Bias bias = Bias::kNotTaken;  // Of conditional branches that the predictor has not seen.
   uint64_t seed = 0;
+  // On the embedded core, an interrupt squashes the pipeline after every so many instructions.
+  uint64_t interrupt_every = 0;
+  bool interrupts_flush_btu = false;  // As a context switch does.
+
+  static constexpr uint64_t kStates = 24;
 
   // The state for a program's `index`th pair. The most revealing come first.
   static StartState numbered(uint64_t index, uint64_t seed) {
     using enum Cached;
     constexpr Cached caches[] = {kSecrets, kSome, kEverything, kSome,
                                  kSome,    kCode, kSome,       kNothing};
-    const uint64_t round = index % 24;
+    const uint64_t round = index % kStates;
     return {caches[round / 3], static_cast<Bias>(round % 3), combine(seed, index)};
   }
 

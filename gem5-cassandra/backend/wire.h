@@ -60,6 +60,19 @@ NLOHMANN_JSON_SERIALIZE_ENUM(Ending::Kind, {{Ending::Kind::kCrash, "crash"},
                                             {Ending::Kind::kFault, "fault"},
                                             {Ending::Kind::kTimeout, "timeout"}})
 
+// An enumeration travels as what `name_of` calls it. `last` is its last enumerator.
+#define SEQCT_NAMED(Enum, last)                                                   \
+  inline void to_json(nlohmann::json& out, Enum value) { out = name_of(value); } \
+  inline void from_json(const nlohmann::json& in, Enum& value) {                 \
+    for (value = Enum::last; value != Enum{} && in != name_of(value);) {          \
+      value = static_cast<Enum>(static_cast<int>(value) - 1);                     \
+    }                                                                             \
+  }
+
+SEQCT_NAMED(Source, kLatency)
+SEQCT_NAMED(Event::Kind, kEnd)
+SEQCT_FIELDS(Speculation, source, origin)
+SEQCT_FIELDS(Event, kind, level, address, cycle, pc, speculation)
 SEQCT_FIELDS(Range, begin, end)
 SEQCT_FIELDS(Region, range, writable, executable)
 SEQCT_FIELDS(Contents, address, bytes)
@@ -67,14 +80,15 @@ SEQCT_FIELDS(Registers, general, vector, flags, fs_base, pc)
 SEQCT_FIELDS(Slot, address, size, secrecy, in_register)
 SEQCT_FIELDS(Heap, brk, mappings)
 SEQCT_FIELDS(Program, regions, contents, registers, heap, exit, slots, crypto, instruction_limit)
-SEQCT_FIELDS(Input, bytes, declassified)
+SEQCT_FIELDS(Injection, faulting, value)
+SEQCT_FIELDS(Input, bytes, declassified, injection)
 SEQCT_FIELDS(Ending, kind, pc, detail)
 SEQCT_FIELDS(PatternElement, offset, repetitions)
 SEQCT_FIELDS(TraceElement, pattern_index, pattern_size, trace_counter)
 SEQCT_FIELDS(EncodedTrace, patterns, elements, far_targets)
 SEQCT_FIELDS(Hint, pc, mark, offset, trace, guarded, profiled_targets)
 SEQCT_FIELDS(TraceSet, hints)
-SEQCT_FIELDS(StartState, cached, bias, seed)
+SEQCT_FIELDS(StartState, cached, bias, seed, interrupt_every, interrupts_flush_btu)
 SEQCT_FIELDS(BtuConfig, entries, associativity)
 SEQCT_FIELDS(CacheConfig, bytes, associativity, latency)
 SEQCT_FIELDS(UnitConfig, count, latency)

@@ -59,7 +59,7 @@ void Btu::evict(Entry& entry, Cycle now) {
   ++counters_.evictions;
   port_.note(kEviction, entry.hint->pc, now);
   port_.access_traces(address_of_checkpoint(*entry.hint), now);
-  checkpoint_of(*entry.hint) = entry.committed;
+  write_checkpoint(*entry.hint, entry.committed);
   entry = {};
 }
 
@@ -93,7 +93,7 @@ Btu::Answer Btu::look_up(const Hint& hint, Sequence sequence, Cycle now) {
   }
   entry->last_use = ++uses_;
   const Cursor before = entry->fetched;
-  const Address target = hint.trace.next(hint.pc, entry->fetched);
+  const Address target = advance(hint, entry->fetched);
   in_flight_.push_back({sequence, &hint, before, entry->fetched});
   // A short trace rotates in its entry. A long one runs out 16 elements beyond the last commit.
   const bool present = hint.trace.is_short() ||
@@ -106,7 +106,7 @@ void Btu::commit(Sequence sequence, Cycle now) {
   for (; !in_flight_.empty() && in_flight_.front().sequence <= sequence; in_flight_.pop_front()) {
     const auto& [_, hint, before, after] = in_flight_.front();
     Entry* entry = find(*hint);
-    (entry ? entry->committed : checkpoint_of(*hint)) = after;
+    entry ? void(entry->committed = after) : write_checkpoint(*hint, after);
     if (entry && after.elements_done != before.elements_done && !hint->trace.is_short()) {
       ++counters_.refills;
       entry->arrival[before.elements_done % kElementsPerEntry] = port_.access_traces(
@@ -118,7 +118,7 @@ void Btu::commit(Sequence sequence, Cycle now) {
 void Btu::squash_after(Sequence sequence) {
   for (; !in_flight_.empty() && in_flight_.back().sequence > sequence; in_flight_.pop_back()) {
     ++counters_.rollbacks;
-    if (Entry* entry = find(*in_flight_.back().hint)) entry->fetched = in_flight_.back().before;
+    if (Entry* entry = find(*in_flight_.back().hint)) undo(entry->fetched, in_flight_.back().before);
   }
 }
 

@@ -23,6 +23,11 @@ struct BtuCounters {
   uint64_t evictions = 0;
   uint64_t refills = 0;
   uint64_t rollbacks = 0;
+
+  void operator+=(const BtuCounters& other) {
+    hits += other.hits, misses += other.misses, evictions += other.evictions;
+    refills += other.refills, rollbacks += other.rollbacks;
+  }
 };
 
 // What a backend provides to the BTU.
@@ -46,6 +51,7 @@ class Btu {
 
   // Throws std::invalid_argument for a shape that cannot be built.
   Btu(const BtuConfig& config, BtuPort& port);
+  virtual ~Btu() = default;
 
   // Empties the BTU and puts every trace at its start. `traces` must outlive the use.
   void reset(const TraceSet& traces);
@@ -59,6 +65,11 @@ class Btu {
   void flush(Cycle now);
 
   const BtuCounters& counters() const { return counters_; }
+
+ protected:
+  virtual Address advance(const Hint& hint, Cursor& cursor) { return hint.trace.next(hint.pc, cursor); }
+  virtual void undo(Cursor& fetched, const Cursor& before) { fetched = before; }
+  virtual void write_checkpoint(const Hint& hint, const Cursor& cursor) { checkpoint_of(hint) = cursor; }
 
  private:
   // One entry of each of the pattern table, trace cache and checkpoint table, which are inclusive.

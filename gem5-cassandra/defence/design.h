@@ -1,9 +1,12 @@
 // A design is a core with a defence. These are the rules in which designs differ.
 #pragma once
 
+#include <memory>
 #include <span>
 #include <string_view>
 #include <vector>
+
+#include "gem5-cassandra/defence/issue_rules.h"
 
 namespace seqct {
 
@@ -13,6 +16,12 @@ enum class BranchRule {
   kReplay,   // Hints and the BTU steer fetch. A branch without either waits.
 };
 
+template <typename Rules>
+std::unique_ptr<IssueRules> make_rules() {
+  return std::make_unique<Rules>();
+}
+
+// designs/registry.cc lists them.
 struct Design {
   std::string_view name;
   std::string_view description;
@@ -20,12 +29,15 @@ struct Design {
   BranchRule other_branches = BranchRule::kPredict;
   // Crypto code is not entered while an older predicted branch is unresolved.
   bool gate = false;
-  // A load may run ahead of an older store whose address is not yet known.
+  // A load may run ahead of an older store that has not executed.
   bool store_bypass = false;
+  std::unique_ptr<IssueRules> (*issue_rules)() = nullptr;
   // The gadget suites that are expected to leak. Only reports read this; no simulator does.
   std::vector<std::string_view> leaks_through;
 
   static std::span<const Design> all();
+  // A user's own gem5 CPU, whose rules seqct does not know. It is named by its configuration file.
+  static const Design& custom();
   static const Design& named(std::string_view name);
 };
 

@@ -8,7 +8,7 @@ void Frontend::reset(const Design& design, std::span<const Range> crypto, const 
   design_ = &design;
   crypto_ = crypto;
   traces_ = &traces;
-  btu_.reset(traces);
+  btu_->reset(traces);
   left_profile_ = kOnProfile;
   counters_ = {};
   recent_ = {};
@@ -50,7 +50,7 @@ Steering Frontend::replay(const Branch& branch, Sequence sequence, Cycle now) {
     return {kExecution};
   }
   if (hint->mark == Hint::Mark::kSingleTarget) return {kTrace, branch.pc + hint->offset, now};
-  const Btu::Answer answer = btu_.look_up(*hint, sequence, now);
+  const Btu::Answer answer = btu_->look_up(*hint, sequence, now);
   if (answer.ready == kNever) return {kExecution};
   return {kTrace, answer.target, answer.ready};
 }
@@ -63,13 +63,13 @@ void Frontend::resolve(const Branch& branch, Sequence sequence, const Steering& 
     const Hint* hint = traces_->find(branch.pc);
     left = hint && hint->guarded && !std::ranges::count(hint->profiled_targets, target);
   }
-  if (left) left_profile_ = std::min(left_profile_, sequence);
+  if (left) leave_profile(sequence);
 }
 
 void Frontend::commit(const Branch& branch, Sequence sequence, const Steering& steering,
                       Address target, Cycle now) {
   if (!is_crypto(branch.pc)) return;
-  btu_.commit(sequence, now);
+  btu_->commit(sequence, now);
   ++counters_.crypto;
   if (steering.by != kTrace) return;
   ++counters_.replayed;
@@ -79,7 +79,7 @@ void Frontend::commit(const Branch& branch, Sequence sequence, const Steering& s
 }
 
 void Frontend::squash_after(Sequence sequence) {
-  btu_.squash_after(sequence);
+  btu_->squash_after(sequence);
   if (left_profile_ > sequence) left_profile_ = kOnProfile;
 }
 

@@ -12,6 +12,8 @@ using By = Steering::By;
 constexpr size_t kLoadPort = Ports::kKinds - 2, kStorePort = Ports::kKinds - 1;
 // From a load's issue to its cache access, and from there to its dependants.
 constexpr Cycle kLoadOverhead = 2;
+// From a load's fault to the squash.
+constexpr Cycle kFaultLatency = 400;
 // How far fetch runs ahead of a blocked dispatch.
 constexpr Cycle kFetchQueueCycles = 4;
 
@@ -22,10 +24,10 @@ int bit_length(unsigned __int128 value) {
 
 }  // namespace
 
-Core::Core(Machine& machine, const CoreConfig& config)
+Core::Core(Machine& machine, const CoreConfig& config, MakeFrontend make_frontend)
     : machine_(machine),
       config_(config),
-      frontend_(config.btu, *this),
+      frontend_(make_frontend ? make_frontend(config.btu, *this) : std::make_unique<Frontend>(std::make_unique<Btu>(config.btu, static_cast<BtuPort&>(*this)))),
       predictor_(config_),
       hierarchy_(config_, recorder_),
       rob_(config.rob_entries),
@@ -36,7 +38,7 @@ Core::Core(Machine& machine, const CoreConfig& config)
 HardwareRun Core::run(const Input& input, const Experiment& experiment) {
   const Program& program = machine_.program();
   recorder_.start(*experiment.observer, experiment.kept);
-  frontend_.reset(*experiment.design, program.crypto, *traces_);
+  frontend_->reset(*experiment.design, program.crypto, *traces_);
   predictor_.reset(experiment.start);
   hierarchy_.reset(experiment.start, program.slots);
   issue_queue_.clear();
@@ -44,41 +46,68 @@ HardwareRun Core::run(const Input& input, const Experiment& experiment) {
   ports_.clear();
   loads_that_wait_.reset();
   wrong_paths_.clear();
-  hidden_.bytes.clear();
+  rules_ = experiment.design->issue_rules ? experiment.design->issue_rules() : nullptr;
+  if (rules_) rules_->reset(program);
+  start_ = experiment.start;
+  next_interrupt_ = start_.interrupt_every ? start_.interrupt_every : ~uint64_t{0};
+  injector_.start(input.injection);
+  substitution_.forget();
+  coverage_ = experiment.coverage;
+  divider_free_ = 0;
   horizon_ = kNever;
   counters_ = {};
   sequence_ = 0;
   pipeline_ = {};
   // The run begins just after a call to the entry function.
-  if (frontend_.pushes_return({.kind = BranchKind::kCall}, program.registers.pc)) {
+  if (frontend_->pushes_return({.kind = BranchKind::kCall}, program.registers.pc)) {
     pipeline_.history.returns.push(program.exit);
   }
 
   const Outcome outcome = machine_.run(input, *this);
   counters_.cycles = pipeline_.commit;
-  counters_.branches = frontend_.counters();
-  counters_.btu = frontend_.btu().counters();
+  counters_.branches = frontend_->counters();
+  counters_.btu = frontend_->btu().counters();
   HardwareRun run{outcome, recorder_.finish(counters_.cycles), counters_};
   for (Range range : experiment.outputs) run.outputs.push_back(machine_.memory().read(range));
   return run;
 }
 
-void Core::attribute(Address pc) {
-  recorder_.attribute(pc, wrong_paths_.empty() ? Speculation{} : wrong_paths_.front().cause);
+Speculation Core::speculation() const {
+  for (const WrongPath& path : wrong_paths_) {
+    if (path.cause.source != Source::kSequential) return path.cause;
+  }
+  return {};
+}
+
+// Interrupts and faults are taken at commit. What has been fetched by then runs, and is squashed.
+void Core::take_exceptions(const Step& step) {
+  const Cycle commit = std::max(pipeline_.commit, pipeline_.fetch + config_.fetch_to_dispatch);
+  if (pipeline_.instructions >= next_interrupt_) {
+    next_interrupt_ += start_.interrupt_every;
+    enter_wrong_path({pipeline_, sequence_, commit + 1});
+  } else if (const Access* victim = injector_.victim_of(step)) {
+    enter_wrong_path({pipeline_, sequence_, commit + kFaultLatency, {Source::kLvi, step.instruction.pc()}});
+    substitution_.make(machine_, *victim, injector_.value_for(*victim));
+    pipeline_.completed = horizon_;  // The load never completes, so a fence after it holds.
+  }
 }
 
 void Core::step(const Step& step) {
   const Instruction& instruction = step.instruction;
-  if (!hidden_.bytes.empty()) {
-    machine_.write(hidden_.address, hidden_.bytes);
-    hidden_.bytes.clear();
-  }
+  substitution_.undo(machine_);
+  if (wrong_paths_.empty()) take_exceptions(step);
   attribute(instruction.pc());
   if (!fetch(instruction)) return squash();
   ++sequence_;
 
   const Cycle dispatched = dispatch(instruction);
-  const Cycle earliest = std::max(dispatched + 1, pipeline_.fence);
+  Cycle earliest = std::max(dispatched + 1, pipeline_.fence);
+  if (rules_) {
+    if (instruction.effect == Effect::kDeclassify && wrong_paths_.empty()) {
+      rules_->declassify({machine_.read(kRdi), machine_.read(kRdi) + machine_.read(kRsi)});
+    }
+    earliest = std::max(earliest, rules_->earliest_issue(step, pipeline_.predictions_resolved + 1));
+  }
   const Cycle address = ready_at(instruction.address_reads, earliest);
   Cycle operands = ready_at(instruction.reads | (instruction.merges & ~kFlagsAndState), earliest);
   issued_ = 0;
@@ -91,8 +120,15 @@ void Core::step(const Step& step) {
                 : compute(step, instruction.effect == Effect::kNone ? operands
                                                                     : std::max(operands, address));
   const bool writes = instruction.stores || instruction.effect == Effect::kFlush;
-  const Cycle located = writes ? locate_store(step, address) : 0;
+  // As on gem5, a store is one operation: loads can bypass it until it has its data too.
+  const Cycle located = writes ? std::max(locate_store(step, address), result_) : 0;
   if (issued_ > dispatched + 1) issue_queue_.put(std::min(issued_, horizon_));
+
+  if (coverage_ && !wrong_paths_.empty() && issued_ < horizon_) {
+    const Speculation cause = speculation();
+    coverage_->transient(cause.source, instruction, frontend_->is_crypto(cause.origin),
+                         frontend_->is_crypto(instruction.pc()), wrong_paths_.size());
+  }
 
   const Cycle stepped = ready_at(instruction.steps, earliest) + 1;
   for_each_register(instruction.steps, [&](int reg) { pipeline_.ready[reg] = stepped; });
@@ -106,9 +142,13 @@ void Core::step(const Step& step) {
 
 bool Core::fetch(const Instruction& instruction) {
   Pipeline& p = pipeline_;
-  if (frontend_.is_gated(std::exchange(p.previous_pc, instruction.pc()), instruction.pc())) {
-    if (p.predictions_resolved >= p.fetch) redirect(p.predictions_resolved + 1);
+  if (p.predictions_resolved >= p.fetch && p.fetch < horizon_ &&
+      frontend_->enters_crypto(p.previous.pc, instruction.pc())) {
+    const BranchKind via = p.previous.way_to(instruction.pc());
+    if (coverage_) coverage_->reached_gate(via, speculation().source);
+    if (frontend_->gates(via)) redirect(p.predictions_resolved + 1);
   }
+  p.previous = instruction.branch;
   if (p.fetched >= config_.width) ++p.fetch, p.fetched = 0;
   for (Address line : {line_of(instruction.pc()), line_of(instruction.next() - 1)}) {
     if (p.fetch >= horizon_) return false;
@@ -150,32 +190,33 @@ Cycle Core::issue(size_t port, uint32_t count, Cycle ready) {
 }
 
 Cycle Core::load(const Step& step, const Access& access, Cycle ready) {
-  if (!frontend_.allows_store_bypass() ||
+  if (!frontend_->allows_store_bypass() ||
       loads_that_wait_[step.instruction.pc() % loads_that_wait_.size()]) {
-    ready = std::max(ready, pipeline_.store_addresses_known);
+    ready = std::max(ready, pipeline_.stores_executed);
   }
   Cycle cycle = issue(kLoadPort, config_.load_ports, ready);
   if (cycle == kNever) return kNever;
   cycle = hierarchy_.translate(access.range(), cycle);
   if (step.faults || cycle >= horizon_) return kNever;
+  if (rules_ && !hierarchy_.holds(line_of(access.address))) {
+    cycle = std::max(cycle, rules_->earliest_miss(pipeline_.predictions_resolved + 1));
+    if (cycle >= horizon_) return kNever;
+  }
   // The cache is asked even when a store can answer, as §7.2 has it.
   const Cycle cached = hierarchy_.access(Kind::kLoad, access.range(), cycle);
   const StoreQueue::Match match =
       store_queue_.match(pipeline_.stores, access.range(), cycle, machine_.memory());
-  if (match.bypasses) read_stale(step, access, match);
+  if (match.bypasses && !frontend_->may_bypass(access.range(), match.bypassed)) {
+    cycle = match.violation;
+  } else if (match.bypasses) {
+    if (match.violation < horizon_) {
+      enter_wrong_path({pipeline_, sequence_ - 1, match.violation, {Source::kStl, step.instruction.pc()}});
+    }
+    substitution_.make(machine_, access, match.stale);
+  }
   const Cycle forwarded = std::max(cycle, match.forwarded) + config_.l1d.latency;
   return std::min(kNever,
                   (match.covered ? forwarded : std::max(forwarded, cached)) + kLoadOverhead);
-}
-
-void Core::read_stale(const Step& step, const Access& access, const StoreQueue::Match& match) {
-  const Address pc = step.instruction.pc();
-  if (match.violation < horizon_) {
-    enter_wrong_path({pipeline_, sequence_ - 1, match.violation, {Source::kStl, pc}});
-  }
-  // An instruction that writes back what it read replaces the stale bytes itself.
-  if (!access.writes) hidden_ = {access.address, machine_.memory().read(access.range())};
-  machine_.write(access.address, std::span(match.stale).first(access.size));
 }
 
 Cycle Core::compute(const Step& step, Cycle ready) {
@@ -223,13 +264,13 @@ Cycle Core::compute(const Step& step, Cycle ready) {
 // The divider is not pipelined, and stops early when the quotient is short.
 Cycle Core::divide(const Step& step, Cycle ready) {
   const Cycle start = issue(static_cast<size_t>(Unit::kDivider), config_.divider.count,
-                            std::max(ready, pipeline_.divider_free));
+                            std::max(ready, divider_free_));
   if (start == kNever) return kNever;
   const Division division = machine_.operands_of_division(step);
   const int quotient_bits = bit_length(division.dividend) - bit_length(division.divisor);
-  pipeline_.divider_free = start + config_.divider.latency + std::clamp(quotient_bits, 0, 64) / 4;
-  recorder_.record(Kind::kDivide, 0, std::min(pipeline_.divider_free, horizon_));
-  return pipeline_.divider_free;
+  divider_free_ = start + config_.divider.latency + std::clamp(quotient_bits, 0, 64) / 4;
+  recorder_.record(Kind::kDivide, 0, divider_free_);
+  return divider_free_;
 }
 
 // Returns when the address is known. A store fills the TLB even on a wrong path.
@@ -258,7 +299,7 @@ void Core::commit(const Instruction& instruction, Cycle complete) {
 }
 
 // Stores and flushes reach the cache after they commit.
-void Core::store(const Step& step, Cycle address_known) {
+void Core::store(const Step& step, Cycle executed) {
   Pipeline& p = pipeline_;
   const bool commits = wrong_paths_.empty();
   if (step.instruction.effect == Effect::kFlush) {
@@ -266,7 +307,7 @@ void Core::store(const Step& step, Cycle address_known) {
     if (commits) p.stores_drained = std::max(p.stores_drained, hierarchy_.flush(line, p.commit));
     return;
   }
-  StoreQueue::Store store{{}, address_known, result_, p.commit};
+  StoreQueue::Store store{{}, executed, p.commit};
   for (const Access& access : step.accesses) {
     if (!access.writes || step.faults) continue;
     store.range = access.range();
@@ -277,14 +318,18 @@ void Core::store(const Step& step, Cycle address_known) {
     store.drained = p.stores_drained =
         std::max(p.stores_drained, hierarchy_.access(Kind::kStore, store.range, p.commit));
   }
-  p.store_addresses_known = std::max(p.store_addresses_known, address_known);
+  p.stores_executed = std::max(p.stores_executed, executed);
   store_queue_.put(p.stores++, store);
 }
 
 void Core::branched(const Instruction& instruction, Address target) {
   Pipeline& p = pipeline_;
   const Branch& branch = instruction.branch;
-  const BranchInFlight in_flight{branch, frontend_.steer(branch, sequence_, p.fetch), target};
+  const BtuCounters before = frontend_->btu().counters();
+  const BranchInFlight in_flight{branch, frontend_->steer(branch, sequence_, p.fetch), target};
+  if (coverage_ && frontend_->is_crypto(branch.pc)) {
+    coverage_->steered(branch, in_flight.steering, before, frontend_->btu().counters(), !wrong_paths_.empty());
+  }
   const Cycle resolved = branch.is_direct() ? p.fetch : result_;
   Address next = target;
   Cycle bubble = 0;
@@ -334,15 +379,15 @@ void Core::redirect(Cycle cycle) {
 
 void Core::follow(const BranchInFlight& in_flight, Address next) {
   if (in_flight.steering.by != By::kPredictor) return;
-  Predictor::advance(in_flight.branch, next, frontend_.pushes_return(in_flight.branch, next),
+  Predictor::advance(in_flight.branch, next, frontend_->pushes_return(in_flight.branch, next),
                      pipeline_.history);
 }
 
 void Core::resolve(const BranchInFlight& in_flight, Sequence sequence) {
   const auto& [branch, steering, target] = in_flight;
-  frontend_.resolve(branch, sequence, steering, target);
+  frontend_->resolve(branch, sequence, steering, target);
   if (wrong_paths_.empty()) {
-    frontend_.commit(branch, sequence, steering, target, pipeline_.commit);
+    frontend_->commit(branch, sequence, steering, target, pipeline_.commit);
     if (steering.by == By::kPredictor) predictor_.train(branch, pipeline_.history, target);
   }
   follow(in_flight, target);
@@ -350,6 +395,7 @@ void Core::resolve(const BranchInFlight& in_flight, Sequence sequence) {
 
 void Core::enter_wrong_path(WrongPath path) {
   machine_.checkpoint();
+  if (rules_) rules_->checkpoint();
   horizon_ = path.squash;
   wrong_paths_.push_back(path);
   attribute(path.cause.origin);
@@ -359,18 +405,21 @@ void Core::squash() {
   const WrongPath path = wrong_paths_.back();
   wrong_paths_.pop_back();
   machine_.rollback();
-  hidden_.bytes.clear();
+  if (rules_) rules_->rollback();
+  substitution_.forget();
   pipeline_ = path.pipeline;
   horizon_ = wrong_paths_.empty() ? kNever : wrong_paths_.back().squash;
-  frontend_.squash_after(path.last_kept);
+  frontend_->squash_after(path.last_kept);
   ++counters_.squashes;
   attribute(path.cause.origin);
   recorder_.record(Kind::kSquash, path.cause.origin, path.squash);
   redirect(path.squash + 1);
   if (path.branch) {
     resolve(*path.branch, path.last_kept);
-  } else {
+  } else if (path.cause.source == Source::kStl) {
     loads_that_wait_.set(path.cause.origin % loads_that_wait_.size());
+  } else if (path.cause.source == Source::kSequential && start_.interrupts_flush_btu) {
+    frontend_->btu().flush(path.squash);
   }
 }
 
@@ -379,8 +428,7 @@ Cycle Core::access_traces(Address address, Cycle now) {
 }
 
 void Core::note(Activity activity, Address branch, Cycle now) {
-  constexpr Kind kinds[] = {Kind::kBtuHit, Kind::kBtuMiss, Kind::kBtuEvict};
-  recorder_.record(kinds[static_cast<int>(activity)], branch, now);
+  recorder_.record(event_of(activity), branch, now);
 }
 
 }  // namespace seqct

@@ -10,15 +10,17 @@
 #include "gem5-cassandra/embedded/predictor.h"
 #include "gem5-cassandra/embedded/resources.h"
 #include "gem5-cassandra/embedded/store_queue.h"
-#include "machine/machine.h"
+#include "machine/injector.h"
 
 namespace seqct {
 
 class Core : public Backend, private Driver, private BtuPort {
  public:
+  using MakeFrontend = std::unique_ptr<Frontend> (*)(const BtuConfig&, BtuPort&);
+
   // Sharing `machine` with the contract model saves translating each program twice. Its owner
   // loads the programs.
-  Core(Machine& machine, const CoreConfig& config);
+  Core(Machine& machine, const CoreConfig& config, MakeFrontend make_frontend = nullptr);
 
   void load(const Program&, const TraceSet& traces) override { traces_ = &traces; }
   HardwareRun run(const Input& input, const Experiment& experiment) override;
@@ -28,7 +30,7 @@ class Core : public Backend, private Driver, private BtuPort {
   struct Pipeline {
     std::array<Cycle, kRegisterCount> ready{};
     Predictor::History history;
-    Address previous_pc = 0;
+    Branch previous;
     Address fetch_line = 0;
     Cycle fetch = 0;
     uint32_t fetched = 0;  // In that cycle.
@@ -36,9 +38,8 @@ class Core : public Backend, private Driver, private BtuPort {
     Cycle commit = 0;
     uint32_t committed = 0;  // In that cycle.
     Cycle fence = 0;         // Nothing issues earlier.
-    Cycle divider_free = 0;
     // The latest of each among the older instructions.
-    Cycle completed = 0, predictions_resolved = 0, store_addresses_known = 0, stores_drained = 0;
+    Cycle completed = 0, predictions_resolved = 0, stores_executed = 0, stores_drained = 0;
     uint64_t instructions = 0, loads = 0, stores = 0;
   };
 
@@ -53,7 +54,7 @@ class Core : public Backend, private Driver, private BtuPort {
     Sequence last_kept;
     Cycle squash;
     Speculation cause;
-    std::optional<BranchInFlight> branch;  // Empty after a store bypass.
+    std::optional<BranchInFlight> branch;  // If that is the cause.
   };
 
   void step(const Step& step) override;
@@ -68,24 +69,26 @@ class Core : public Backend, private Driver, private BtuPort {
   Cycle ready_at(RegisterSet registers, Cycle earliest) const;
   Cycle issue(size_t port, uint32_t count, Cycle ready);
   Cycle load(const Step& step, const Access& access, Cycle ready);
-  void read_stale(const Step& step, const Access& access, const StoreQueue::Match& match);
+  void take_exceptions(const Step& step);
   Cycle compute(const Step& step, Cycle ready);
   Cycle divide(const Step& step, Cycle ready);
   Cycle locate_store(const Step& step, Cycle ready);
   void commit(const Instruction& instruction, Cycle complete);
-  void store(const Step& step, Cycle address_known);
+  void store(const Step& step, Cycle executed);
 
   void redirect(Cycle cycle);
   void follow(const BranchInFlight& branch, Address next);
   void resolve(const BranchInFlight& branch, Sequence sequence);
   void enter_wrong_path(WrongPath path);
   void squash();
-  void attribute(Address pc);
+  Speculation speculation() const;
+  void attribute(Address pc) { recorder_.attribute(pc, speculation()); }
 
   Machine& machine_;
   const CoreConfig config_;
   Recorder recorder_;
-  Frontend frontend_;
+  const std::unique_ptr<Frontend> frontend_;
+  std::unique_ptr<IssueRules> rules_;
   Predictor predictor_;
   Hierarchy hierarchy_;
   InOrderQueue rob_, load_queue_;
@@ -98,11 +101,16 @@ class Core : public Backend, private Driver, private BtuPort {
   Pipeline pipeline_;
   std::vector<WrongPath> wrong_paths_;
   Cycle horizon_ = kNever;  // When the current path is squashed.
+  Cycle divider_free_ = 0;  // A squash does not stop a division.
+  StartState start_;
+  uint64_t next_interrupt_ = 0;
+  Injector injector_;
+  Coverage* coverage_ = nullptr;
   Counters counters_;
   // Of the latest instruction.
   Sequence sequence_ = 0;
   Cycle issued_ = 0, result_ = 0;
-  Contents hidden_;  // The fresh bytes, while it reads stale ones.
+  Substitution substitution_;
 };
 
 }  // namespace seqct

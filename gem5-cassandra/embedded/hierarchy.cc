@@ -113,6 +113,10 @@ Cycle Hierarchy::flush(Address line, Cycle now) {
   return now + latency(kL1d) + latency(kL2) + latency(kL3);
 }
 
+bool Hierarchy::holds(Address line) {
+  return cache(kL1d).find(line) || (!touched_.count(line) && starts_cached(line, false));
+}
+
 Cycle Hierarchy::access_l2(Address line, Cycle now) {
   if (is_first_touch(line) && start_.holds_code()) cache(kL2).insert(line, 0);
   return read(kL2, line, now);

@@ -22,6 +22,8 @@ class Hierarchy {
   Cycle translate(Range range, Cycle now);
   Cycle access(Event::Kind kind, Range range, Cycle now);
   Cycle flush(Address line, Cycle now);
+  // Whether the L1 data cache has the line.
+  bool holds(Address line);
   // For the BTU, which sits on the L2.
   Cycle access_l2(Address line, Cycle now);
 

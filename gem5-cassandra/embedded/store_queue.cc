@@ -35,21 +35,23 @@ StoreQueue::Match StoreQueue::match(uint64_t stores, Range load, Cycle now,
     const Store& store = at(stores - age);
     if (store.drained <= now || !store.range.overlaps(load)) continue;
     if (std::max(load.size(), store.range.size()) > kWidestBypass) {
-      match.forwarded = std::max({match.forwarded, store.address_known, store.data_known});
+      match.forwarded = std::max(match.forwarded, store.executed);
       continue;
     }
     const size_t first = std::max(store.range.begin, load.begin) - load.begin;
     const size_t end = std::min(store.range.end, load.end) - load.begin;
     const uint32_t bytes = missing & ((1 << end) - (1 << first));
     if (!bytes) continue;
-    if (store.address_known <= now) {
-      match.forwarded = std::max(match.forwarded, store.data_known);
+    if (store.executed <= now) {
       missing &= ~bytes;
       continue;
     }
-    if (!match.bypasses) memory.read(load.begin, std::span(match.stale).first(load.size()));
+    if (!match.bypasses) {
+ memory.read(load.begin, std::span(match.stale).first(load.size()));
+ match.bypassed = store.range;
+}
     match.bypasses = true;
-    match.violation = std::min(match.violation, store.address_known + 1);
+    match.violation = std::min(match.violation, store.executed + 1);
     for (size_t i = first; i < end; ++i) {
       if (bytes >> i & 1) match.stale[i] = store.overwritten[load.begin + i - store.range.begin];
     }

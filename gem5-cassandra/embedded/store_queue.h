@@ -16,17 +16,17 @@ class StoreQueue {
 
   struct Store {
     Range range;
-    Cycle address_known;
-    Cycle data_known;
+    Cycle executed;
     Cycle drained;  // When it leaves the queue.
     Value overwritten;
   };
 
   struct Match {
-    Cycle forwarded = 0;   // When the stores that the load sees have their data.
+    Cycle forwarded = 0;   // When any wide store that it has to wait for has executed.
     bool covered = false;  // They hold all of its bytes.
     // The load runs ahead of an overlapping store, and reads `stale` until `violation`.
     bool bypasses = false;
+    Range bypassed;  // The youngest such store.
     Cycle violation = kNever;
     Value stale;
   };

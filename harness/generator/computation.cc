@@ -10,6 +10,7 @@ constexpr Condition kConditions[] = {CONDITION(B), CONDITION(NB), CONDITION(BE),
                                      CONDITION(L), CONDITION(NL), CONDITION(LE), CONDITION(NLE),
                                      CONDITION(S), CONDITION(NS), CONDITION(Z),  CONDITION(NZ),
                                      CONDITION(P), CONDITION(O)};
+constexpr size_t kZero = 10;  // The place of Z, which NZ follows.
 constexpr Gpr kOffset = kRdi;
 constexpr Address kWidestAccess = 32;
 
@@ -39,6 +40,10 @@ Address place(Writer& w, Range data, Address room) {
 Operand memory(Writer& w, int bytes, int percent_computed, bool writes) {
   // What crypto code stores may be secret, and non-crypto code can read kPublic.
   const Range data = writes && w.crypto ? sandbox::kSecrets : data_of(w);
+  // Loops walk over arrays.
+  if (w.counter && !w.chained && 8u * w.count < data.size() / 2 && w.random.percent(w.count > 8 ? 90 : 35)) {
+    return mem(bytes, place(w, data, 8 * w.count + kWidestAccess), {}, w.counter, 8);
+  }
   if (w.chained && percent_computed) percent_computed = 85;
   if (!w.random.percent(percent_computed)) return mem(bytes, place(w, data, kWidestAccess));
   const Address mask = (writes ? w.random.pick({0, 0, 0, 0x1, 0x4, 0x8, 0x8, 0xc0, 0x1000, 0x17f8})
@@ -165,16 +170,15 @@ void divide(Writer& w) {
 // Dependent accesses in a row, as in table-driven code. Each takes the last one's value.
 void chain(Writer& w) {
   load(w);
-  w.chained = true;
   for (int count = w.random.between(1, 2); count; --count) {
     if (w.random.percent(60)) {
+      w.chained = true;
       store(w);
       // Reading back what was just written, as after a spill.
       w.emit(M(MOV), {reg(w.destination(), 4), mem(4, w.last_stored)});
     }
-    w.random.percent(20) ? store(w) : load(w);
+    write_use(w);
   }
-  w.chained = false;
 }
 
 constexpr std::pair<int, void (*)(Writer&)> kWeights[] = {
@@ -184,10 +188,23 @@ constexpr std::pair<int, void (*)(Writer&)> kWeights[] = {
 
 }  // namespace
 
+void write_load(Writer& w) { load(w); }
+
+void write_use(Writer& w) {
+  w.chained = true;
+  w.random.percent(20) ? store(w) : load(w);
+  w.chained = false;
+}
+
 Condition random_condition(Writer& w) { return w.random.pick(kConditions); }
 
 Condition write_comparison(Writer& w) {
   const int bytes = any_size(w);
+  // A special case that few inputs reach, and that profiling may therefore miss.
+  if (w.random.percent(15)) {
+    w.emit(M(TEST), {loaded(w, 1), imm(w.random.pick({0x7, 0xf, 0x1f}))});
+    return kConditions[kZero + w.random.percent(50)];
+  }
   if (w.random.percent(40)) {
     w.emit(M(CMP), {loaded(w, bytes), constant(w, bytes)});
   } else {

@@ -7,6 +7,9 @@
 namespace seqct {
 
 void write_computation(Writer& writer);
+void write_load(Writer& writer);
+// An access whose address comes from the latest result.
+void write_use(Writer& writer);
 // Sets the flags from data that may depend on the input.
 Condition write_comparison(Writer& writer);
 Condition random_condition(Writer& writer);

@@ -14,6 +14,8 @@ namespace {
 constexpr Gpr kTarget = kR8, kOtherTarget = kR9;
 constexpr Gpr kCounters[] = {kR10, kR11, kR12, kR13};
 
+constexpr Address kZero = sandbox::kConstants.end - 4;
+
 constexpr int kDeepestNesting = 4;
 constexpr int kMostIterations = 12;  // Of any one statement.
 constexpr int kFarGap = 2100;        // Beyond the reach of a 12-bit offset.
@@ -43,7 +45,7 @@ class Generator {
     percent_input_dependent_ = branchy_ ? 0 : random.pick({0, 0, 10, 25, 50});
     for (Address& offset : w_.hot_offsets) offset = random.next() & ~7;
     listing_.constants.resize(sandbox::kConstants.size());
-    random.fill(listing_.constants);
+    random.fill(std::span(listing_.constants).first(kZero - sandbox::kConstants.begin));
   }
 
   Listing run() {
@@ -82,7 +84,7 @@ class Generator {
     if (!w_.crypto && roll < 22) {
       random().percent(60) ? call() : in_crypto_code([&] { block(2, 5); });
     } else if (features.v1 && roll < (w_.crypto ? 14 : 44)) {
-      choice();
+      random().percent(12) ? choice_by_mode() : choice();
     } else if (features.v1 && roll < (w_.crypto ? 20 : 48)) {
       loop();
     } else if (features.v2 && roll < (w_.crypto ? 24 : 56) && roll >= (w_.crypto ? 20 : 48)) {
@@ -123,9 +125,9 @@ class Generator {
     }
     const Address address =
         sandbox::kConstants.begin + random().below(sandbox::kConstants.size() / 2);
-    const bool counted = counter_ && (branchy_ || random().percent(60));
+    const bool counted = w_.counter && (branchy_ || random().percent(60));
     w_.emit(M(CMP),
-            {mem(1, address, counted ? counter_ : std::nullopt), imm(random().between(-64, 63))});
+            {mem(1, address, counted ? w_.counter : std::nullopt), imm(random().between(-64, 63))});
     return random_condition(w_);
   }
 
@@ -141,12 +143,27 @@ class Generator {
     bind(end);
   }
 
+  // One branch picks a constant and another tests it, so no data flows from the first to the second.
+  void choice_by_mode() {
+    const Label otherwise = new_label(), chosen = new_label(), end = new_label();
+    branch(write_comparison(w_).jump, otherwise);
+    w_.emit(M(MOV), {reg(kTarget, 4), imm(random().between(0, 127))});
+    branch(M(JMP), chosen);
+    bind(otherwise);
+    w_.emit(M(MOV), {reg(kTarget, 4), imm(random().between(128, 255))});
+    bind(chosen);
+    w_.emit(M(CMP), {mem(1, sandbox::kConstants.begin, kTarget), imm(random().between(-64, 63))});
+    branch(random_condition(w_).jump, end);
+    block(1, 4);
+    bind(end);
+  }
+
   void many_branches() {
     for (int count = random().between(20, 28); count; --count) {
       const Label skip = new_label();
       const Address address = sandbox::kConstants.begin + 4 * count;
       listing_.constants[4 * count + random().between(1, 3)] = 0;
-      w_.emit(M(CMP), {mem(1, address, counter_), imm(0)});
+      w_.emit(M(CMP), {mem(1, address, w_.counter), imm(0)});
       branch(random().pick({M(JZ), M(JNZ)}), skip);
       if (random().percent(40)) block(1, 1);
       bind(skip);
@@ -173,10 +190,14 @@ class Generator {
       }
       const Label top = new_label();
       bind(top);
-      const std::optional<Gpr> outer = std::exchange(counter_, counter);
+      const std::optional<Gpr> outer = std::exchange(w_.counter, counter);
+      const int outer_count = std::exchange(w_.count, count);
       body();
-      counter_ = outer;
+      w_.counter = outer;
+      w_.count = outer_count;
       w_.emit(M(DEC), {reg(counter, 4)});
+      // A bound in memory lets fetch run many iterations ahead of the test.
+      if (random().percent(count > 8 ? 90 : 50)) w_.emit(M(CMP), {reg(counter, 4), mem(4, kZero)});
       branch(M(JNZ), top);
     });
   }
@@ -199,11 +220,13 @@ class Generator {
 
   void loop() {
     // Now and then a count that overflows the eight bits of a repetition.
-    if (iterations_ == 1 && random().below(400) == 0) {
-      return repeat(random().between(256, 260), [] {});
+    if (iterations_ == 1 && random().below(100) == 0) {
+      repeat(random().between(257, 260), [&] { write_load(w_); });
+      return write_use(w_);
     }
     const int count = random().pick({2, 2, 3, 3, 4, 6});
     repeat(count, [&] { block(1, 4); }, random().percent(percent_input_dependent_ / 2));
+    if (random().percent(40)) write_use(w_);
   }
 
   void choose_target(Label first, Label second) {
@@ -264,7 +287,7 @@ class Generator {
   Label function(bool crypto, Body body) {
     std::vector<Line> caller = std::exchange(w_.lines, {});
     const bool was_crypto = std::exchange(w_.crypto, crypto);
-    const std::optional<Gpr> counter = std::exchange(counter_, std::nullopt);
+    const std::optional<Gpr> counter = std::exchange(w_.counter, std::nullopt);
     const Label label = new_label();
     bind(label);
     body(label);
@@ -272,7 +295,7 @@ class Generator {
     finish_function();
     w_.lines = std::move(caller);
     w_.crypto = was_crypto;
-    counter_ = counter;
+    w_.counter = counter;
     return label;
   }
 
@@ -328,7 +351,6 @@ class Generator {
   int nesting_ = 0;
   int gaps_ = 0;
   int iterations_ = 1;          // How often the current statement runs.
-  std::optional<Gpr> counter_;  // Of the innermost loop in this function.
   RegisterSet live_counters_ = 0;
   // What the function being written needs from its callers.
   RegisterSet used_counters_ = 0;
@@ -339,7 +361,7 @@ class Generator {
 
 Genome Genome::random(Random& random) {
   Genome genome{random.next()};
-  genome.genes.resize(random.between(14, 36));
+  genome.genes.resize(random.between(12, 32));
   for (uint64_t& gene : genome.genes) gene = random.next();
   return genome;
 }

@@ -1,6 +1,7 @@
 #include "harness/generator/listing.h"
 
 #include <cstring>
+#include <utility>
 
 namespace seqct {
 namespace {
@@ -37,6 +38,32 @@ Region data_region(Range range, bool writable) {
 
 Slot slot_of(Range range, Secrecy secrecy) {
   return {range.begin, static_cast<uint32_t>(range.size()), secrecy};
+}
+
+// Splits the code at `base` into lines. A label's number is its offset in the code.
+Listing split(std::span<const uint8_t> code, Address base, std::span<const Range> crypto) {
+  Listing listing;
+  uint16_t gap = 0;
+  for (size_t offset = 0; offset < code.size();) {
+    if (code[offset] == kTrap) {
+      ++gap, ++offset;
+      continue;
+    }
+    const Instruction instruction = decode(code.subspan(offset), base + offset);
+    Line line{.size = static_cast<uint8_t>(instruction.next() - instruction.pc()),
+              .crypto = covers(crypto, instruction.pc()),
+              .defines = static_cast<Label>(offset),
+              .gap = std::exchange(gap, 0)};
+    std::copy_n(&code[offset], line.size, line.bytes.begin());
+    const Address target = instruction.relative_target - base;
+    if (target < code.size()) {
+      line.refers_to = static_cast<Label>(target);
+      line.reference_size = line.size > 4 ? 4 : 1;
+    }
+    listing.lines.push_back(line);
+    offset += line.size;
+  }
+  return listing;
 }
 
 }  // namespace
@@ -80,7 +107,7 @@ Program link(const Listing& listing) {
   std::vector<Address> labels;
   std::vector<Range> crypto;
   Bytes code(kExitSize, kTrap);
-  std::vector<std::pair<size_t, Label>> references;
+  std::vector<std::pair<size_t, const Line*>> references;
   for (const Line& line : listing.lines) {
     code.resize(code.size() + line.gap, kTrap);
     const Address address = kCode.begin + code.size();
@@ -89,20 +116,21 @@ Program link(const Listing& listing) {
       labels[line.defines] = address;
     }
     code.insert(code.end(), line.bytes.begin(), line.bytes.begin() + line.size);
-    if (line.refers_to != kNoLabel) references.emplace_back(code.size(), line.refers_to);
+    if (line.refers_to != kNoLabel) references.emplace_back(code.size(), &line);
     if (line.crypto && line.size) crypto.push_back({address, address + line.size});
   }
   code.resize(code.size() + kExitSize, kTrap);
-  if (code.size() > kCode.size()) throw std::length_error("the program does not fit the sandbox");
-  for (const auto& [end, label] : references) {
-    const auto offset = static_cast<int32_t>(labels.at(label) - kCode.begin - end);
-    std::memcpy(&code[end - sizeof offset], &offset, sizeof offset);
+  if (code.size() > kCode.size()) throw std::invalid_argument("the program has more than 32 KiB of code");
+  for (const auto& [end, line] : references) {
+    const Address offset = labels.at(line->refers_to) - kCode.begin - end;
+    std::memcpy(&code[end - line->reference_size], &offset, line->reference_size);
   }
 
   Program program{.regions = {{kCode, false, true},
                               data_region(kConstants, false),
                               data_region(kPublic, true),
-                              data_region(kSecrets, true),
+                              // Revizor's accesses may run a little over either end.
+ data_region({kSecrets.begin - kPageSize, kSecrets.end + kPageSize}, true),
                               data_region(kStack, true)},
                   .exit = kCode.begin,
                   .slots = {slot_of(kSecrets, Secrecy::kFree), slot_of(kPublic, Secrecy::kPublic)},
@@ -115,11 +143,38 @@ Program link(const Listing& listing) {
                       {kStackPointer, return_address}};
   program.registers.pc = labels.at(listing.entry);
   program.registers.general[kRsp] = kStackPointer;
+  if (listing.revizor_inputs) {
+    program.registers.general[kR14] = kSecrets.begin;
+    program.slots.pop_back();
+    for (uint8_t reg : std::initializer_list<uint8_t>{kRax, kRbx, kRcx, kRdx, kRsi, kRdi, kCarryFlag}) {
+      program.slots.push_back({reg, 8, Secrecy::kFree, true});
+    }
+    for (Address i = 0; i < 8; ++i) program.slots.push_back({kFirstVector + i, 16, Secrecy::kFree, true});
+    return program;
+  }
   const bool starts_in_crypto = covers(program.crypto, program.registers.pc);
   for (Gpr reg : kDataRegisters) {
     program.slots.push_back({reg, 8, starts_in_crypto ? Secrecy::kFree : Secrecy::kPublic, true});
   }
   return program;
+}
+
+bool is_in_sandbox(const Program& program) { return program.exit == sandbox::kCode.begin; }
+
+Listing listing_of(const Program& program) {
+  const Address base = sandbox::kCode.begin + kExitSize;
+  Listing listing = split(std::span(program.contents.at(0).bytes).subspan(kExitSize), base, program.crypto);
+  listing.entry = static_cast<Label>(program.registers.pc - base);
+  listing.constants = program.contents.at(1).bytes;
+  listing.revizor_inputs = program.registers.general[kR14] != 0;
+  return listing;
+}
+
+Program link_revizor_code(Bytes code) {
+  code.push_back(encode(ZYDIS_MNEMONIC_RET, {}).bytes[0]);
+  Listing listing = split(code, sandbox::kCode.begin, std::span(&sandbox::kCode, 1));
+  listing.revizor_inputs = true;
+  return link(listing);
 }
 
 }  // namespace seqct

@@ -30,7 +30,8 @@ struct Line {
   uint8_t size = 0;
   bool crypto = false;
   Label defines = kNoLabel;
-  Label refers_to = kNoLabel;  // Through the last four bytes, relative to the next instruction.
+  Label refers_to = kNoLabel;  // Through its last bytes, relative to the next instruction.
+  uint8_t reference_size = 4;
   uint16_t gap = 0;            // Unused bytes before the line.
 };
 
@@ -38,6 +39,8 @@ struct Listing {
   std::vector<Line> lines;
   Label entry = 0;
   Bytes constants;
+  // As in Revizor's test cases, every register that it may read is a free input.
+  bool revizor_inputs = false;
 };
 
 using Operand = ZydisEncoderOperand;
@@ -54,5 +57,11 @@ Line encode_address_of(Gpr destination, Label target);
 
 // Lays `listing` out in the sandbox, as a function that returns to the program's exit.
 Program link(const Listing& listing);
+
+bool is_in_sandbox(const Program& program);
+// The inverse of `link`.
+Listing listing_of(const Program& program);
+// A Revizor test case, all of it crypto code, which reaches its sandbox through r14.
+Program link_revizor_code(Bytes code);
 
 }  // namespace seqct

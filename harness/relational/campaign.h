@@ -1,6 +1,8 @@
 // Tests generated programs. Program number n of a seed is the same whoever runs it, and when.
 #pragma once
 
+#include <ctime>
+
 #include "harness/generator/generator.h"
 #include "harness/relational/tester.h"
 
@@ -13,19 +15,28 @@ struct Batch {
   uint64_t first_program = 0;
   uint64_t cases = 0;
   Features features;
+  // If there are any, these take the place of generated programs, each in its turn.
+  std::vector<Bytes> revizor_code;
 };
 
 struct BatchResult {
   Tally tally;
   Tally control;  // The share of the programs that also ran on `baseline`.
   Findings findings;
+  double cpu_seconds = 0;
+  Coverage coverage;  // Of the design under test.
 };
+
+inline double cpu_seconds_since(std::clock_t start) { return static_cast<double>(std::clock() - start) / CLOCKS_PER_SEC; }
 
 BatchResult fuzz(Tester& tester, const Batch& batch);
 
 // Tests one program on `cases` inputs made from `seed`, and adds to `result`.
 void fuzz_program(Tester& tester, Program program, uint64_t number, uint64_t seed, uint64_t cases,
                   BatchResult& result);
+
+// Tests each of the inputs against the first one with the same contract trace.
+BatchResult test_inputs(Tester& tester, const Bytes& revizor_code, const std::vector<Bytes>& inputs, uint64_t seed);
 
 Program numbered_program(uint64_t seed, uint64_t number, const Features& features);
 

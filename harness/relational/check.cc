@@ -35,7 +35,7 @@ class Judge {
     if (comparison.problem) report(*comparison.problem, pair);
     if (comparison.stale_trace) report(*comparison.stale_trace, pair);
     if (comparison.differs && diagnoses_++ < kMostDiagnoses) {
-      report(tester_.diagnose(pair, tester_.design()), pair);
+      report(tester_.diagnose(pair), pair);
     }
     return !comparison.problem;
   }
@@ -114,12 +114,13 @@ CheckResult check(Tester& tester, Program program, const CheckBudget& budget) {
                                     budget.fewest_pairs, budget.most_pairs);
   const uint64_t start_seed = random.next();
   for (uint64_t index = 0; index < pairs; ++index) {
-    Pair pair{{random_input(tester.program(), random)}, StartState::numbered(index, start_seed)};
+    Pair pair{{random_input(tester.program(), random)}};
     // The program's own values, and the extreme secrets, reach cases that random ones do not.
     if (index % 5 == 0 && index < 120) pair.inputs[0] = original;
     if (index % 23 == 1 || index % 23 == 2) {
       fill_secrets(tester.program(), index % 23 == 1 ? 0 : 0xff, pair.inputs[0]);
     }
+    tester.choose_attack(index, start_seed, pair);
     const Tester::Expectation expected = tester.boost(pair, random);
     if (!judge.judge(pair, expected)) break;
   }

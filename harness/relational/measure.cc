@@ -11,22 +11,22 @@ void append(Bytes& bytes, uint64_t word) {
 
 }  // namespace
 
-std::vector<Measurement> measure(Tester& tester, Program program, const Trial& trial) {
+std::vector<Measurement> measure(Tester& tester, Program program, const Runs& runs) {
   tester.load(std::move(program));
   const Input original = input_in_memory(tester.machine());
-  tester.profile(trial.seed);
+  tester.profile(runs.seed);
   std::vector<Measurement> measurements;
-  for (const Bytes& bytes : trial.inputs) {
-    const Input input = bytes.empty() ? original : Input{bytes};
+  for (const Bytes& bytes : runs.inputs) {
+    const Input input{bytes.empty() ? original.bytes : bytes, {}, runs.injection};
     const Outcome expected = tester.model().run(input).outcome;
     if (!expected.ending.finished()) {
       measurements.push_back({.problem = tester.problem_with(expected)});
       continue;
     }
-    HardwareRun run = tester.run(input, trial.start, tester.design(), trial.outputs);
+    HardwareRun run = tester.run(input, runs.start, tester.design(), runs.outputs);
     measurements.push_back(
         {run.outcome.instructions, run.counters, std::move(run.outputs),
-         tester.problem_with(trial.reads_clock ? run.outcome : expected, run.outcome)});
+         tester.problem_with(runs.reads_clock ? run.outcome : expected, run.outcome)});
   }
   return measurements;
 }

@@ -5,10 +5,11 @@
 
 namespace seqct {
 
-struct Trial {
+struct Runs {
   std::vector<Bytes> inputs;  // One run for each. An empty one is what the slots already hold.
   std::vector<Range> outputs;
   StartState start{StartState::Cached::kEverything};
+  Injection injection;
   uint64_t seed = 0;  // Of the profile inputs.
   // Such a program computes something else on each backend, so the model cannot vouch for it.
   bool reads_clock = false;
@@ -22,7 +23,7 @@ struct Measurement {
 };
 
 // Runs `program` on the backend.
-std::vector<Measurement> measure(Tester& tester, Program program, const Trial& trial);
+std::vector<Measurement> measure(Tester& tester, Program program, const Runs& runs);
 
 // A contract trace, as arrays: one byte of Observation::Kind, and two 64-bit words, for each entry.
 struct Observed {

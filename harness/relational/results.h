@@ -37,6 +37,11 @@ struct Cause {
   std::string transmitter;  // What differs first: "load", "branch", "fetch" and so on.
   std::string instruction, origin_instruction;
   std::string detail;
+  // With a fault planted: the pair does not leak without it.
+  bool caused_by_fault = false;
+  // Each run's events around the first difference, which is at `parted_at`.
+  std::array<std::vector<Event>, 2> timelines;
+  size_t parted_at = 0;
 };
 
 struct Finding {
@@ -44,6 +49,7 @@ struct Finding {
   Program program;
   TraceSet traces;
   Pair pair;
+  uint64_t profile_seed = 0;
   uint64_t program_number = 0;
   uint64_t occurrences = 1;
 };

@@ -1,12 +1,43 @@
 #include "harness/relational/tester.h"
 
 #include "contracts/inputs.h"
+#include "gem5-cassandra/client/gem5_backend.h"
 #include "gem5-cassandra/embedded/core.h"
+#include "harness/generator/listing.h"
 
 namespace seqct {
 namespace {
 
 using enum Cause::Kind;
+
+std::unique_ptr<Backend> make_backend(Machine& machine, const Settings& settings) {
+  if (settings.gem5_command.empty()) return std::make_unique<Core>(machine, settings.core);
+  return std::make_unique<Gem5Backend>(machine, settings.gem5_command, settings.custom_gem5_command);
+}
+
+Contract contract_of(const Settings& settings) {
+  Contract contract = Contract::named(settings.contract);
+  contract.window = settings.contract_window;
+  contract.nesting = settings.contract_nesting;
+  return contract;
+}
+
+// The events from a little before the wrong path that leaks to a little after the difference.
+void keep_timelines(const Divergence<Event>& divergence, Cause& cause) {
+  constexpr size_t kLongestLead = 60, kContext = 8;
+  const std::vector<Event>& events = divergence.traces[0].details;
+  size_t first = divergence.index;
+  while (first && divergence.index - first < kLongestLead &&
+         events[first - 1].speculation.source != Source::kSequential) {
+    --first;
+  }
+  first -= std::min(first, kContext);
+  cause.parted_at = divergence.index - first;
+  for (int side : {0, 1}) {
+    const std::vector<Event>& all = divergence.traces[side].details;
+    cause.timelines[side].assign(all.begin() + first, all.begin() + std::min(all.size(), divergence.index + kContext));
+  }
+}
 
 void count(const HardwareRun& run, Tally& tally) {
   ++tally.simulated_cases;
@@ -37,7 +68,8 @@ const Event& culprit(const Divergence<Event>& divergence) {
 std::string_view transmitter_of(const Event& event, const Instruction* instruction) {
   using enum Event::Kind;
   if (event.kind == kDivide) return "division";
-  if (event.kind == kResolve) return "branch";
+  const bool branches = instruction && instruction->is_branch();
+  if (event.kind == kResolve || (event.kind == kSquash && branches)) return "branch";
   if (event.kind == kFetch || event.kind == kTranslateCode) return "fetch";
   if (event.kind == kLoad || event.kind == kStore) return name_of(event.kind);
   if (event.kind == kTranslateData && instruction) {
@@ -60,20 +92,33 @@ bool Tester::Expectation::finished() const {
 }
 
 Tester::Tester(const Settings& settings)
-    : design_(Design::named(settings.design)),
+    : fault_(settings.fault.empty() ? nullptr : &Fault::named(settings.fault)),
+      sound_design_(Design::named(settings.design)),
+      faulty_design_(sound_design_),
+      design_(fault_ ? faulty_design_ : sound_design_),
+      lvi_(settings.lvi),
       procedure_(Procedure::named(settings.procedure)),
       machine_(kernel_),
-      model_(machine_, Contract::named(settings.contract)),
+      model_(machine_, contract_of(settings)),
       observer_(ObserverKind::named(settings.observer)),
-      backend_(std::make_unique<Core>(machine_, settings.core)) {}
+      backend_(make_backend(machine_, settings)) {
+  if (!fault_) return;
+  if (fault_->issue_rules) faulty_design_.issue_rules = fault_->issue_rules;
+  faulty_backend_ = std::make_unique<Core>(machine_, settings.core, fault_->frontend);
+}
+
+Backend& Tester::backend_for(const Design& design) {
+  return &design == &faulty_design_ ? *faulty_backend_ : *backend_;
+}
 
 void Tester::load(Program program) {
   program_ = std::move(program);
   machine_.load(program_);
+  instructions_.clear();
 }
 
 Analysis Tester::profile(uint64_t seed) {
-  Analysis analysis = analyse(machine_, procedure_, seed);
+  Analysis analysis = analyse(machine_, procedure_, profile_seed_ = seed);
   use(analysis.traces);
   return analysis;
 }
@@ -81,6 +126,32 @@ Analysis Tester::profile(uint64_t seed) {
 void Tester::use(TraceSet traces) {
   traces_ = std::move(traces);
   backend_->load(program_, traces_);
+  if (!fault_) return;
+  faulty_traces_ = traces_;
+  if (fault_->alter) std::ranges::for_each(faulty_traces_.hints, fault_->alter);
+  faulty_backend_->load(program_, faulty_traces_);
+}
+
+void Tester::choose_attack(uint64_t index, uint64_t seed, Pair& pair) {
+  pair.start = StartState::numbered(index, seed);
+  Random random(pair.start.seed);
+  // An interrupt would show a declassified value before its time, so only some programs get them.
+  const auto trigger = fault_ ? fault_->trigger : Fault::Trigger::kNone;
+  if (trigger != Fault::Trigger::kNone || (is_in_sandbox(program_) && index % 8 == 7)) {
+    pair.start.interrupt_every = random.between(4, 40);
+    pair.start.interrupts_flush_btu = trigger == Fault::Trigger::kContextSwitches ||
+                                      (trigger == Fault::Trigger::kNone && random.percent(50));
+  }
+  if (!lvi_) return;
+  if (instructions_.empty()) {
+    for (const Observation& each : model_.run(pair.inputs[0], 0).trace.details) {
+      instructions_.push_back(each.pc);
+    }
+  }
+  // An injected value is of most use as a pointer, to an input or to code.
+  const Slot slot = random.pick(program_.slots);
+  const bool to_code = !instructions_.empty() && (slot.in_register || random.percent(40));
+  pair.inputs[0].injection = {{0, ~Address{0}}, to_code ? random.pick(instructions_) : slot.address};
 }
 
 Tester::Expectation Tester::boost(Pair& pair, Random& random) {
@@ -98,15 +169,15 @@ Tester::Expectation Tester::expect(const Pair& pair) {
 
 HardwareRun Tester::run(const Input& input, const StartState& start, const Design& design,
                         std::vector<Range> outputs) {
-  return backend_->run(input, {&design, &observer_, start, {}, std::move(outputs)});
+  return backend_for(design).run(input, {&design, &observer_, start, {}, nullptr, std::move(outputs)});
 }
 
 Tester::Comparison Tester::compare(const Pair& pair, const Expectation& expected,
-                                   const Design& design, Tally& tally) {
+                                   const Design& design, Tally& tally, Coverage* coverage) {
   Comparison comparison;
   std::array<uint64_t, 2> digests;
   for (int side : {0, 1}) {
-    const HardwareRun actual = run(pair.inputs[side], pair.start, design);
+    const HardwareRun actual = backend_for(design).run(pair.inputs[side], {&design, &observer_, pair.start, {}, coverage});
     count(actual, tally);
     digests[side] = actual.trace.digest;
     if (actual.counters.branches.replayed_wrongly) {
@@ -129,10 +200,19 @@ Tester::Comparison Tester::compare(const Pair& pair, const Expectation& expected
   return comparison;
 }
 
-Cause Tester::diagnose(const Pair& pair, const Design& design) {
+bool Tester::leaks_without_fault(const Pair& pair) {
+  const TraceSet traces = analyse(machine_, Procedure::named("taint"), profile_seed_).traces;
+  backend_->load(program_, traces);
+  const auto digest = [&](int side) { return run(pair.inputs[side], pair.start, sound_design_).trace.digest; };
+  const bool leaks = digest(0) != digest(1);
+  backend_->load(program_, traces_);
+  return leaks;
+}
+
+Cause Tester::diagnose(const Pair& pair) {
   const auto divergence_seen_by = [&](const ObserverKind& observer) {
     return find_divergence<Event>([&](int side, Block kept) {
-      return backend_->run(pair.inputs[side], {&design, &observer, pair.start, kept}).trace;
+      return backend_for(design_).run(pair.inputs[side], {&design_, &observer, pair.start, kept}).trace;
     });
   };
   auto divergence = divergence_seen_by(observer_);
@@ -149,6 +229,8 @@ Cause Tester::diagnose(const Pair& pair, const Design& design) {
   Cause cause = cause_at(kViolation, event.pc,
                          std::string(transmitter_of(event, machine_.instruction_at(event.pc))));
   cause.source = event.speculation.source;
+  cause.caused_by_fault = fault_ && !leaks_without_fault(pair);
+  keep_timelines(*divergence, cause);
   if (cause.source != Source::kSequential) {
     cause.origin = event.speculation.origin;
     cause.origin_in_crypto = covers(program_.crypto, cause.origin);
@@ -178,9 +260,7 @@ std::optional<Cause> Tester::problem_with(const Outcome& outcome) const {
 
 std::optional<Cause> Tester::problem_with(const Outcome& expected, const Outcome& actual) const {
   if (!actual.ending.finished()) return problem_with(actual);
-  if (actual.digest == expected.digest && actual.instructions == expected.instructions) {
-    return std::nullopt;
-  }
+  if (actual.digest == expected.digest) return std::nullopt;
   Cause cause = cause_at(kDisagreement, program_.registers.pc);
   cause.detail = "the backend's architectural result differs from the contract model's";
   return cause;
@@ -197,7 +277,7 @@ Cause Tester::cause_at(Cause::Kind kind, Address pc, std::string transmitter) co
 }
 
 Finding Tester::finding(Cause cause, const Pair& pair) const {
-  return {std::move(cause), program_, traces_, pair};
+  return {std::move(cause), program_, traces_, pair, profile_seed_};
 }
 
 }  // namespace seqct

@@ -5,6 +5,7 @@
 
 #include "contracts/model.h"
 #include "gem5-cassandra/backend/core_config.h"
+#include "gem5-cassandra/faults/fault.h"
 #include "gem5-cassandra/traces/analysis.h"
 #include "harness/relational/results.h"
 #include "machine/linux.h"
@@ -16,7 +17,13 @@ struct Settings {
   std::string contract = "ct-seq";
   std::string observer = "full";
   std::string procedure = "taint";
+  std::string fault;  // To plant, if any.
+  bool lvi = false;  // The attacker can make loads fault.
+  int contract_window = Contract{}.window;
+  size_t contract_nesting = Contract{}.nesting;
   CoreConfig core;
+  // See Gem5Backend. Without them, the backend is the embedded core.
+  std::vector<std::string> gem5_command, custom_gem5_command;
 };
 
 class Tester {
@@ -43,17 +50,18 @@ class Tester {
   Analysis profile(uint64_t seed);
   void use(TraceSet traces);
 
+  // What the attacker does to a program's `index`th pair, apart from choosing the inputs.
+  void choose_attack(uint64_t index, uint64_t seed, Pair& pair);
   // Fills in the pair's second input by boosting the first, and runs both on the model.
   Expectation boost(Pair& pair, Random& random);
   Expectation expect(const Pair& pair);
   // Runs an equivalent pair on the backend.
-  Comparison compare(const Pair& pair, const Expectation& expected, const Design& design,
-                     Tally& tally);
+  Comparison compare(const Pair& pair, const Expectation& expected, const Design& design, Tally& tally, Coverage* coverage = nullptr);
   HardwareRun run(const Input& input, const StartState& start, const Design& design,
                   std::vector<Range> outputs = {});
 
   // Why a pair's hardware traces differ.
-  Cause diagnose(const Pair& pair, const Design& design);
+  Cause diagnose(const Pair& pair);
   // Where a pair's contract traces part.
   Cause locate(const Pair& pair);
   // Why the model did not finish, if it did not.
@@ -69,15 +77,24 @@ class Tester {
   const ObserverKind& observer() const { return observer_; }
 
  private:
+  Backend& backend_for(const Design& design);
+  bool leaks_without_fault(const Pair& pair);
+
+  const Fault* const fault_;
+  const Design& sound_design_;
+  Design faulty_design_;
   const Design& design_;
+  const bool lvi_;
   const Procedure& procedure_;
   Linux kernel_;
   Machine machine_;
   Model model_;
   const ObserverKind& observer_;
-  std::unique_ptr<Backend> backend_;
+  std::unique_ptr<Backend> backend_, faulty_backend_;
   Program program_;
-  TraceSet traces_;
+  uint64_t profile_seed_ = 0;
+  TraceSet traces_, faulty_traces_;
+  std::vector<Address> instructions_;  // Where an injected value may send control.
 };
 
 std::string_view name_of(Observation::Kind kind);

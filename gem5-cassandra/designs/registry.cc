@@ -1,6 +1,7 @@
 #include "gem5-cassandra/defence/design.h"
 
-#include "machine/types.h"
+#include "gem5-cassandra/designs/prospect.h"
+#include "gem5-cassandra/designs/spt.h"
 
 namespace seqct {
 
@@ -34,10 +35,23 @@ std::span<const Design> Design::all() {
        .crypto_branches = kReplay,
        .other_branches = kWait,
        .gate = true},
+      {.name = "spt", .description = "Speculative Privacy Tracking (§7.2)", .issue_rules = make_rules<Spt>},
+      {.name = "prospect", .description = "ProSpeCT (§7.3)", .issue_rules = make_rules<Prospect>},
+      {.name = "cassandra+prospect",
+       .description = "The BTU for crypto branches, and ProSpeCT in place of the gate (§7.3)",
+       .crypto_branches = kReplay,
+       .issue_rules = make_rules<Prospect>},
   };
   return designs;
 }
 
-const Design& Design::named(std::string_view name) { return find_named(all(), name, "design"); }
+const Design& Design::custom() {
+  static const Design design{.name = "custom.py"};
+  return design;
+}
+
+const Design& Design::named(std::string_view name) {
+  return name.ends_with(".py") ? custom() : find_named(all(), name, "design");
+}
 
 }  // namespace seqct

@@ -1,0 +1,127 @@
+"""Builds a gem5 system from seqct's description of the core (backend/core_config.h)."""
+
+from typing import Any
+
+from m5 import objects as gem5
+from objects import CassandraPredictor
+
+Core = dict[str, Any]
+
+_STAGES = ("fetch", "decode", "rename", "dispatch", "issue", "wb", "commit")
+
+
+def build_cpu(core: Core) -> Any:
+    """The core with gem5's own LTAGE: the starting point for a design of your own."""
+    cpu = gem5.X86O3CPU(
+        numROBEntries=core["rob_entries"],
+        squashWidth=core["rob_entries"],
+        numIQEntries=core["issue_queue_entries"],
+        LQEntries=core["load_queue_entries"],
+        SQEntries=core["store_queue_entries"],
+        numPhysIntRegs=core["integer_registers"],
+        numPhysFloatRegs=core["vector_registers"],
+        cacheLoadPorts=core["load_ports"],
+        cacheStorePorts=core["store_ports"],
+        # By default gem5 takes any two accesses to the same 16 bytes for a conflict.
+        LSQDepCheckShift=0,
+        fuPool=_units(core),
+        branchPred=gem5.LTAGE(instShiftAmt=0, btb=gem5.SimpleBTB(**_btb(core))),
+        **{f"{stage}Width": core["width"] for stage in _STAGES},
+    )
+    return cpu
+
+
+def build_our_cpu(core: Core, **predictor: object) -> Any:
+    cpu = build_cpu(core)
+    dram = core["dram_nanoseconds"] * core["gigahertz"]
+    cpu.branchPred = CassandraPredictor(
+        btu_entries=core["btu"]["entries"],
+        btu_associativity=core["btu"]["associativity"],
+        btu_latency=core["l2"]["latency"],
+        btu_cold_latency=core["l2"]["latency"] + core["l3"]["latency"] + dram,
+        decode_latency=core["fetch_to_decode"],
+        **predictor,
+    )
+    for name, value in _btb(core).items():
+        setattr(cpu.branchPred.btb, name, value)
+    return cpu
+
+
+def _btb(core: Core) -> dict[str, int]:
+    return {"numEntries": core["btb_entries"], "tagBits": core["btb_tag_bits"]}
+
+
+def _units(core: Core) -> Any:
+    def unit(name: str, *classes: Any) -> Any:
+        kinds = [str(op.opClass) for each in classes for op in each.opList]
+        return _unit(core[name]["count"], kinds, core[name]["latency"])
+
+    return gem5.FUPool(
+        FUList=[
+            unit("integer", gem5.IntALU),
+            _unit(core["multiplier"]["count"], ["IntMult"], core["multiplier"]["latency"]),
+            # Division is microcoded, and this is one step of it.
+            _unit(core["divider"]["count"], ["IntDiv"], 1),
+            unit("vector", gem5.SIMD_Unit),
+            unit("floating", gem5.FP_ALU, gem5.FP_MultDiv),
+            gem5.ReadPort(count=core["load_ports"]),
+            gem5.WritePort(count=core["store_ports"]),
+            gem5.IprPort(),
+        ]
+    )
+
+
+def _unit(count: int, kinds: list[str], latency: int) -> Any:
+    return gem5.FUDesc(count=count, opList=[gem5.OpDesc(opClass=k, opLat=latency) for k in kinds])
+
+
+def _cache(core: Core, name: str) -> Any:
+    return gem5.Cache(
+        size=f"{core[name]['bytes']}B",
+        assoc=core[name]["associativity"],
+        tag_latency=core[name]["latency"],
+        data_latency=core[name]["latency"],
+        response_latency=1,
+        mshrs=core["mshrs"],
+        tgts_per_mshr=32,
+        is_read_only=name == "l1i",
+        writeback_clean=False,
+    )
+
+
+def _bus(**options: object) -> Any:
+    """Adds as little as it can to the latencies of the caches."""
+    delays = {"frontend_latency": 0, "forward_latency": 0, "response_latency": 0}
+    return gem5.CoherentXBar(width=64, snoop_response_latency=1, **delays, **options)
+
+
+def build_system(core: Core, cpu: Any, command: list[str]) -> Any:
+    clock = gem5.SrcClockDomain(clock=f"{core['gigahertz']}GHz", voltage_domain=gem5.VoltageDomain())
+    system = gem5.System(clk_domain=clock, mem_mode="timing", mmap_using_noreserve=True)
+    system.mem_ranges = [gem5.AddrRange("1GiB")]
+    system.cpu = cpu
+    for name in ("l1d", "l1i", "l2", "l3"):
+        setattr(system, name, _cache(core, name))
+    system.l2_bus = _bus(point_of_unification=True)
+    system.membus = _bus(point_of_coherency=True)
+    system.memory = gem5.SimpleMemory(
+        range=system.mem_ranges[0], latency=f"{core['dram_nanoseconds']}ns", bandwidth="128GiB/s"
+    )
+
+    cpu.dcache_port, cpu.icache_port = system.l1d.cpu_side, system.l1i.cpu_side
+    system.l1d.mem_side = system.l2_bus.cpu_side_ports
+    system.l1i.mem_side = system.l2_bus.cpu_side_ports
+    system.l2.cpu_side = system.l2_bus.mem_side_ports
+    system.l3.cpu_side = system.l2.mem_side
+    system.l3.mem_side = system.membus.cpu_side_ports
+    system.memory.port = system.membus.mem_side_ports
+    system.system_port = system.membus.cpu_side_ports
+    cpu.createInterruptController()
+    cpu.interrupts[0].pio = system.membus.mem_side_ports
+    cpu.interrupts[0].int_requestor = system.membus.cpu_side_ports
+    cpu.interrupts[0].int_responder = system.membus.mem_side_ports
+
+    system.workload = gem5.SEWorkload.init_compatible(command[0])
+    cpu.workload = gem5.Process(cmd=command)
+    cpu.createThreads()
+    return gem5.Root(full_system=False, system=system)

@@ -1,0 +1,80 @@
+#include "gem5-cassandra/designs/tracking.h"
+
+namespace seqct {
+
+void Tracking::reset(const Program& program) {
+  slots_ = program.slots;
+  memory_.clear();
+  undo_.clear();
+  checkpoints_.clear();
+  registers_.fill(starts_tainted(nullptr) ? kNever : 0);
+  for (const Slot& slot : slots_) {
+    if (!slot.in_register || !starts_tainted(&slot)) continue;
+    for_each_register(registers_of(slot), [&](int reg) { registers_[reg] = kNever; });
+  }
+}
+
+void Tracking::rollback() {
+  registers_ = checkpoints_.back().first;
+  for (; undo_.size() > checkpoints_.back().second; undo_.pop_back()) {
+    memory_[undo_.back().first] = undo_.back().second;
+  }
+  checkpoints_.pop_back();
+}
+
+Tracking::Word Tracking::word_at(Address address) const {
+  if (const auto known = memory_.find(address); known != memory_.end()) return known->second;
+  Word word;
+  for (Cycle& byte : word) {
+    const auto slot = std::ranges::find_if(slots_, [&](const Slot& each) {
+      return !each.in_register && each.range().contains(address);
+    });
+    byte = starts_tainted(slot == slots_.end() ? nullptr : &*slot) ? kNever : 0;
+    ++address;
+  }
+  return word;
+}
+
+void Tracking::write(Range range, Cycle public_at) {
+  for (Address address = range.begin & ~7; address < range.end; address += 8) {
+    Word word = word_at(address);
+    if (!checkpoints_.empty()) undo_.emplace_back(address, word);
+    for (int i = 0; i < 8; ++i) {
+      if (range.contains(address + i)) word[i] = public_at;
+    }
+    memory_[address] = word;
+  }
+}
+
+Cycle Tracking::public_at(RegisterSet registers) const {
+  Cycle latest = 0;
+  for_each_register(registers, [&](int reg) { latest = std::max(latest, registers_[reg]); });
+  return latest;
+}
+
+Cycle Tracking::loaded_public_at(const Step& step) const {
+  Cycle latest = 0;
+  for (const Access& access : step.accesses) {
+    if (!access.reads) continue;
+    for (Address address = access.address & ~7; address < access.range().end; address += 8) {
+      const Word word = word_at(address);
+      for (int i = 0; i < 8; ++i) {
+        if (access.range().contains(address + i)) latest = std::max(latest, word[i]);
+      }
+    }
+  }
+  return latest;
+}
+
+void Tracking::propagate(const Step& step) {
+  const Instruction& instruction = step.instruction;
+  const Cycle result = std::max(public_at(instruction.reads), loaded_public_at(step));
+  for (const Access& access : step.accesses) {
+    if (access.writes && !step.faults) write(access.range(), instruction.branch.is_call() ? 0 : result);
+  }
+  for_each_register(instruction.writes, [&](int reg) {
+    registers_[reg] = instruction.merges & set_of(reg) ? std::max(registers_[reg], result) : result;
+  });
+}
+
+}  // namespace seqct

@@ -1,0 +1,41 @@
+// Taint tracking in hardware, as SPT and ProSpeCT do it: for each register and each byte of memory,
+// the cycle from which its value counts as public.
+#pragma once
+
+#include <tsl/robin_map.h>
+
+#include "gem5-cassandra/defence/issue_rules.h"
+
+namespace seqct {
+
+class Tracking : public IssueRules {
+ public:
+  void reset(const Program& program) override;
+  void declassify(Range range) override { write(range, 0); }
+  void checkpoint() override { checkpoints_.push_back({registers_, undo_.size()}); }
+  void rollback() override;
+
+ protected:
+  // Whether data that the run has not written is tainted.
+  virtual bool starts_tainted(const Slot* slot) const = 0;
+
+  Cycle public_at(RegisterSet registers) const;
+  Cycle loaded_public_at(const Step& step) const;
+  // Passes taint from the instruction's sources to its destinations.
+  void propagate(const Step& step);
+
+  std::array<Cycle, kRegisterCount> registers_;
+
+ private:
+  using Word = std::array<Cycle, 8>;
+
+  Word word_at(Address address) const;
+  void write(Range range, Cycle public_at);
+
+  std::span<const Slot> slots_;
+  tsl::robin_map<Address, Word> memory_;
+  std::vector<std::pair<Address, Word>> undo_;
+  std::vector<std::pair<std::array<Cycle, kRegisterCount>, size_t>> checkpoints_;
+};
+
+}  // namespace seqct

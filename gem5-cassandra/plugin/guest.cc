@@ -1,0 +1,206 @@
+#include "gem5-cassandra/plugin/guest.h"
+
+#include <cstring>
+
+#include "arch/x86/regs/float.hh"
+#include "arch/x86/regs/int.hh"
+#include "arch/x86/regs/misc.hh"
+#include "arch/x86/utility.hh"
+#include "machine/digest.h"
+#include "mem/page_table.hh"
+#include "mem/se_translating_port_proxy.hh"
+#include "sim/faults.hh"
+#include "sim/process.hh"
+#include "sim/se_workload.hh"
+#include "sim/system.hh"
+
+namespace seqct {
+namespace {
+
+namespace x86 = gem5::X86ISA;
+
+// Larger regions are mostly empty heap. gem5 maps their pages on first use.
+constexpr Address kLargestMappedAtOnce = 16 << 20;
+// Nothing after it runs, on any path, and it commits only once every store has reached the cache.
+constexpr uint8_t kLoadFence[] = {0x0f, 0xae, 0xe8};
+
+constexpr uint8_t kTrap = 0xcc;
+
+// Runs `action` in place of an instruction, when that reaches commit.
+class Replacement : public gem5::FaultBase {
+ public:
+  explicit Replacement(std::function<void()> action) : action_(std::move(action)) {}
+  gem5::FaultName name() const override { return "seqct"; }
+  void invoke(gem5::ThreadContext*, const gem5::StaticInstPtr&) override { action_(); }
+
+ private:
+  const std::function<void()> action_;
+};
+
+}  // namespace
+
+Guest::Guest(Cpu& cpu, const LoadRequest& load) : cpu_(cpu), load_(load) {
+  const Program& program = load.program;
+  gem5::Process& process = *thread().getProcessPtr();
+  process.pTable->pTable.clear();
+  process.memState->_vmaList.clear();
+  for (const Region& region : program.regions) {
+    memory_.map(region);
+    if (region.range.size() <= kLargestMappedAtOnce) {
+      map(region.range, region.writable);
+    } else {
+      process.memState->mapRegion(region.range.begin, region.range.size());
+    }
+  }
+  for (const Contents& contents : program.contents) place(contents.address, contents.bytes);
+  place(program.exit, kLoadFence);
+}
+
+void Guest::set_registers(const Registers& registers) {
+  // Otherwise each write would ask for a squash.
+  cpu_.thread[0]->noSquashFromTC = true;
+  for (int i = 0; i < 16; ++i) {
+    thread().setReg(x86::intRegClass[i], registers.general[i]);
+    thread().setReg(x86::float_reg::xmmLow(i), registers.vector[i][0]);
+    thread().setReg(x86::float_reg::xmmHigh(i), registers.vector[i][1]);
+  }
+  x86::setRFlags(&thread(), registers.flags);
+  thread().setMiscRegNoEffect(x86::misc_reg::FsBase, registers.fs_base);
+  thread().setMiscRegNoEffect(x86::misc_reg::FsEffBase, registers.fs_base);
+  thread().pcState(PcState(registers.pc));
+  cpu_.fetch.pc[0]->update(PcState(registers.pc));
+  cpu_.thread[0]->noSquashFromTC = false;
+}
+
+void Guest::map(Range pages, bool writable) {
+  gem5::Process& process = *thread().getProcessPtr();
+  const gem5::Addr physical = process.seWorkload->allocPhysPages(pages.size() / kPageSize);
+  process.pTable->map(pages.begin, physical, pages.size(),
+                      writable ? 0 : +gem5::EmulationPageTable::ReadOnly);
+}
+
+// The caches are still empty, so this writes straight to gem5's memory.
+void Guest::place(Address address, std::span<const uint8_t> bytes) {
+  memory_.initialise(address, bytes);
+  const gem5::memory::BackingStoreEntry ram = cpu_.system->getPhysMem().getBackingStore().at(0);
+  while (!bytes.empty()) {
+    gem5::Addr physical;
+    while (!thread().getProcessPtr()->pTable->translate(address, physical)) {
+      map({page_of(address), page_of(address) + kPageSize}, true);
+    }
+    const size_t size = std::min<size_t>(bytes.size(), kPageSize - address % kPageSize);
+    std::memcpy(ram.pmem + (physical - ram.range.start()), bytes.data(), size);
+    address += size;
+    bytes = bytes.subspan(size);
+  }
+}
+
+void Guest::warm(gem5::Port& port, Address line, gem5::Request::Flags flags) {
+  gem5::Addr physical;
+  if (!thread().getProcessPtr()->pTable->translate(line, physical)) return;
+  const auto request = std::make_shared<gem5::Request>(physical, 1, flags, cpu_.dataRequestorId());
+  gem5::Packet packet(request, gem5::MemCmd::ReadReq);
+  uint8_t byte;
+  packet.dataStatic(&byte);
+  static_cast<gem5::RequestPort&>(port).sendAtomic(&packet);
+}
+
+void Guest::start(const RunRequest& request, gem5::BaseCache& l1d) {
+  const Program& program = load_.program;
+  Registers registers = program.registers;
+  for_each_slot(program.slots, request.input.bytes, [&](const Slot& slot, auto bytes) {
+    slot.in_register ? set_register(registers, slot, bytes) : place(slot.address, bytes);
+  });
+  set_registers(registers);
+  // The O3 CPU cannot answer atomic snoops, and LRU takes a line used at tick 0 for an empty one.
+  const bool forwards = std::exchange(l1d.forwardSnoops, false);
+  gem5::curEventQueue()->setCurTick(1);
+  for (Address line : load_.data_lines) {
+    if (request.start.holds_data(line, program.slots)) warm(cpu_.getDataPort(), line, 0);
+  }
+  for (Address line : load_.code_lines) {
+    if (request.start.holds_code()) warm(cpu_.getInstPort(), line, gem5::Request::INST_FETCH);
+  }
+  gem5::curEventQueue()->setCurTick(0);
+  l1d.forwardSnoops = forwards;
+
+  interventions_ = request.interventions;
+  probes_.listen(cpu_, "Fetch", [this](const DynInstPtr& inst) { intercept(inst); });
+  if (interventions_.empty()) return;
+  probes_.listen(cpu_, "Commit", [this](const DynInstPtr& inst) {
+    committed_path_.extend(pc_of(inst));
+    panic_if(!interventions_.empty() && committed_path_.hash == interventions_[0].path,
+             "a declassification was taken for part of a wrong path");
+  });
+}
+
+uint64_t Guest::path_to(const DynInstPtr& inst) const {
+  Path path = committed_path_;
+  for (const DynInstPtr& older : cpu_.instList) {
+    if (!older->isSquashed() && !older->isCommitted() && !older->notAnInst()) path.extend(pc_of(older));
+  }
+  path.extend(pc_of(inst));
+  return path.hash;
+}
+
+void Guest::intercept(const DynInstPtr& inst) {
+  // Padding is a dead end. gem5 would follow `int3` into its interrupt microcode.
+  if (pc_of(inst) == load_.program.exit || (!inst->notAnInst() && memory_.find(pc_of(inst)) &&
+      memory_.read_word(pc_of(inst), 1) == kTrap)) {
+    return hold_fetch(cpu_);
+  }
+  const bool expected = !interventions_.empty() && interventions_[0].pc == pc_of(inst);
+  // A declassification does nothing on a wrong path, so there the real value flows on.
+  if (!inst->isSyscall() && !(expected && starts_instruction(inst) &&
+        (!interventions_[0].declassifies || path_to(inst) == interventions_[0].path))) {
+    return;
+  }
+  inst->setSerializeAfter();
+  inst->fault = std::make_shared<Replacement>([this, pc = pc_of(inst)] {
+    panic_if(interventions_.empty() || interventions_[0].pc != pc,
+             "a system call that the contract model did not make");
+    apply(interventions_[0]);
+    interventions_ = interventions_.subspan(1);
+  });
+}
+
+void Guest::apply(const Intervention& intervention) {
+  committed_path_.extend(intervention.pc);
+  for (int i = 0; i < 4 && !intervention.declassifies; ++i) {
+    thread().setReg(x86::intRegClass[i], intervention.registers[i]);
+  }
+  for (const auto& [address, bytes] : intervention.writes) {
+    gem5::SETranslatingPortProxy(&thread(), gem5::SETranslatingPortProxy::NextPage)
+        .writeBlob(address, bytes.data(), bytes.size());
+    note_store({address, address + bytes.size()});
+  }
+  thread().pcState(PcState(intervention.next));
+}
+
+void Guest::note_store(Range range) {
+  for (Address line = line_of(range.begin); line < range.end; line += kLineSize) {
+    if (memory_.find(line)) stored_lines_.insert(line);
+  }
+}
+
+Bytes Guest::read(Range range) const {
+  Bytes bytes(range.size());
+  gem5::SETranslatingPortProxy(&thread()).tryReadBlob(range.begin, bytes.data(), bytes.size());
+  return bytes;
+}
+
+uint64_t Guest::digest() {
+  Registers registers;
+  for (int i = 0; i < 16; ++i) {
+    registers.general[i] = thread().getReg(x86::intRegClass[i]);
+    registers.vector[i] = {thread().getReg(x86::float_reg::xmmLow(i)),
+                           thread().getReg(x86::float_reg::xmmHigh(i))};
+  }
+  for (Address line : stored_lines_) {
+    memory_.remember({line, line + kLineSize});
+    memory_.overwrite(line, read({line, line + kLineSize}));
+  }
+  return digest_of(registers) + memory_.digest_of_changes();
+}
+
+}  // namespace seqct

@@ -1,0 +1,45 @@
+// Puts a Program into a gem5 process, and reads the architectural state back.
+#pragma once
+
+#include <set>
+
+#include "gem5-cassandra/client/protocol.h"
+#include "gem5-cassandra/plugin/pipeline.h"
+#include "machine/memory.h"
+#include "mem/cache/base.hh"
+
+namespace seqct {
+
+class Guest {
+ public:
+  // Replaces whatever gem5 had loaded. Call before the first cycle. `load` must outlive this.
+  Guest(Cpu& cpu, const LoadRequest& load);
+
+  // Sets the input and warms the caches. Call once, before the first cycle.
+  void start(const RunRequest& request, gem5::BaseCache& l1d);
+  void note_store(Range range);
+
+  // These are for after the last cycle.
+  uint64_t digest();
+  Bytes read(Range range) const;
+
+ private:
+  void set_registers(const Registers& registers);
+  void map(Range pages, bool writable);
+  void place(Address address, std::span<const uint8_t> bytes);
+  void warm(gem5::Port& port, Address line, gem5::Request::Flags flags);
+  void intercept(const DynInstPtr& inst);
+  uint64_t path_to(const DynInstPtr& inst) const;
+  void apply(const Intervention& intervention);
+  gem5::ThreadContext& thread() const { return *cpu_.getContext(0); }
+
+  Cpu& cpu_;
+  const LoadRequest& load_;
+  Memory memory_;  // As the run found it, to tell what has changed.
+  std::set<Address> stored_lines_;
+  Probes probes_;
+  std::span<const Intervention> interventions_;  // Those still to come.
+  Path committed_path_;
+};
+
+}  // namespace seqct

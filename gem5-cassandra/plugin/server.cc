@@ -1,0 +1,56 @@
+#include "gem5-cassandra/plugin/server.h"
+
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <cstring>
+
+namespace seqct {
+namespace {
+
+// Returns how the child ended, or nothing if it succeeded.
+template <typename Work>
+std::optional<std::string> in_child(Work work) noexcept {
+  const pid_t child = fork();
+  if (child < 0) return "gem5 could not fork";
+  if (child == 0) {
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    work();
+    _exit(0);
+  }
+  int status;
+  while (waitpid(child, &status, 0) < 0) {
+  }
+  if (status == 0) return std::nullopt;
+  if (!WIFSIGNALED(status)) return "gem5 exited with status " + std::to_string(WEXITSTATUS(status));
+  return WTERMSIG(status) == SIGPROF ? "gem5 hung" : std::string("gem5 died: ") + strsignal(WTERMSIG(status));
+}
+
+void serve_program(const Channel& channel, Cpu& cpu, const Caches& caches, const LoadRequest& load) {
+  Guest guest(cpu, load);
+  auto* predictor = dynamic_cast<CassandraPredictor*>(cpu.fetch.branchPred);
+  while (!channel.program_is_over()) {
+    const RunRequest request = channel.receive_request().value().run.value();
+    const auto failure = in_child([&] {
+      // It is never destroyed: the process ends first.
+      channel.send((new Watcher(cpu, caches, predictor, guest, load, request))->run());
+    });
+    if (failure) channel.send(HardwareRun{{{Ending::Kind::kCrash, 0, *failure}}});
+  }
+}
+
+}  // namespace
+
+void serve(int socket, Cpu& cpu, const Caches& caches) {
+  // gem5's handlers would print a backtrace for each crash, which takes longer than a case.
+  for (int signal : {SIGABRT, SIGSEGV, SIGINT}) std::signal(signal, SIG_DFL);
+  const Channel channel(socket);
+  channel.send(HardwareRun{});  // Says that gem5 has started.
+  while (const std::optional<Request> request = channel.receive_request()) {
+    if (in_child([&] { serve_program(channel, cpu, caches, request->load.value()); })) return;
+  }
+}
+
+}  // namespace seqct

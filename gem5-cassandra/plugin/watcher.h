@@ -1,0 +1,55 @@
+// Turns what gem5's probes report into Events, and ends the run. It works with any O3 CPU.
+#pragma once
+
+#include <map>
+
+#include "gem5-cassandra/plugin/guest.h"
+#include "gem5-cassandra/plugin/predictor.h"
+#include "mem/cache/base.hh"
+
+namespace seqct {
+
+// Indexed by Level.
+using Caches = std::array<gem5::BaseCache*, 4>;
+
+class Watcher {
+ public:
+  // `predictor` is null for a CPU that is not ours.
+  Watcher(Cpu& cpu, const Caches& caches, CassandraPredictor* predictor, Guest& guest,
+          const LoadRequest& load, const RunRequest& request);
+
+  HardwareRun run();
+
+ private:
+  // Instructions between two that committed.
+  struct WrongPath {
+    Sequence first;
+    Speculation cause;
+  };
+
+  void watch(gem5::BaseCache& cache, Level level);
+  void fetched(const DynInstPtr& inst);
+  void flush_execution();
+  void executed(const DynInstPtr& inst);
+  void committed(const DynInstPtr& inst);
+  void record(Event::Kind kind, Address address, Address pc, Sequence sequence);
+  void finish(Ending::Kind kind, std::string detail = {});
+  Speculation speculation_at(Sequence sequence) const;
+
+  Cpu& cpu_;
+  CassandraPredictor* const predictor_;
+  Guest& guest_;
+  const Program& program_;
+  const RunRequest& request_;
+  Probes probes_;
+  Recorder recorder_;
+  HardwareRun run_;
+  bool finished_ = false;
+
+  DynInstPtr last_fetched_, last_committed_;
+  DynInstPtr executing_;  // A memory access whose address is not yet known.
+  Cycle executing_at_ = 0;
+  std::map<Sequence, WrongPath> wrong_paths_;  // By the instruction that committed after each.
+};
+
+}  // namespace seqct

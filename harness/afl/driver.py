@@ -1,0 +1,97 @@
+"""Starts afl-fuzz, collects what its targets report, and stops it."""
+
+import os
+import random
+import signal
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Generator
+from contextlib import ExitStack
+from pathlib import Path
+
+import msgpack
+
+from seqct.harness.engine import Message
+from seqct.harness.errors import UsageError
+from seqct.harness.options import Options
+from seqct.harness.workers import die_with_parent
+
+_HERE = Path(__file__).parent
+_SEED_FILES = 16
+_SEED_WORDS = 28
+_POLL_SECONDS = 0.03
+
+# The first two stand in for the system settings that afl-fuzz would otherwise ask to change.
+_ENVIRONMENT = {
+    "AFL_SKIP_CPUFREQ": "1",
+    "AFL_I_DONT_CARE_ABOUT_MISSING_CRASHES": "1",
+    "AFL_NO_AFFINITY": "1",
+    "AFL_NO_UI": "1",
+    "AFL_AUTORESUME": "1",
+    "AFL_FAST_CAL": "1",
+    "AFL_DISABLE_TRIM": "1",
+    "AFL_CUSTOM_MUTATOR_ONLY": "1",
+    "AFL_CUSTOM_MUTATOR_LIBRARY": str(_HERE / "mutator.so"),
+}
+
+
+def run(
+    options: Options, features: Message, cases: int | None, is_over: Callable[[], bool], folder: Path
+) -> Generator[tuple[Message, Message | None], None, None]:
+    """Keeps AFL++'s queue in `folder`, from where a resumed campaign carries on."""
+    if options.backend != "embedded":
+        raise UsageError("the afl engine is guided by the embedded core's coverage: leave out --backend")
+    with ExitStack() as stack:
+        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="seqct-afl-")))
+        _prepare(scratch, options, features)
+        fuzzers = [_start(scratch, folder, options.seed, job) for job in range(options.jobs)]
+        stack.callback(_stop, fuzzers)
+        while (cases is None or cases > 0) and not is_over():
+            time.sleep(_POLL_SECONDS)
+            for path in sorted(scratch.glob("spool/*.msgpack")):
+                outcome = msgpack.unpackb(path.read_bytes())
+                path.unlink()
+                cases = cases and cases - outcome["tally"]["cases"]
+                yield {"first_program": 0, "cases": outcome["tally"]["cases"]}, outcome
+            if any(fuzzer.poll() is not None for fuzzer in fuzzers):
+                log = (scratch / "log").read_text(errors="replace").strip().splitlines()
+                raise UsageError("afl-fuzz stopped: " + " ".join(log[-3:]))
+    for _ in (*folder.glob("*/crashes/id*"), *folder.glob("*/hangs/id*")):
+        yield {"first_program": 0, "cases": 2}, None
+
+
+def _prepare(scratch: Path, options: Options, features: Message) -> None:
+    (scratch / "request").write_bytes(msgpack.packb([options.settings(), features]))
+    (scratch / "spool").mkdir()
+    (scratch / "seeds").mkdir()
+    source = random.Random(options.seed)
+    for number in range(_SEED_FILES):
+        (scratch / "seeds" / str(number)).write_bytes(source.randbytes(8 * _SEED_WORDS))
+
+
+def _start(scratch: Path, folder: Path, seed: int, job: int) -> subprocess.Popen[bytes]:
+    folder.mkdir(parents=True, exist_ok=True)
+    command = [_HERE / "afl-fuzz", "-i", scratch / "seeds", "-o", folder, "-S", f"job{job}"]
+    command += ["-s", str((seed + job) % 2**63), "-t", "20000", "-m", "none"]
+    command += ["--", _HERE / "target", scratch / "request", scratch / "spool"]
+    # Each test is written to a file, which should be fast to reach.
+    (scratch / f"job{job}").mkdir()
+    inherited = {key: value for key, value in os.environ.items() if not key.startswith("AFL_")}
+    with (scratch / "log").open("ab") as log:
+        return subprocess.Popen(
+            list(map(str, command)),
+            env=inherited | _ENVIRONMENT | {"AFL_TMPDIR": str(scratch / f"job{job}")},
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+            start_new_session=True,
+            preexec_fn=lambda: die_with_parent(signal.SIGTERM),
+        )
+
+
+def _stop(fuzzers: list[subprocess.Popen[bytes]]) -> None:
+    for fuzzer in fuzzers:
+        fuzzer.terminate()
+    for fuzzer in fuzzers:
+        fuzzer.wait()

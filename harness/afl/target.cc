@@ -1,0 +1,81 @@
+// What afl-fuzz runs, in persistent mode: target REQUEST SPOOL. It reads a test from standard
+// input, and writes what it has counted and found into the folder SPOOL for seqct to collect.
+// The feedback is the simulated core's coverage, so none of this is instrumented.
+#include <signal.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include <chrono>
+#include <filesystem>
+#include <fstream>
+
+#include "harness/afl/genome_file.h"
+#include "harness/relational/messages.h"
+
+// From AFL++'s run-time library. afl-fuzz looks for the two strings in the binary.
+extern "C" {
+extern uint8_t* __afl_area_ptr;
+int __afl_persistent_loop(unsigned runs);
+void __afl_manual_init();
+}
+[[gnu::used]] static const char* const kSignatures[] = {"##SIG_AFL_PERSISTENT##",
+                                                        "##SIG_AFL_DEFER_FORKSRV##"};
+
+namespace seqct {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+constexpr unsigned kRunsPerProcess = 1'000'000;
+constexpr uint64_t kCasesPerRun = 32;
+constexpr auto kReportEvery = std::chrono::milliseconds(100);
+
+void report(const std::filesystem::path& spool, const BatchResult& result) {
+  const auto name = std::to_string(Clock::now().time_since_epoch().count()) + "-" + std::to_string(getpid());
+  const Bytes bytes = pack(result);
+  std::ofstream file(spool / name, std::ios::binary);
+  file.exceptions(std::ios::failbit | std::ios::badbit);
+  file.write(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+  file.close();
+  std::filesystem::rename(spool / name, spool / (name + ".msgpack"));
+}
+
+void run(const char* request, const char* spool) {
+  std::ifstream file(request, std::ios::binary);
+  auto [settings, features] =
+      unpack<std::pair<Settings, Features>>(Bytes(std::istreambuf_iterator<char>(file), {}));
+  Tester tester(settings);
+  features.division = tester.model().contract().observation.division_operands;
+  __afl_manual_init();
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+
+  BatchResult result;
+  std::clock_t counted = std::clock();
+  Clock::time_point reported = Clock::now();
+  for (uint64_t number = 0; __afl_persistent_loop(kRunsPerProcess); ++number) {
+    Bytes test(8 * (kFirstGeneWord + Genome::kMostGenes));
+    test.resize(std::max<ssize_t>(read(STDIN_FILENO, test.data(), test.size()), 0));
+    const std::vector<uint64_t> words = words_of(test);
+    const Genome genome{words[kShapeWord], {words.begin() + kFirstGeneWord, words.end()}};
+    const Coverage::Counts before = result.coverage.counts;
+    fuzz_program(tester, link(generate(genome, features)), number, words[kInputSeedWord], kCasesPerRun, result);
+    for (size_t point = 0; point < before.size(); ++point) {
+      const uint64_t hits = result.coverage.counts[point] - before[point];
+      __afl_area_ptr[1 + point] = std::min<uint64_t>((hits + kCasesPerRun - 1) / kCasesPerRun, 255);
+    }
+    if (Clock::now() - reported > kReportEvery) {
+      result.cpu_seconds = cpu_seconds_since(std::exchange(counted, std::clock()));
+      report(spool, std::exchange(result, {}));
+      reported = Clock::now();
+    }
+  }
+  report(spool, result);
+}
+
+}  // namespace
+}  // namespace seqct
+
+int main(int count, char** arguments) {
+  if (count != 3) return 2;
+  seqct::run(arguments[1], arguments[2]);
+}

@@ -1,0 +1,95 @@
+"""Runs in Revizor's environment: main.py SETTINGS_JSON. One request and one reply on each line."""
+
+import hashlib
+import json
+import os
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+
+from rvzr import factory
+from rvzr.config import CONF
+from rvzr.isa_spec import InstructionSet
+from specification import specification
+
+_DATA_BASE, _CODE_BASE = 0x100_0000, 0x400_0000
+
+
+class Revizor:
+    def __init__(self, settings: dict[str, Any], scratch: Path) -> None:
+        self._scratch = scratch
+        entries = specification()
+        path = settings.pop("specification", None)
+        if not path:
+            path = scratch / "specification.json"
+            path.write_text(json.dumps(entries))
+        defaults = {
+            "instruction_categories": sorted({entry["category"] for entry in entries}),
+            "logging_modes": [],
+            "program_size": 32,
+            "avg_mem_accesses": 12,
+            "max_bb_per_function": 5,
+            "min_bb_per_function": 2,
+        }
+        (scratch / "settings.yaml").write_text(json.dumps(defaults | settings))
+        CONF.load(str(scratch / "settings.yaml"))
+        self._instructions = InstructionSet(str(path), CONF.instruction_categories)
+        self._generator = factory.get_program_generator(1, self._instructions)
+
+    def _test_case(self, seed: str) -> Any:
+        # Zero would ask Revizor for a random seed.
+        self._generator.set_seed(int.from_bytes(hashlib.sha256(seed.encode()).digest()[:4]) + 1)
+        return self._generator.create_test_case(str(self._scratch / "case.asm"))
+
+    def _code(self, case: Any) -> str:
+        return bytes(case.get_obj().to_bytes()).hex()
+
+    def generate(self, seeds: list[str]) -> list[str]:
+        return [self._code(self._test_case(seed)) for seed in seeds]
+
+    def trace(self, seed: str, inputs: int) -> dict[str, Any]:
+        """A program, inputs for it, and their contract traces as offsets into code and data."""
+        case = self._test_case(seed)
+        data = factory.get_data_generator(self._generator.get_state()).generate(inputs, 1)
+        model = factory.get_model((_DATA_BASE, _CODE_BASE))
+        model.load_test_case(case)
+        return {
+            "code": self._code(case),
+            "assembly": (self._scratch / "case.asm").read_text(),
+            "inputs": [each.tobytes().hex() for each in data],
+            "traces": [each.get_typed() for each in model.trace_test_case(data, CONF.model_max_nesting)],
+        }
+
+    def benchmark(self, programs: int, inputs: int) -> dict[str, Any]:
+        """The CPU time of its model alone, and the programs that it ran."""
+        model, seconds, code = factory.get_model((_DATA_BASE, _CODE_BASE)), 0.0, []
+        for number in range(programs):
+            case = self._test_case(f"benchmark/{number}")
+            data = factory.get_data_generator(number + 1).generate(inputs, 1)
+            code.append(self._code(case))
+            start = time.process_time()
+            model.load_test_case(case)
+            model.trace_test_case(data, 1)
+            seconds += time.process_time() - start
+        return {"seconds": seconds, "code": code}
+
+
+def main() -> None:
+    # Revizor prints, so replies get a descriptor of their own.
+    replies = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)
+    with tempfile.TemporaryDirectory(prefix="seqct-revizor-") as scratch:
+        revizor = None
+        for line in sys.stdin:
+            name, arguments = json.loads(line)
+            try:
+                revizor = revizor or Revizor(json.loads(sys.argv[1]), Path(scratch))
+                reply = {"value": getattr(revizor, name)(**arguments)}
+            except (Exception, SystemExit) as error:
+                reply = {"error": repr(error)}
+            print(json.dumps(reply), file=replies, flush=True)
+
+
+main()

@@ -1,0 +1,23 @@
+// An instruction that is about to execute, with the memory that it will touch.
+#pragma once
+
+#include "machine/instruction.h"
+
+namespace seqct {
+
+struct Access {
+  Address address;
+  uint16_t size;
+  bool reads;  // A flush or prefetch neither reads nor writes.
+  bool writes;
+
+  Range range() const { return {address, address + size}; }
+};
+
+struct Step {
+  const Instruction& instruction;
+  SmallList<Access, 2> accesses;
+  bool faults = false;  // Only on a wrong path, where the instruction is then skipped.
+};
+
+}  // namespace seqct
