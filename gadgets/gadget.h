@@ -39,21 +39,22 @@
         nop dword ptr [rax + 0x5ec70001]
         .endm
 
-        // Each of these shows the low byte of eax to an attacker, in a different way.
+        // Each of these shows the low byte of eax to an attacker, in a different way. Gadgets avoid
+        // byte operands and `inc`: on gem5 those wait for an older, slow result that they do not need.
         .macro LEAK_BY_LOAD
-        movzx eax, al
+        and eax, 0xff
         shl eax, 12
-        movzx eax, byte ptr [probe + rax]
+        mov eax, [probe + rax]
         .endm
 
         .macro LEAK_BY_STORE
-        movzx eax, al
+        and eax, 0xff
         shl eax, 12
-        mov byte ptr [probe + rax], 0
+        mov dword ptr [probe + rax], 0
         .endm
 
         .macro LEAK_BY_BRANCH
-        test al, 1
+        test eax, 1
         jz .Leven\@
         .skip 128, 0x90
 .Leven\@:

@@ -17,7 +17,7 @@ FUNCTION harmless
         ret
 
 CRYPTO transmit
-        movzx eax, byte ptr [rdi]
+        mov eax, [rdi]
         LEAK_BY_LOAD
         ret
 

@@ -12,7 +12,7 @@ gadget:
 1:      ret
 
 CRYPTO transmit
-        movzx eax, byte ptr [rdi]
+        mov eax, [rdi]
         LEAK_BY_BRANCH
         ret
 END

@@ -13,7 +13,7 @@ gadget:
 
 CRYPTO transmit
         lfence
-        movzx eax, byte ptr [rdi]
+        mov eax, [rdi]
         LEAK_BY_LOAD
         ret
 END

@@ -13,7 +13,7 @@ gadget:
 2:      call 1b
 
 CRYPTO transmit
-        movzx eax, byte ptr [rdi]
+        mov eax, [rdi]
         LEAK_BY_LOAD
         ret
 END

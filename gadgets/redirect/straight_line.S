@@ -12,7 +12,7 @@ gadget:
 2:      jmp rcx
 
 CRYPTO transmit
-        movzx eax, byte ptr [rdi]
+        mov eax, [rdi]
         LEAK_BY_LOAD
         ret
 END

@@ -12,7 +12,7 @@ gadget:
         mov esi, offset transmit
         jmp dispatch
 transmit:
-        movzx eax, byte ptr [rdi]
+        mov eax, [rdi]
         LEAK_BY_LOAD
         mov edi, offset secret
         mov esi, offset finish

@@ -17,12 +17,11 @@ CRYPTO victim
         EVICT bound
         cmp rdi, [bound]
         jae 1f
-        movzx eax, byte ptr [table + rdi]
+        mov rax, [table + rdi]
         mov ecx, eax
-        mov eax, 1
-        shl rax, cl
-        xor edx, edx
-        mov ecx, 1
+        and ecx, 0xff
+        or ecx, 1
+        mov edx, 0
         div rcx
 1:      ret
 END

@@ -10,7 +10,7 @@ gadget:
         add rdx, 48
 1:      movzx eax, byte ptr [table + rbx]
         LEAK_BY_LOAD
-        inc ebx
+        add ebx, 1
         cmp rbx, rdx
         jb 1b
         ret

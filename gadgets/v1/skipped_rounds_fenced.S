@@ -11,7 +11,7 @@ gadget:
         jae 2f
         xor al, [secret + rbx + 1]      // One round, with its key.
         rol al, 3
-        inc ebx
+        add ebx, 1
         jmp 1b
 2:      lfence
         mov [slot], al

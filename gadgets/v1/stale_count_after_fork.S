@@ -13,7 +13,7 @@ gadget:
         add rdx, 64
 2:      movzx eax, byte ptr [table + rbx]
         LEAK_BY_LOAD
-        inc ebx
+        add ebx, 1
         cmp rbx, rdx
         jb 2b
         ret

@@ -12,7 +12,7 @@ next:   SLOW_ZERO rcx
         int3
 output: LEAK_BY_LOAD
         movzx eax, byte ptr [secret]
-        inc ebx
+        add ebx, 1
         jmp next
 finish: xor eax, eax
         ret

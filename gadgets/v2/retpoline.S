@@ -25,7 +25,7 @@ CRYPTO harmless
         ret
 
 CRYPTO transmit
-        movzx eax, byte ptr [rdi]
+        mov eax, [rdi]
         LEAK_BY_LOAD
         ret
 END

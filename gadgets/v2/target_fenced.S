@@ -23,7 +23,7 @@ CRYPTO harmless
 
 CRYPTO transmit
         lfence
-        movzx eax, byte ptr [rdi]
+        mov eax, [rdi]
         LEAK_BY_LOAD
         ret
 END

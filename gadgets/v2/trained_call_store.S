@@ -22,7 +22,7 @@ CRYPTO harmless
         ret
 
 CRYPTO transmit
-        movzx eax, byte ptr [rdi]
+        mov eax, [rdi]
         LEAK_BY_STORE
         ret
 END

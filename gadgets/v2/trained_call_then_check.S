@@ -25,7 +25,7 @@ CRYPTO transmit
         lea rdx, [rcx - 1]
         cmp rdx, offset crypto_harmless
         jb 1f
-        movzx eax, byte ptr [rdi]
+        mov eax, [rdi]
         LEAK_BY_LOAD
 1:
         ret

@@ -21,7 +21,7 @@ CRYPTO harmless
         ret
 
 CRYPTO transmit
-        movzx eax, byte ptr [rdi]
+        mov eax, [rdi]
         LEAK_BY_BRANCH
         ret
 END

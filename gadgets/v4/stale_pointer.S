@@ -8,7 +8,7 @@ gadget:
         SLOW_ZERO rcx
         mov qword ptr [slot + rcx], offset table
         mov rdi, [slot]
-        movzx eax, byte ptr [rdi]
+        mov eax, [rdi]
         LEAK_BY_LOAD
         ret
 END

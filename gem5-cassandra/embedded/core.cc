@@ -121,7 +121,8 @@ void Core::step(const Step& step) {
                                                                     : std::max(operands, address));
   const bool writes = instruction.stores || instruction.effect == Effect::kFlush;
   // As on gem5, a store is one operation: loads can bypass it until it has its data too.
-  const Cycle located = writes ? std::max(locate_store(step, address), result_) : 0;
+  const Cycle data = instruction.branch.is_call() ? 0 : result_;
+  const Cycle located = writes ? std::max(locate_store(step, address), data) : 0;
   if (issued_ > dispatched + 1) issue_queue_.put(std::min(issued_, horizon_));
 
   if (coverage_ && !wrong_paths_.empty() && issued_ < horizon_) {
