@@ -1,0 +1,11 @@
+#include <sodium.h>
+
+#include "workloads/driver.h"
+
+char message[56] = "abcdbcdecdefdefgefghfghighijhijkijkljklmklmnlmnomnopnopq";
+
+SET_UP { return sodium_init() == 0; }
+
+WORKLOAD(crypto_hash_sha256_BYTES) {
+  crypto_hash_sha256(output, (const uint8_t*)message, sizeof message);
+}

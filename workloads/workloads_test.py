@@ -1,0 +1,21 @@
+import subprocess
+import tomllib
+from pathlib import Path
+
+import pytest
+
+FOLDER = Path(__file__).parent
+DRIVERS = sorted(str(each.relative_to(FOLDER).with_suffix("")) for each in FOLDER.glob("*/*.c"))
+
+
+def test_every_library_has_drivers():
+    libraries = {"bearssl", "libsodium", "libtomcrypt", "mbedtls", "nettle", "openssl"}
+    assert {Path(each).parent.name for each in DRIVERS} == libraries
+
+
+@pytest.mark.parametrize("driver", DRIVERS)
+def test_run_natively_it_prints_its_test_vector(driver):
+    path = FOLDER / f"{driver}.toml"
+    target = tomllib.loads(path.read_text())
+    printed = subprocess.check_output([path.parent / target["elf"]], text=True)
+    assert printed == target["expected_output"]
