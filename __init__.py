@@ -19,6 +19,7 @@ __all__ = ["UsageError", "check", "fuzz", "gadgets", "replay"]
 _MODULES = {
     "check": "harness.check",
     "faults": "harness.faults",
+    "leakage": "harness.leakage.bounds",
     "minimize": "harness.minimize",
     "fuzz": "harness.fuzz",
     "gadgets": "harness.suites",

@@ -81,6 +81,18 @@ def parser() -> argparse.ArgumentParser:
     _add_target(check)
     check.add_argument("--cases", type=int, metavar="N", help="default: by the function's length")
 
+    leakage = verb("leakage", "bits that a function leaks to each cache and page attacker")
+    _add_target(leakage)
+    for option, text in {
+        "--cases": "secrets to try; default: by the function's length",
+        "--cache-bytes": "default 32768",
+        "--ways": "default 8",
+        "--line-bytes": "default 64",
+        "--hit-cycles": "default 4",
+        "--miss-cycles": "default 200",
+    }.items():
+        leakage.add_argument(option, type=int, metavar="N", help=text)
+
     verb("gadgets", "run the gadget suites on every design").add_argument("--suite", **suites)
     replay = verb("replay", "reproduce a stored finding")
     replay.add_argument("finding", metavar="FINDING", help="its folder, or a Revizor test case")

@@ -1,7 +1,9 @@
 // The Python extension. Arguments and results are MessagePack, which engine.py hides.
 #include <nanobind/nanobind.h>
 
+#include "harness/leakage/wire.h"
 #include "harness/relational/check.h"
+#include "harness/relational/footprint.h"
 #include "harness/relational/measure.h"
 #include "harness/relational/messages.h"
 #include "harness/relational/minimize.h"
@@ -25,6 +27,8 @@ SEQCT_FIELDS(CheckResult, tally, findings, traces, branches)
 SEQCT_FIELDS(Runs, inputs, outputs, start, injection, seed, reads_clock)
 SEQCT_FIELDS(Measurement, instructions, counters, outputs, problem)
 SEQCT_FIELDS(Observed, kinds, pcs, values, problem)
+SEQCT_FIELDS(Touched, pc, range, is_code)
+SEQCT_FIELDS(Footprint, touched, problem)
 SEQCT_FIELDS(Boot, process, files)
 SEQCT_FIELDS(Started, ending, program, load_addresses)
 
@@ -125,6 +129,7 @@ NB_MODULE(_engine, module) {
   module.def("merged", function(merged));
   module.def("disassemble", function(disassemble_all));
   module.def("link_revizor_code", function(link_revizor_code));
+  module.def("leakage", function(leakage::estimate));
   module.def("start_up", function(start_up));
   module.def("find_crypto", function(find_crypto));
   nb::class_<Tester>(module, "Tester")
@@ -135,6 +140,7 @@ NB_MODULE(_engine, module) {
       .def("analyse", method(analyse_program))
 .def("test_inputs", method(test_inputs))
 .def("minimize", method(minimize))
+.def("footprint", method(footprint))
 .def("fuzz", method(fuzz))
       .def("check", method(check))
       .def("replay", method(replay))

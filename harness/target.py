@@ -31,7 +31,7 @@ class Target(Document):
     # Only `signoff` reads the rest.
     output: str | None = None
     expected_output: str | None = None
-    expected_verdict: Literal["pass", "not-constant-time", "violation"] = "pass"
+    expected_verdict: Literal["pass", "inconclusive", "not-constant-time", "violation"] = "pass"
 
     @classmethod
     def load(cls, path: StrPath, **overrides: Any) -> "Target":
@@ -52,7 +52,7 @@ class Victim:
         self.target = target
         self._elf = elf = Elf(target.elf)
         self.sha256 = hashlib.sha256(elf.data).hexdigest()
-        self._process = Process(elf)
+        self.process = Process(elf)
         self.program: Message = {}
         self.problem: Finding | None = None
 
@@ -61,9 +61,9 @@ class Victim:
             raise UsageError(f"the entry '{target.entry}' is not a function")
         for text in (*target.secret, *target.public):
             self.buffer(text)
-        boot = self._process.boot(self._process.main.base + entry, target.max_instructions, arguments)
+        boot = self.process.boot(self.process.main.base + entry, target.max_instructions, arguments)
         started = engine.call("start_up", boot)
-        self._process.add_libraries(started["load_addresses"])
+        self.process.add_libraries(started["load_addresses"])
         chosen = [extent for pattern in target.crypto for extent in self._functions(pattern)]
         if started["ending"]["kind"] != "finished":
             self.problem = self._failed_start(started["ending"])
@@ -91,15 +91,15 @@ class Victim:
         if not 0 < size <= min(symbol.size or LARGEST_INPUT, LARGEST_INPUT):
             limit = f"'{name}' has {symbol.size}" if symbol.size < size else "the limit is 16 MiB"
             raise UsageError(f"'{text}' asks for {size} bytes, and {limit}")
-        base = self._process.main.base
+        base = self.process.main.base
         if symbol.kind == "STT_TLS":
             base = self.program.get("registers", {}).get("fs_base", 0) - self._elf.thread_local_size
-        elif not self._process.module_at(base + symbol.address + size - 1):
+        elif not self.process.module_at(base + symbol.address + size - 1):
             raise UsageError(f"'{text}' reaches beyond the program's memory")
         return range(base + symbol.address, base + symbol.address + size)
 
     def locate(self, pc: int, instruction: str, _crypto: bool = False) -> Location:
-        module = self._process.module_at(pc)
+        module = self.process.module_at(pc)
         if not module:
             return Location(hex(pc), "unmapped memory", instruction)
         address = pc - module.base
@@ -108,12 +108,12 @@ class Victim:
         return Location(hex(address), name, instruction, *module.elf.source_line(address))
 
     def function_start(self, pc: int) -> int:
-        module = self._process.module_at(pc)
+        module = self.process.module_at(pc)
         function = module and module.elf.function_at(pc - module.base)
         return module.base + function.address if module and function else pc
 
     def data_name(self, address: int) -> str:
-        offset = address - self._process.main.base
+        offset = address - self.process.main.base
         symbol = self._elf.data_at(offset) or self._elf.function_at(offset)
         return f"{symbol.name}+{offset - symbol.address:#x}" if symbol else hex(address)
 
@@ -140,7 +140,7 @@ class Victim:
     def _functions(self, pattern: str) -> list[Message]:
         extents = [
             span(range(module.base + each.address, module.base + each.address + each.size))
-            for module in self._process.modules
+            for module in self.process.modules
             for each in module.elf.functions
             if fnmatch.fnmatchcase(each.name, pattern)
         ]

@@ -21,7 +21,7 @@ constexpr Address kNeighbourhood = 3 * kLineSize;
 constexpr size_t kMostLines = 1 << 15;
 constexpr Address kSmallContents = 8 << 10;
 
-class Footprint : public Driver {
+class UsedLines : public Driver {
  public:
   std::set<Address> code, data;
 
@@ -147,20 +147,20 @@ Gem5Backend::Gem5Backend(Machine& machine, Command command, Command custom_comma
 Gem5Backend::~Gem5Backend() = default;
 
 void Gem5Backend::load(const Program& program, const TraceSet& traces) {
-  Footprint footprint;
+  UsedLines used;
   for (const Slot& slot : program.slots) {
-    if (!slot.in_register) Footprint::add(footprint.data, slot.range());
+    if (!slot.in_register) UsedLines::add(used.data, slot.range());
   }
   Random random(0);
-  machine_.run(random_input(program, random), footprint);
+  machine_.run(random_input(program, random), used);
   for (const Contents& contents : program.contents) {
     if (contents.bytes.size() > kSmallContents) continue;
     const bool code = machine_.memory().find(contents.address)->executable;
-    Footprint::add(code ? footprint.code : footprint.data,
+    UsedLines::add(code ? used.code : used.data,
                    {contents.address, contents.address + contents.bytes.size()});
   }
-  load_.load = {program, traces, {footprint.code.begin(), footprint.code.end()},
-                {footprint.data.begin(), footprint.data.end()}};
+  load_.load = {program, traces, {used.code.begin(), used.code.end()},
+                {used.data.begin(), used.data.end()}};
   for (auto& server : servers_) {
     if (server) server->loaded = false;
   }
