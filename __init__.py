@@ -18,6 +18,8 @@ __all__ = ["UsageError", "check", "fuzz", "gadgets", "replay"]
 
 _MODULES = {
     "check": "harness.check",
+    "evaluate": "harness.evaluate",
+    "trace": "harness.trace",
     "faults": "harness.faults",
     "leakage": "harness.leakage.bounds",
     "minimize": "harness.minimize",

@@ -26,10 +26,7 @@ constexpr ExecutionClause kExecutions[] = {
 
 Contract Contract::named(std::string_view name) {
   const size_t dash = name.find('-');
-  if (dash == name.npos) {
-    throw std::invalid_argument("unknown contract '" + std::string(name) +
-                                "': write OBSERVATION-EXECUTION, such as ct-seq");
-  }
+  if (dash == name.npos) return {find_named(kObservations, name, "contract"), kExecutions[0]};
   std::string_view observation = name.substr(0, dash), execution = name.substr(dash + 1);
   if (std::ranges::count(kExecutions, observation, &ExecutionClause::name)) {
     std::swap(observation, execution);

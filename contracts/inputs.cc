@@ -1,26 +1,11 @@
 #include "contracts/inputs.h"
 
 namespace seqct {
-namespace {
-
-// Uniform values almost never pass a bounds check or equal a constant, so a public scalar is
-// usually made small.
-void narrow(std::span<uint8_t> scalar, Random& random) {
-  const size_t bits = random.pick<size_t>({1, 2, 3, 4, 5, 6, 8, 10, 12, 16, 64, 64});
-  for (size_t i = 0; i < scalar.size(); ++i) {
-    if (bits < 8 * (i + 1)) scalar[i] &= bits > 8 * i ? (1 << (bits - 8 * i)) - 1 : 0;
-  }
-}
-
-}  // namespace
-
 Input random_input(const Program& program, Random& random) {
-  Input input{Bytes(input_size(program.slots))};
+  Input input{.bytes = Bytes(input_size(program.slots)), .secret_seed = random.next(), .public_seed = random.next()};
   random.fill(input.bytes);
   for_each_slot(program.slots, input.bytes, [&](const Slot& slot, auto bytes) {
-    if (slot.secrecy == Secrecy::kPublic && !slot.in_register && slot.size <= 8) {
-      narrow(bytes, random);
-    }
+    if (slot.secrecy == Secrecy::kPublic && !slot.in_register) random.narrow(bytes);
   });
   return input;
 }
@@ -36,6 +21,7 @@ Input input_in_memory(const Machine& machine) {
 }
 
 void fill_secrets(const Program& program, uint8_t byte, Input& input) {
+  input.secret_seed = byte * 0x0101'0101'0101'0101;
   for_each_slot(program.slots, input.bytes, [&](const Slot& slot, auto bytes) {
     if (slot.secrecy == Secrecy::kSecret) std::ranges::fill(bytes, byte);
   });
@@ -44,6 +30,7 @@ void fill_secrets(const Program& program, uint8_t byte, Input& input) {
 Input boost(const Program& program, const Input& input, std::span<const Taint::Word> free_words,
             Labels exposed, Random& random) {
   Input boosted = input;
+  boosted.secret_seed = random.next();
   for_each_slot(program.slots, boosted.bytes, [&](const Slot& slot, auto bytes) {
     if (slot.secrecy == Secrecy::kPublic) return;
     random.fill(bytes);

@@ -103,8 +103,9 @@ Partial Taint::partial(Slice slice) const {
 
 uint64_t Taint::secret_bits_of(const MemoryOperand& operand) const {
   if (operand.bit_index != kNoRegister) return ~uint64_t{0};
+  const bool doubles = operand.base == operand.index && operand.scale == 1;
   const Address segment = operand.thread_local_base ? machine_.program().registers.fs_base : 0;
-  return (partial({operand.base, 0, 8}) + partial({operand.index, 0, 8}) * operand.scale +
+  return (partial({doubles ? uint8_t{kNoRegister} : operand.base, 0, 8}) + partial({operand.index, 0, 8}) * (doubles ? 2 : operand.scale) +
           Partial{operand.displacement + segment})
       .secret;
 }
@@ -126,6 +127,10 @@ std::optional<uint64_t> Taint::secret_bits_of(const Step& step, const Value& loa
     operands.push_back(partial(slice));
   }
   operands.push_back({instruction.immediate});
+  if (instruction.operation == Operation::kAdd && instruction.sources.size() == 2 &&
+      instruction.sources[0].reg == instruction.sources[1].reg && size > 1) {
+    return low_bytes(operands[0].secret << 1, size);
+  }
   const bool counts =
       instruction.operation != Operation::kAnd && instruction.operation != Operation::kAdd;
   if (counts && operands[1].secret) return std::nullopt;
@@ -197,9 +202,8 @@ Exposure Taint::step(const Step& step) {
     }
   }
   if (step.faults) return exposure;
-  if (instruction.effect == Effect::kDeclassify && checkpoints_.empty()) {
-    const Range range{machine_.read(kRdi), machine_.read(kRdi) + machine_.read(kRsi)};
-    if (machine_.memory().allows(range, true)) store(range, {}, kPublicLabel);
+  if (instruction.is_mark() && checkpoints_.empty() && machine_.memory().allows(machine_.marked(), true)) {
+    store(machine_.marked(), {}, instruction.effect == Effect::kMarkSecret ? kSecretLabel : kPublicLabel);
   }
 
   Value value{};

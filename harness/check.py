@@ -11,10 +11,14 @@ from seqct.harness import engine
 from seqct.harness.engine import Message
 from seqct.harness.options import Options, SharedOptions, StrPath, require_positive
 from seqct.harness.results import Finding, Result, Tally, summarise
-from seqct.harness.store import Store
+from seqct.harness.errors import UsageError
+from seqct.harness.protect import Protection, regions_to_protect
+from seqct.harness.trace_file import TraceFile
+from seqct.harness.store import Store, reading
 from seqct.harness.target import Target, Victim
 from seqct.harness.workers import run_alone
 
+_FUNCTIONS_SHOWN = 8
 # Short functions get many pairs, and long ones get enough to try the most revealing start states.
 _BUDGETS = {
     "embedded": {"instructions": 4_000_000, "fewest_pairs": 3, "most_pairs": 960},
@@ -28,10 +32,18 @@ class CheckResult(Result):
     elf: str
     entry: str
     branches: dict[str, int]  # How many static crypto branches have each status.
+    # The crypto functions that ran, busiest first. This shows which implementation was tested.
+    functions: list[str]
+    protect: Protection | None = None
 
     def notes(self) -> list[str]:
         counts = ", ".join(f"{count} {status}" for status, count in self.branches.items())
-        return [f"Crypto branches: {counts or 'none'}"]
+        more = ", ..." if len(self.functions) > _FUNCTIONS_SHOWN else ""
+        return [
+            f"Crypto branches: {counts or 'none'}",
+            f"Ran: {', '.join(self.functions[:_FUNCTIONS_SHOWN]) or 'no crypto code'}{more}",
+            *(self.protect.lines() if self.protect else []),
+        ]
 
 
 def check(
@@ -42,6 +54,8 @@ def check(
     public: str | Sequence[str] = (),
     crypto: str | Sequence[str] = (),
     max_instructions: int | None = None,
+    traces: StrPath | None = None,
+    mode: str | None = None,
     cases: int | None = None,
     **shared: Unpack[SharedOptions],
 ) -> CheckResult:
@@ -49,22 +63,47 @@ def check(
     options = Options(**shared)
     require_positive(cases, "cases")
     keys = {"entry": entry, "secret": secret, "public": public, "crypto": crypto}
-    victim = Victim(Target.load(elf, **keys, max_instructions=max_instructions), options.seed)
+    target = Target.load(elf, **keys, max_instructions=max_instructions, traces=traces, mode=mode)
+    return check_target(target, options, cases)
+
+
+def check_target(target: Target, options: Options, cases: int | None = None) -> CheckResult:
+    victim = Victim(target, options.seed)
     victim.require_secret()
-    request = victim.target.model_dump(mode="json") | {"sha256": victim.sha256, "cases": cases}
+    traces = _stored_traces(victim)
+    request = target.model_dump(mode="json") | {"sha256": victim.sha256, "cases": cases}
     store = Store(options.out, "check", options.describe() | request)
-    work = functools.partial(run_check, victim.program, options, cases)
+    work = functools.partial(run_check, victim.program, options, cases, traces)
     result = report_check(victim, options, None if victim.problem else run_alone(work), store)
+    if result.verdict == "not-constant-time":
+        protection = regions_to_protect(victim, result.findings + result.problems, options.seed)
+        result = dataclasses.replace(result, protect=protection)
     store.save(result)
     return result
 
 
-def run_check(program: Message, options: Options, cases: int | None) -> Message:
+def _stored_traces(victim: Victim) -> Message | None:
+    """Also puts the victim into the mode that they are for."""
+    target = victim.target
+    file = None if victim.problem else TraceFile.find(target.traces, victim.process, target.entry)
+    if not file:
+        if target.mode and not victim.problem:
+            raise UsageError(f"the mode '{target.mode}' needs traces: write them with `seqct trace`")
+        return None
+    with reading(target.traces or target.elf):
+        mode = file.mode(target.mode)
+        victim.set_values(mode["values"])
+        victim.program["crypto"] = mode["crypto"]
+        traces: Message = mode["traces"]
+    return traces
+
+
+def run_check(program: Message, options: Options, cases: int | None, traces: Message | None = None) -> Message:
     """The engine's CheckResult."""
     pairs = cases and (cases + 1) // 2
     budget = {"fewest_pairs": pairs, "most_pairs": pairs} if pairs else _BUDGETS["lvi" if options.lvi else options.backend]
     outcome: Message = engine.test(
-        "check", options.settings(), program, budget | {"seed": options.seed}
+        "check", options.settings(), program, budget | {"seed": options.seed}, traces
     )
     return outcome
 
@@ -78,12 +117,16 @@ def report_check(
     else:
         reported = _group(victim, options, outcome, store)
     outcome = outcome or {"tally": {}, "branches": []}
+    functions: Counter[str] = Counter()
+    for branch in outcome["branches"]:
+        functions[victim.name_of(branch["pc"])[1]] += branch["executions"]
     return CheckResult(
         **options.describe(),
         **summarise(Tally(outcome["tally"]), reported),
         elf=str(victim.target.elf),
         entry=victim.target.entry,
         branches=dict(Counter(branch["status"] for branch in outcome["branches"])),
+        functions=[name for name, _ in functions.most_common()],
         out=str(store.folder) if store else None,
     )
 

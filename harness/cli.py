@@ -24,6 +24,8 @@ def _add_shared(parser: argparse.ArgumentParser) -> None:
     add("--trace-procedure", metavar="NAME", help="taint (default), or paper for Algorithm 2")
     add("--fault", metavar="NAME", help="plant a fault in the defence; `doctor` lists them")
     add("--lvi", action="store_true", help="let the attacker inject values into faulting loads")
+    add("--btu-entries", type=int, metavar="N", help="default 16")
+    add("--btu-associativity", type=int, metavar="N", help="default: fully associative")
     add("--seed", type=int, metavar="N", help="default 1")
     add("--jobs", type=int, metavar="N", help="default: all cores")
     add("--out", metavar="DIR", help="default: a new folder under seqct-out")
@@ -80,6 +82,17 @@ def parser() -> argparse.ArgumentParser:
     check = verb("check", "test a function of your own binary")
     _add_target(check)
     check.add_argument("--cases", type=int, metavar="N", help="default: by the function's length")
+
+    check.add_argument("--traces", metavar="FILE", help="from `trace`; default: embedded or fresh")
+    check.add_argument("--mode", metavar="NAME", help="which mode of those traces")
+
+    trace = verb("trace", "analyse branches and write Cassandra traces")
+    _add_target(trace)
+    trace.add_argument("--mode", action="append", metavar="NAME:SYMBOL=VALUE", help="repeatable")
+
+    evaluate = verb("evaluate", "cycles per design on the crypto workloads")
+    evaluate.add_argument("--workload", action="append", metavar="LIBRARY/NAME", help="repeatable")
+    evaluate.add_argument("--study", action="append", metavar="NAME", help="designs, mixes, btu-size or context-switches; default all")
 
     leakage = verb("leakage", "bits that a function leaks to each cache and page attacker")
     _add_target(leakage)

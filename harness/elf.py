@@ -130,6 +130,11 @@ class Elf:
                 if each.name and each["st_shndx"] not in ("SHN_UNDEF", "SHN_ABS")
             ]
 
+    def section(self, name: str) -> bytes | None:
+        with self._parsing():
+            section = self._file.get_section_by_name(name)
+            return section.data() if section else None
+
     def symbol(self, name: str) -> Symbol:
         matches = {each.address: each for each in self.symbols if each.name == name}
         if not matches:

@@ -21,10 +21,10 @@ NLOHMANN_JSON_SERIALIZE_ENUM(BranchReport::Status,
                               {BranchReport::Status::kTooIrregular, "too-irregular"}})
 
 SEQCT_FIELDS(BranchReport, pc, status, executions, vanilla_size)
-SEQCT_FIELDS(Analysis, traces, branches, runs)
+SEQCT_FIELDS(Analysis, traces, branches, runs, instructions, ending, recording_seconds, compression_seconds)
 SEQCT_FIELDS(CheckBudget, seed, instructions, fewest_pairs, most_pairs)
 SEQCT_FIELDS(CheckResult, tally, findings, traces, branches)
-SEQCT_FIELDS(Runs, inputs, outputs, start, injection, seed, reads_clock)
+SEQCT_FIELDS(Runs, inputs, outputs, start, injection, seed, unverifiable)
 SEQCT_FIELDS(Measurement, instructions, counters, outputs, problem)
 SEQCT_FIELDS(Observed, kinds, pcs, values, problem)
 SEQCT_FIELDS(Touched, pc, range, is_code)
@@ -67,6 +67,7 @@ auto function(Result (*function)(Arguments...)) {
 json catalogue() {
   json result{{"core", CoreConfig{}}, {"cases_per_program", kCasesPerProgram}};
   result["sandbox"] = {{"code", sandbox::kCode}, {"constants", sandbox::kConstants}, {"public", sandbox::kPublic}, {"secrets", sandbox::kSecrets}, {"stack", sandbox::kStack}};
+  result["btu_bits_per_entry"] = kBitsPerEntry;
   result["data_registers"] = sandbox::kDataRegisters;
   // In the order in which gem5 takes them: eax, ebx, edx, ecx.
   result["cpuid"]["features"] = {cpuid(1)[0], cpuid(1)[1], cpuid(1)[3], cpuid(1)[2]};
@@ -130,6 +131,8 @@ NB_MODULE(_engine, module) {
   module.def("disassemble", function(disassemble_all));
   module.def("link_revizor_code", function(link_revizor_code));
   module.def("leakage", function(leakage::estimate));
+  module.def("length_of", function(length_of));
+  module.def("advance", function(seqct::advance));
   module.def("start_up", function(start_up));
   module.def("find_crypto", function(find_crypto));
   nb::class_<Tester>(module, "Tester")

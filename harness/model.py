@@ -1,7 +1,6 @@
 """The stand-alone gem5 models: runs a static binary, from start to exit, on one of our designs."""
 
 import argparse
-import copy
 import os
 import subprocess
 import sys
@@ -25,8 +24,8 @@ def _parser() -> argparse.ArgumentParser:
     add("--crypto", action="append", metavar="GLOB", help="crypto functions; default: the entry")
     add("--secret", action="append", metavar="SYMBOL[:BYTES]", help="keeps it out of the traces")
     add("--public", action="append", metavar="SYMBOL[:BYTES]", help="an input that may vary")
-    add("--btu-entries", type=int)
-    add("--btu-associativity", type=int)
+    add("--btu-entries", type=int, default=0)
+    add("--btu-associativity", type=int, default=0)
     add("--out", type=Path, default=Path("m5out"), help="for stats.txt; default m5out")
     add("elf", type=Path)
     add("arguments", nargs=argparse.REMAINDER, help="for the binary")
@@ -47,11 +46,8 @@ def _record_traces(given: argparse.Namespace) -> Path:
 
 
 def simulate(given: argparse.Namespace) -> int:
-    Options(design=given.design, backend="gem5")
-    core = copy.deepcopy(engine.catalogue()["core"])
-    btu = core["btu"]
-    btu["entries"] = given.btu_entries or btu["entries"]
-    btu["associativity"] = given.btu_associativity or btu["entries"]
+    btu = {"btu_entries": given.btu_entries, "btu_associativity": given.btu_associativity}
+    core = Options(design=given.design, backend="gem5", **btu).settings()["core"]
     elf = Elf(given.elf)
     if elf.relocatable or elf.interpreter:
         raise UsageError(f"{given.elf} must be linked with -static")

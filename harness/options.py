@@ -10,6 +10,7 @@ from seqct.harness.errors import UsageError
 
 BACKENDS = ("embedded", "gem5")
 _DEFAULTS = {"design": "cassandra+stl", "contract": "ct-seq", "observer": "", "trace_procedure": "taint"}
+_MOST_BTU_ENTRIES = 4096
 StrPath = str | os.PathLike[str]
 
 
@@ -23,6 +24,8 @@ class SharedOptions(TypedDict, total=False):
     trace_procedure: str
     fault: str
     lvi: bool
+    btu_entries: int
+    btu_associativity: int
     seed: int
     jobs: int
     out: StrPath
@@ -31,7 +34,7 @@ class SharedOptions(TypedDict, total=False):
 
 @dataclass(frozen=True)
 class Options:
-    # An empty name takes the default, which a planted fault changes to whatever exposes it.
+    # An empty name, or 0, takes the default, which a planted fault changes to whatever exposes it.
     design: str = ""
     backend: str = "embedded"
     contract: str = ""
@@ -39,6 +42,8 @@ class Options:
     trace_procedure: str = ""
     fault: str = ""
     lvi: bool = False
+    btu_entries: int = 0
+    btu_associativity: int = 0  # 0: as many ways as entries.
     contract_window: int = 256
     contract_nesting: int = 2
     seed: int = 1
@@ -75,14 +80,19 @@ class Options:
         return "a planted fault" if self.fault else "load value injection" if self.lvi else None
 
     def _named_settings(self) -> engine.Message:
-        return self.describe() | {"procedure": self.trace_procedure}
+        core = engine.catalogue()["core"]
+        entries = self.btu_entries or core["btu"]["entries"]
+        btu = {"entries": entries, "associativity": self.btu_associativity or entries}
+        if not 0 < btu["associativity"] <= entries <= _MOST_BTU_ENTRIES or entries % btu["associativity"]:
+            raise UsageError(f"the BTU needs 1 to {_MOST_BTU_ENTRIES} entries, and an associativity that divides them")
+        return self.describe() | {"procedure": self.trace_procedure, "core": core | {"btu": btu}}
 
     def settings(self) -> engine.Message:
         """The engine's Settings."""
         settings = self._named_settings()
         del settings["seed"]
         if self.backend == "gem5":
-            settings |= gem5.server_commands(engine.catalogue()["core"], self.design)
+            settings |= gem5.server_commands(settings["core"], self.design)
         return settings
 
     def describe(self) -> engine.Message:

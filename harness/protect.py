@@ -110,22 +110,14 @@ def _run_time_pcs(victim: Victim, finding: Finding) -> Iterator[int]:
     for location in (finding.location, *finding.also):
         address = int(location.address, 16)
         for module in victim.process.modules:
-            if _function_at(victim, module.base + address) == location.function:
+            if victim.name_of(module.base + address)[1] == location.function:
                 yield module.base + address
-
-
-def _function_at(victim: Victim, pc: int) -> str:
-    """The same name as Victim.locate gives, without the cost of finding a source line."""
-    module = victim.process.module_at(pc)
-    if not module:
-        return "unmapped memory"
-    return module.elf.function_at(pc - module.base) or module.elf.path.name
 
 
 def _uses(victim: Victim, touched: list[Message]) -> Iterator[_Use]:
     """A secret can select any part of a table or function, so a use widens to its whole symbol."""
     users: dict[tuple[str, int, int], set[str]] = defaultdict(set)
-    function_at = functools.cache(functools.partial(_function_at, victim))
+    function_at = functools.cache(lambda pc: victim.name_of(pc)[1])
     for each in touched:
         key = "code" if each["is_code"] else "data", each["range"]["begin"], each["range"]["end"]
         users[key].add(function_at(each["pc"]))

@@ -130,6 +130,8 @@ class Result:
     trace_procedure: str
     fault: str
     lvi: bool
+    btu_entries: int
+    btu_associativity: int
     contract_window: int
     contract_nesting: int
     seed: int

@@ -3,7 +3,7 @@
 import fnmatch
 import hashlib
 import itertools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
@@ -19,6 +19,13 @@ from seqct.harness.process import Process, span
 from seqct.harness.results import Finding, Location
 
 LARGEST_INPUT = 16 << 20
+_SECRET_MARK = bytes.fromhex("0f1f800200c75e")
+
+
+def beside(file: Path, values: dict[str, Any]) -> dict[str, Any]:
+    """A target's keys, with its paths taken from the folder of the `file` that holds them."""
+    paths = (key for key in ("elf", "traces") if isinstance(values.get(key), str))
+    return values | {key: file.parent / values[key] for key in paths}
 
 
 class Target(Document):
@@ -28,6 +35,9 @@ class Target(Document):
     public: tuple[str, ...] = ()
     crypto: tuple[str, ...] = ()
     max_instructions: int = pydantic.Field(default=100_000_000, gt=0, lt=2**63)
+    # Stored traces to use in place of fresh ones, and which of their modes.
+    traces: Path | None = None
+    mode: str | None = None
     # Only `signoff` reads the rest.
     output: str | None = None
     expected_output: str | None = None
@@ -39,8 +49,7 @@ class Target(Document):
         path = Path(path)
         is_file = path.suffix.lower() == ".toml"
         values: dict[str, Any] = read_toml(path) if is_file else {"elf": path.name}
-        if isinstance(values.get("elf"), str):
-            values["elf"] = path.parent / values["elf"]
+        values = beside(path, values)
         given = {key: value for key, value in overrides.items() if value not in (None, (), [])}
         return cls.from_values(values | given, path)
 
@@ -48,7 +57,7 @@ class Target(Document):
 class Victim:
     """`program` is the engine's Program, unless start-up failed with `problem`."""
 
-    def __init__(self, target: Target, seed: int, callees_are_crypto: bool = True, arguments: Sequence[str] = ()) -> None:
+    def __init__(self, target: Target, seed: int, callees_are_crypto: bool = True, arguments: Sequence[str] = (), values: Mapping[str, int] = {}) -> None:
         self.target = target
         self._elf = elf = Elf(target.elf)
         self.sha256 = hashlib.sha256(elf.data).hexdigest()
@@ -69,11 +78,23 @@ class Victim:
             self.problem = self._failed_start(started["ending"])
             return
         self.program = started["program"]
-        self.program["slots"] = self._slots()
+        self.program["slots"] += self._slots()
+        self.set_values(values)
         self.program["crypto"] = self._crypto(chosen, seed, callees_are_crypto)
 
+    def set_values(self, values: Mapping[str, int]) -> None:
+        """Gives each of these symbols its value on reaching the entry function."""
+        for name, value in values.items():
+            buffer = self.buffer(name)
+            try:
+                data = value.to_bytes(len(buffer), "little", signed=value < 0)
+            except OverflowError:
+                raise UsageError(f"{value} does not fit in '{name}'") from None
+            self.program["contents"].append({"address": buffer.start, "bytes": data})
+
     def require_secret(self) -> None:
-        if not self.target.secret:
+        marks = any(_SECRET_MARK in segment.data for module in self.process.modules for segment in module.elf.segments)
+        if not self.target.secret and not marks:
             raise UsageError("nothing is secret: name a symbol with --secret")
 
     def buffer(self, text: str) -> range:
@@ -98,14 +119,18 @@ class Victim:
             raise UsageError(f"'{text}' reaches beyond the program's memory")
         return range(base + symbol.address, base + symbol.address + size)
 
-    def locate(self, pc: int, instruction: str, _crypto: bool = False) -> Location:
+    def name_of(self, pc: int) -> tuple[str, str]:
+        """Its address in its file, and its function."""
         module = self.process.module_at(pc)
         if not module:
-            return Location(hex(pc), "unmapped memory", instruction)
-        address = pc - module.base
-        function = module.elf.function_at(address)
-        name = function.name if function else module.elf.path.name
-        return Location(hex(address), name, instruction, *module.elf.source_line(address))
+            return hex(pc), "unmapped memory"
+        function = module.elf.function_at(pc - module.base)
+        return hex(pc - module.base), function.name if function else module.elf.path.name
+
+    def locate(self, pc: int, instruction: str, _crypto: bool = False) -> Location:
+        module = self.process.module_at(pc)
+        source = module.elf.source_line(pc - module.base) if module else (None, None)
+        return Location(*self.name_of(pc), instruction, *source)
 
     def function_start(self, pc: int) -> int:
         module = self.process.module_at(pc)

@@ -94,8 +94,10 @@ Effect effect_of(const Decoded& d) {
   if (d.is({MNEMONIC(CPUID)})) return Effect::kCpuid;
   if (d.is({MNEMONIC(RDTSC), MNEMONIC(RDTSCP)})) return Effect::kTimestamp;
   if (d.is({MNEMONIC(SYSCALL)})) return Effect::kSyscall;
-  if (d.is({MNEMONIC(NOP)}) && d.info.raw.disp.value == kDeclassifyMarker) {
-    return Effect::kDeclassify;
+  if (d.is({MNEMONIC(NOP)})) {
+    if (d.info.raw.disp.value == 0x5ec70001) return Effect::kDeclassify;
+    if (d.info.raw.disp.value == 0x5ec70002) return Effect::kMarkSecret;
+    if (d.info.raw.disp.value == 0x5ec70003) return Effect::kMarkPublic;
   }
   return is_supported(d) ? Effect::kNone : Effect::kUnsupported;
 }

@@ -108,11 +108,12 @@ enum class Effect : uint8_t {
   kCpuid,
   kTimestamp,
   kSyscall,
-  kDeclassify,  // `nopl kDeclassifyMarker(%rax)` releases the rsi bytes at rdi.
+  // The marks of include/seqct.h, on the rsi bytes at rdi.
+  kDeclassify,
+  kMarkSecret,
+  kMarkPublic,
   kUnsupported,
 };
-
-inline constexpr int64_t kDeclassifyMarker = 0x5ec70001;
 
 struct Instruction {
   Branch branch;  // `pc` and `fall_through` hold for every instruction.
@@ -140,6 +141,7 @@ struct Instruction {
 
   Address pc() const { return branch.pc; }
   Address next() const { return branch.fall_through; }
+  bool is_mark() const { return effect >= Effect::kDeclassify && effect <= Effect::kMarkPublic; }
   bool is_branch() const { return branch.kind != BranchKind::kNone; }
   // Integer division is the one instruction whose time depends on its operands.
   bool is_variable_time() const { return unit == Unit::kDivider; }

@@ -7,6 +7,7 @@
 
 #include "machine/cpuid.h"
 #include "machine/digest.h"
+#include "machine/random.h"
 
 namespace seqct {
 namespace {
@@ -138,6 +139,8 @@ Outcome Machine::run(const Input& input, Driver& driver) {
   undo_.clear();
   undo_bytes_.clear();
   declassified_.clear();
+  marks_ = 0;
+  marked_secret_ = false;
 
   while (!ending_) {
     uc_emu_start(engine_, pc_, 0, 0, 0);
@@ -191,6 +194,7 @@ void Machine::arrive(Address pc) {
     }
   }
   if (!depth()) {
+    if (instructions_ == program_->stop_after) return finish(kFinished);
     if (step.faults) return finish(kFault, "invalid memory access by " + disassemble_at(pc));
     if (instructions_ >= program_->instruction_limit) {
       return finish(kTimeout,
@@ -242,8 +246,11 @@ void Machine::emulate(const Instruction& instruction) {
       uc_emu_stop(engine_);
       return;
     case Effect::kDeclassify:
-      if (!depth()) declassify();
-      return;
+    case Effect::kMarkSecret:
+    case Effect::kMarkPublic:
+      if (depth()) return;
+      if (!memory_.allows(marked(), true)) return finish(kFault, "a mark on memory that is not writable");
+      return instruction.effect == Effect::kDeclassify ? declassify() : fill_marked(instruction.effect);
     case Effect::kFlush:
       return jump(instruction.next());
     default:
@@ -251,9 +258,20 @@ void Machine::emulate(const Instruction& instruction) {
   }
 }
 
+void Machine::fill_marked(Effect mark) {
+  marked_secret_ |= mark == Effect::kMarkSecret && marked().size();
+  const auto seed = mark == Effect::kMarkSecret ? input_->secret_seed : input_->public_seed;
+  if (!seed) return;
+  // The two extreme seeds stand for the two extreme values.
+  Bytes bytes(marked().size(), static_cast<uint8_t>(*seed));
+  Random random(combine(*seed, ++marks_));
+  if (*seed != 0 && ~*seed != 0) random.fill(bytes);
+  if (mark == Effect::kMarkPublic) random.narrow(bytes);
+  write(marked().begin, bytes);
+}
+
 void Machine::declassify() {
-  const Range range{read(kRdi), read(kRdi) + read(kRsi)};
-  if (!memory_.allows(range, true)) return finish(kFault, "declassification of invalid memory");
+  const Range range = marked();
   const Bytes& released = input_->declassified;
   if (declassified_.size() + range.size() <= released.size()) {
     write(range.begin, std::span(released).subspan(declassified_.size(), range.size()));
@@ -368,6 +386,15 @@ void Machine::set_registers(const Registers& registers) {
   }
   uc_reg_write(engine_, UC_X86_REG_RFLAGS, &registers.flags);
   set_thread_base(registers.fs_base);
+}
+
+Program Machine::snapshot() const {
+  Program program = *program_;
+  program.regions = {memory_.areas().begin(), memory_.areas().end()};
+  program.contents = memory_.contents();
+  program.registers = registers();
+  program.heap = heap_;
+  return program;
 }
 
 Division Machine::operands_of_division(const Step& step) const {

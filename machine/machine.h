@@ -32,7 +32,7 @@ class Driver {
   virtual void branched(const Instruction& /*branch*/, Address /*target*/) {}
   // A wrong path cannot go on at `pc`. A driver that takes checkpoints must roll back here.
   virtual void dead_end(Address /*pc*/) {}
-  // A system call or a declassification is about to write to `range`.
+  // A system call or a mark is about to write to `range`.
   virtual void writing(Range /*range*/) {}
   // What `rdtsc` returns.
   virtual uint64_t timestamp() { return 0; }
@@ -65,6 +65,11 @@ class Machine {
   // Null where there is no code.
   const Instruction* instruction_at(Address pc);
   std::string disassemble_at(Address pc) const;
+  // The memory that the mark at which the machine stands is about.
+  Range marked() const { return {read(kRdi), read(kRdi) + read(kRsi)}; }
+  // The loaded program, but starting from where the last run ended.
+  Program snapshot() const;
+  bool marked_secret() const { return marked_secret_; }
   // The values that the last run declassified.
   const Bytes& declassified() const { return declassified_; }
 
@@ -104,6 +109,7 @@ class Machine {
   Address address_of(const MemoryOperand& operand) const;
   void execute(const Step& step);
   void emulate(const Instruction& instruction);
+  void fill_marked(Effect mark);
   void declassify();
   void prepare_write(Range range);
   void set_registers(const Registers& registers);
@@ -137,6 +143,8 @@ class Machine {
   std::vector<Undo> undo_;
   Bytes undo_bytes_;
   Bytes declassified_;
+  uint64_t marks_ = 0;
+  bool marked_secret_ = false;
 };
 
 }  // namespace seqct

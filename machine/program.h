@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -73,6 +74,7 @@ struct Program {
   std::vector<Slot> slots;
   std::vector<Range> crypto;  // Sorted and disjoint.
   uint64_t instruction_limit = 1'000'000;
+  uint64_t stop_after = ~uint64_t{0};  // For a sample: it ends after this many instructions.
 };
 
 // See machine/injector.h.
@@ -85,6 +87,8 @@ struct Input {
   Bytes bytes;         // The slots' values, one after another.
   Bytes declassified;  // What the declassifications release, in order. Empty: their real values.
   Injection injection;
+  // What fills the buffers that the program marks as it runs. Empty: they keep their values.
+  std::optional<uint64_t> secret_seed, public_seed;
 };
 
 inline size_t input_size(std::span<const Slot> slots) {

@@ -51,6 +51,16 @@ class Random {
     *this = local;
   }
 
+  // Uniform values almost never pass a bounds check or equal a constant, so this usually makes a
+  // scalar small. It leaves longer buffers alone.
+  void narrow(std::span<uint8_t> bytes) {
+    if (bytes.size() > 8) return;
+    const size_t bits = pick<size_t>({1, 2, 3, 4, 5, 6, 8, 10, 12, 16, 64, 64});
+    for (size_t i = 0; i < bytes.size(); ++i) {
+      if (bits < 8 * (i + 1)) bytes[i] &= bits > 8 * i ? (1 << (bits - 8 * i)) - 1 : 0;
+    }
+  }
+
  private:
   uint64_t state_;
 };

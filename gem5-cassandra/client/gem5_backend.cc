@@ -60,12 +60,12 @@ class Interventions : public Driver {
     const Instruction& instruction = step.instruction;
     const Effect effect = instruction.effect;
     path_.extend(instruction.pc());
-    open_ = effect == Effect::kSyscall || effect == Effect::kCpuid || effect == Effect::kDeclassify;
+    open_ = effect == Effect::kSyscall || effect == Effect::kCpuid || instruction.is_mark();
     if (!open_) return;
     list_.push_back({.pc = instruction.pc(),
                      .next = instruction.next(),
                      .path = path_.hash,
-                     .declassifies = effect == Effect::kDeclassify});
+                     .is_mark = instruction.is_mark()});
   }
 
   void writing(Range range) override { list_.back().writes.push_back({range.begin, Bytes(range.size())}); }

@@ -9,7 +9,7 @@
 namespace seqct {
 
 SEQCT_FIELDS(LoadRequest, program, traces, code_lines, data_lines)
-SEQCT_FIELDS(Intervention, pc, next, path, registers, writes, declassifies)
+SEQCT_FIELDS(Intervention, pc, next, path, registers, writes, is_mark)
 SEQCT_FIELDS(RunRequest, input, design, observer, start, kept, outputs, interventions)
 SEQCT_FIELDS(Request, load, run)
 SEQCT_FIELDS(Outcome, ending, instructions, digest)

@@ -15,7 +15,7 @@ struct LoadRequest {
   std::vector<Address> code_lines, data_lines;
 };
 
-// A system call, `cpuid` or declassification. gem5 does not carry these out: it takes their results
+// A system call, `cpuid` or mark. gem5 does not carry these out: it takes their results
 // from the model. So nothing that a victim asks for reaches the host.
 struct Intervention {
   Address pc;
@@ -23,7 +23,7 @@ struct Intervention {
   uint64_t path;  // A Path's hash, up to and including it.
   std::array<uint64_t, 4> registers;  // rax, rcx, rdx and rbx afterwards.
   std::vector<Contents> writes;
-  bool declassifies;
+  bool is_mark;
 };
 
 // Identifies the sequence of instructions up to a point. A `rep` counts once.

@@ -16,7 +16,7 @@ class IssueRules {
   virtual Cycle earliest_issue(const Step& /*step*/, Cycle /*safe*/) { return 0; }
   // The earliest cycle at which a load that misses in the L1 may go on.
   virtual Cycle earliest_miss(Cycle /*safe*/) { return 0; }
-  virtual void declassify(Range /*range*/) {}
+  virtual void mark(Range /*range*/, bool /*secret*/) {}
 
   // A wrong path begins, and ends.
   virtual void checkpoint() {}

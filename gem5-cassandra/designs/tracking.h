@@ -11,7 +11,7 @@ namespace seqct {
 class Tracking : public IssueRules {
  public:
   void reset(const Program& program) override;
-  void declassify(Range range) override { write(range, 0); }
+  void mark(Range range, bool secret) override { write(range, secret ? kNever : 0); }
   void checkpoint() override { checkpoints_.push_back({registers_, undo_.size()}); }
   void rollback() override;
 

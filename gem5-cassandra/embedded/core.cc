@@ -103,8 +103,8 @@ void Core::step(const Step& step) {
   const Cycle dispatched = dispatch(instruction);
   Cycle earliest = std::max(dispatched + 1, pipeline_.fence);
   if (rules_) {
-    if (instruction.effect == Effect::kDeclassify && wrong_paths_.empty()) {
-      rules_->declassify({machine_.read(kRdi), machine_.read(kRdi) + machine_.read(kRsi)});
+    if (instruction.is_mark() && wrong_paths_.empty()) {
+      rules_->mark(machine_.marked(), instruction.effect == Effect::kMarkSecret);
     }
     earliest = std::max(earliest, rules_->earliest_issue(step, pipeline_.predictions_resolved + 1));
   }

@@ -130,7 +130,7 @@ void Guest::start(const RunRequest& request, gem5::BaseCache& l1d) {
   probes_.listen(cpu_, "Commit", [this](const DynInstPtr& inst) {
     committed_path_.extend(pc_of(inst));
     panic_if(!interventions_.empty() && committed_path_.hash == interventions_[0].path,
-             "a declassification was taken for part of a wrong path");
+             "a mark was taken for part of a wrong path");
   });
 }
 
@@ -150,9 +150,9 @@ void Guest::intercept(const DynInstPtr& inst) {
     return hold_fetch(cpu_);
   }
   const bool expected = !interventions_.empty() && interventions_[0].pc == pc_of(inst);
-  // A declassification does nothing on a wrong path, so there the real value flows on.
+  // A mark does nothing on a wrong path, so there a value flows on undeclassified.
   if (!inst->isSyscall() && !(expected && starts_instruction(inst) &&
-        (!interventions_[0].declassifies || path_to(inst) == interventions_[0].path))) {
+        (!interventions_[0].is_mark || path_to(inst) == interventions_[0].path))) {
     return;
   }
   inst->setSerializeAfter();
@@ -166,7 +166,7 @@ void Guest::intercept(const DynInstPtr& inst) {
 
 void Guest::apply(const Intervention& intervention) {
   committed_path_.extend(intervention.pc);
-  for (int i = 0; i < 4 && !intervention.declassifies; ++i) {
+  for (int i = 0; i < 4 && !intervention.is_mark; ++i) {
     thread().setReg(x86::intRegClass[i], intervention.registers[i]);
   }
   for (const auto& [address, bytes] : intervention.writes) {

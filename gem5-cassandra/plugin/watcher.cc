@@ -114,7 +114,9 @@ void Watcher::committed(const DynInstPtr& inst) {
   if (pc_of(inst) == program_.exit) return finish(Ending::Kind::kFinished);
   run_.counters.cycles = cpu_.curCycle();
   if (inst->isStore()) guest_.note_store({inst->effAddr, inst->effAddr + inst->effSize});
-  if (ends_instruction(inst) && ++run_.outcome.instructions > program_.instruction_limit) {
+  run_.outcome.instructions += ends_instruction(inst);
+  if (run_.outcome.instructions == program_.stop_after) return finish(Ending::Kind::kFinished);
+  if (run_.outcome.instructions > program_.instruction_limit) {
     finish(Ending::Kind::kTimeout, "still running on gem5 at the instruction limit");
   }
 }

@@ -13,6 +13,7 @@
 #include "contracts/inputs.h"
 #include "contracts/taint.h"
 #include "gem5-cassandra/traces/kmers.h"
+#include "machine/cpu_timer.h"
 
 namespace seqct {
 namespace {
@@ -31,6 +32,7 @@ struct Profile {
   Labels labels = 0;
   Outcomes current, longest;
   bool consistent = true;
+  bool irregular = false;
   uint64_t period = 0;  // If not 0, the trace has to repeat after this many outcomes.
 
   // For a fork: the edges taken, and how often each branch had run at the first visit.
@@ -95,11 +97,12 @@ class Profiler : public Driver {
   }
 
   void merge_run(Profile& profile) const {
-    if (!procedure_.uses_taint && runs_) profile.consistent &= profile.current == profile.longest;
+    if (!procedure_.uses_taint && runs_) profile.consistent &= profile.current.length() == profile.longest.length();
     if (profile.current.length() > profile.longest.length()) {
       std::swap(profile.current, profile.longest);
     }
-    profile.consistent &= profile.current.follows(profile.longest);
+    profile.irregular |= profile.current.overflowed() || profile.longest.overflowed();
+    profile.consistent &= profile.irregular || profile.current.follows(profile.longest);
     profile.current = {};
   }
 
@@ -116,12 +119,13 @@ class Profiler : public Driver {
 Status make_hint(const Profile& profile, Hint& hint) {
   if (profile.labels & kSecretLabel) return Status::kSecretDependent;
   if (profile.labels) return Status::kInputDependent;
-  Outcomes period = profile.period ? profile.longest.prefix(profile.period) : profile.longest;
+  if (profile.irregular) return Status::kTooIrregular;
+  Outcomes period = profile.longest.prefix(profile.period ? profile.period : profile.longest.length());
   if (!profile.consistent || !profile.longest.follows(period)) return Status::kInconsistent;
   period = period.root();
-  if (period.length() == 1 && is_near(profile.pc, period.runs()[0].target)) {
+  if (period.length() == 1 && is_near(profile.pc, period[0].target)) {
     hint.mark = Hint::Mark::kSingleTarget;
-    hint.offset = static_cast<int16_t>(period.runs()[0].target - profile.pc);
+    hint.offset = static_cast<int16_t>(period[0].target - profile.pc);
     return Status::kSingleTarget;
   }
   std::optional<EncodedTrace> trace = compress(profile.pc, period);
@@ -140,17 +144,22 @@ const Procedure& Procedure::named(std::string_view name) {
 Analysis analyse(Machine& machine, const Procedure& procedure, uint64_t seed) {
   Profiler profiler(machine, procedure);
   Random random(seed);
+  Analysis analysis;
+  CpuTimer timer;
   uint64_t instructions = 0;
   for (int quiet = 0; profiler.runs() < procedure.most_runs && quiet < kQuietRuns;) {
     const size_t edges = profiler.edges();
     const Outcome outcome = profiler.run(random_input(machine.program(), random));
     quiet = profiler.edges() == edges ? quiet + 1 : 0;
     instructions += outcome.instructions;
+    analysis.instructions = std::max(analysis.instructions, outcome.instructions);
+    if (analysis.ending.finished()) analysis.ending = outcome.ending;
     // Without a fork, every input takes the same path.
     if (procedure.uses_taint && (!profiler.edges() || instructions > kInstructionBudget)) break;
   }
 
-  Analysis analysis{.runs = profiler.runs()};
+  analysis.runs = profiler.runs();
+  analysis.recording_seconds = timer.lap();
   std::ranges::sort(profiler.profiles(), {}, &Profile::pc);
   for (const Profile& profile : profiler.profiles()) {
     Hint hint{.pc = profile.pc, .guarded = !profile.targets.empty()};
@@ -158,12 +167,13 @@ Analysis analyse(Machine& machine, const Procedure& procedure, uint64_t seed) {
     if (!(profile.labels & kSecretLabel)) hint.profiled_targets = profile.targets;
     if (profile.crypto) {
       analysis.branches.push_back({profile.pc, make_hint(profile, hint), profile.longest.length(),
-                                   profile.longest.runs().size()});
+                                   profile.longest.size()});
     }
     if (hint.guarded || hint.mark != Hint::Mark::kUntraced) {
       analysis.traces.hints.push_back(std::move(hint));
     }
   }
+  analysis.compression_seconds = timer.lap();
   return analysis;
 }
 

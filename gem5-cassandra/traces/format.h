@@ -20,6 +20,11 @@ inline constexpr int kHighestTraceCounter = 0xffff;
 // Of the pattern table and of the trace cache.
 inline constexpr size_t kElementsPerEntry = 16;
 
+// The storage of one entry: 16 pattern elements of 12 + 8 bits; 16 trace elements of a 4-bit index,
+// a 4-bit size, a 12-bit pattern counter and a 16-bit trace counter; 16 far targets and a tag of 48
+// bits each; and a checkpoint of a 32-bit index with two copies of both counters.
+inline constexpr size_t kBitsPerEntry = kElementsPerEntry * (20 + 36 + 48) + 48 + 32 + 2 * 28;
+
 constexpr bool is_near(Address pc, Address target) {
   const auto offset = static_cast<int64_t>(target - pc);
   return offset >= kLowestOffset + kMostFarTargets && offset <= kHighestOffset;
@@ -56,6 +61,18 @@ struct EncodedTrace {
   bool is_short() const {
     return elements.size() < kElementsPerEntry && patterns.size() <= kElementsPerEntry &&
            far_targets.size() <= kElementsPerEntry;
+  }
+
+  // Whether `next` stays within bounds. Traces that come from a file need not.
+  bool is_well_formed() const {
+    const auto fits = [&](const TraceElement& each) {
+      return each.pattern_size && each.trace_counter && each.pattern_index + size_t{each.pattern_size} <= patterns.size();
+    };
+    const auto has_target = [&](const PatternElement& each) {
+      const int far_index = each.offset - kLowestOffset;
+      return each.repetitions && far_index >= 0 && (far_index >= kMostFarTargets || far_index < std::ssize(far_targets));
+    };
+    return !elements.empty() && std::ranges::all_of(elements, fits) && std::ranges::all_of(patterns, has_target);
   }
 
   // The target at `cursor`, which moves on by one outcome.

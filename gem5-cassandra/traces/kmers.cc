@@ -8,23 +8,23 @@ namespace {
 // The paper's DNA sequence: one letter for each pair of target and count.
 using Letters = std::span<const PatternElement>;
 
-std::optional<std::vector<PatternElement>> spell(Address pc, const Outcomes& outcomes,
-                                                 std::vector<Address>& far_targets) {
-  std::vector<PatternElement> letters;
-  for (auto [target, count] : outcomes.runs()) {
-    int64_t offset = target - pc;
-    if (!is_near(pc, target)) {
-      const size_t index = std::ranges::find(far_targets, target) - far_targets.begin();
-      if (index == kMostFarTargets) return std::nullopt;
-      if (index == far_targets.size()) far_targets.push_back(target);
-      offset = kLowestOffset + index;
-    }
-    for (uint64_t part; count; count -= part) {
-      part = std::min<uint64_t>(count, kMostRepetitions);
-      letters.push_back({static_cast<int16_t>(offset), static_cast<uint8_t>(part)});
-    }
+// A longer sequence is compressed in parts, so that memory does not grow with it.
+constexpr size_t kLettersAtOnce = 1 << 22;
+
+bool spell(Address pc, Outcomes::Run run, std::vector<Address>& far_targets,
+           std::vector<PatternElement>& letters) {
+  int64_t offset = run.target - pc;
+  if (!is_near(pc, run.target)) {
+    const size_t index = std::ranges::find(far_targets, run.target) - far_targets.begin();
+    if (index == kMostFarTargets) return false;
+    if (index == far_targets.size()) far_targets.push_back(run.target);
+    offset = kLowestOffset + index;
   }
-  return letters;
+  for (uint64_t part; run.count; run.count -= part) {
+    part = std::min<uint64_t>(run.count, kMostRepetitions);
+    letters.push_back({static_cast<int16_t>(offset), static_cast<uint8_t>(part)});
+  }
+  return true;
 }
 
 struct Repeat {
@@ -57,13 +57,8 @@ size_t intern(Letters pattern, std::vector<PatternElement>& set) {
   return set.size() - pattern.size();
 }
 
-}  // namespace
-
-std::optional<EncodedTrace> compress(Address pc, const Outcomes& outcomes) {
-  EncodedTrace trace;
-  const auto letters = spell(pc, outcomes, trace.far_targets);
-  if (!letters) return std::nullopt;
-  for (Letters rest = *letters; !rest.empty();) {
+bool append(Letters rest, EncodedTrace& trace) {
+  while (!rest.empty()) {
     Repeat repeat = best_repeat(rest);
     if (repeat.copies == 1) {  // Take what lies before the next repeat as one pattern.
       while (repeat.k < std::min<size_t>(kLongestPattern, rest.size()) &&
@@ -72,10 +67,24 @@ std::optional<EncodedTrace> compress(Address pc, const Outcomes& outcomes) {
       }
     }
     const size_t index = intern(rest.first(repeat.k), trace.patterns);
-    if (trace.patterns.size() > kMostPatternElements) return std::nullopt;
+    if (trace.patterns.size() > kMostPatternElements) return false;
     trace.elements.push_back({static_cast<uint16_t>(index), static_cast<uint8_t>(repeat.k),
                               static_cast<uint16_t>(repeat.copies)});
     rest = rest.subspan(repeat.coverage());
+  }
+  return true;
+}
+
+}  // namespace
+
+std::optional<EncodedTrace> compress(Address pc, const Outcomes& outcomes) {
+  EncodedTrace trace;
+  std::vector<PatternElement> letters;
+  for (size_t i = 0; i < outcomes.size(); ++i) {
+    if (!spell(pc, outcomes[i], trace.far_targets, letters)) return std::nullopt;
+    if (letters.size() < kLettersAtOnce && i + 1 < outcomes.size()) continue;
+    if (!append(letters, trace)) return std::nullopt;
+    letters.clear();
   }
   return trace;
 }

@@ -50,7 +50,7 @@ void run(const char* request, const char* spool) {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
 
   BatchResult result;
-  std::clock_t counted = std::clock();
+  CpuTimer timer;
   Clock::time_point reported = Clock::now();
   for (uint64_t number = 0; __afl_persistent_loop(kRunsPerProcess); ++number) {
     Bytes test(8 * (kFirstGeneWord + Genome::kMostGenes));
@@ -64,7 +64,7 @@ void run(const char* request, const char* spool) {
       __afl_area_ptr[1 + point] = std::min<uint64_t>((hits + kCasesPerRun - 1) / kCasesPerRun, 255);
     }
     if (Clock::now() - reported > kReportEvery) {
-      result.cpu_seconds = cpu_seconds_since(std::exchange(counted, std::clock()));
+      result.cpu_seconds = timer.lap();
       report(spool, std::exchange(result, {}));
       reported = Clock::now();
     }

@@ -109,7 +109,7 @@ BatchResult test_inputs(Tester& tester, const Bytes& revizor_code, const std::ve
 }
 
 BatchResult fuzz(Tester& tester, const Batch& batch) {
-  const std::clock_t started = std::clock();
+  CpuTimer timer;
   Features features = batch.features;
   features.division = tester.model().contract().observation.division_operands;
   BatchResult result;
@@ -122,7 +122,7 @@ BatchResult fuzz(Tester& tester, const Batch& batch) {
                  combine(~batch.seed, number), std::min(kCasesPerProgram, batch.cases - done),
                  result);
   }
-  result.cpu_seconds = cpu_seconds_since(started);
+  result.cpu_seconds = timer.lap();
   return result;
 }
 

@@ -1,10 +1,9 @@
 // Tests generated programs. Program number n of a seed is the same whoever runs it, and when.
 #pragma once
 
-#include <ctime>
-
 #include "harness/generator/generator.h"
 #include "harness/relational/tester.h"
+#include "machine/cpu_timer.h"
 
 namespace seqct {
 
@@ -26,8 +25,6 @@ struct BatchResult {
   double cpu_seconds = 0;
   Coverage coverage;  // Of the design under test.
 };
-
-inline double cpu_seconds_since(std::clock_t start) { return static_cast<double>(std::clock() - start) / CLOCKS_PER_SEC; }
 
 BatchResult fuzz(Tester& tester, const Batch& batch);
 

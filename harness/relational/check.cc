@@ -96,7 +96,7 @@ class Judge {
 
 }  // namespace
 
-CheckResult check(Tester& tester, Program program, const CheckBudget& budget) {
+CheckResult check(Tester& tester, Program program, const CheckBudget& budget, std::optional<TraceSet> traces) {
   tester.load(std::move(program));
   Random random(budget.seed);
   Judge judge(tester);
@@ -109,14 +109,19 @@ CheckResult check(Tester& tester, Program program, const CheckBudget& budget) {
     judge.report(*tester.problem_with(outcome), {{trial, trial}});
     return judge.finish();
   }
+  const auto is_hidden = [](const Slot& slot) { return slot.secrecy != Secrecy::kPublic; };
+  if (outcome.ending.finished() && !tester.machine().marked_secret() && std::ranges::none_of(tester.program().slots, is_hidden)) {
+    throw std::invalid_argument("nothing is secret: the entry function never reached SEQCT_SECRET");
+  }
   const Analysis analysis = tester.profile(random.next());
+  if (traces) tester.use(*traces);
   const uint64_t pairs = std::clamp(budget.instructions / (2 * outcome.instructions + 1),
                                     budget.fewest_pairs, budget.most_pairs);
   const uint64_t start_seed = random.next();
   for (uint64_t index = 0; index < pairs; ++index) {
     Pair pair{{random_input(tester.program(), random)}};
     // The program's own values, and the extreme secrets, reach cases that random ones do not.
-    if (index % 5 == 0 && index < 120) pair.inputs[0] = original;
+    if (index % 5 == 0 && index < 120) pair.inputs[0].bytes = original.bytes;
     if (index % 23 == 1 || index % 23 == 2) {
       fill_secrets(tester.program(), index % 23 == 1 ? 0 : 0xff, pair.inputs[0]);
     }
@@ -126,7 +131,7 @@ CheckResult check(Tester& tester, Program program, const CheckBudget& budget) {
   }
   CheckResult result = judge.finish();
   result.branches = analysis.branches;
-  result.traces = analysis.traces;
+  result.traces = traces.value_or(analysis.traces);
   return result;
 }
 

@@ -26,7 +26,7 @@ std::vector<Measurement> measure(Tester& tester, Program program, const Runs& ru
     HardwareRun run = tester.run(input, runs.start, tester.design(), runs.outputs);
     measurements.push_back(
         {run.outcome.instructions, run.counters, std::move(run.outputs),
-         tester.problem_with(runs.reads_clock ? run.outcome : expected, run.outcome)});
+         tester.problem_with(runs.unverifiable ? run.outcome : expected, run.outcome)});
   }
   return measurements;
 }

@@ -11,8 +11,8 @@ struct Runs {
   StartState start{StartState::Cached::kEverything};
   Injection injection;
   uint64_t seed = 0;  // Of the profile inputs.
-  // Such a program computes something else on each backend, so the model cannot vouch for it.
-  bool reads_clock = false;
+  // The model cannot vouch for a program that reads the clock, or for where a sample stops.
+  bool unverifiable = false;
 };
 
 struct Measurement {

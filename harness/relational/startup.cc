@@ -1,6 +1,7 @@
 #include "harness/relational/startup.h"
 
 #include <set>
+#include <utility>
 
 #include "contracts/inputs.h"
 
@@ -15,6 +16,26 @@ constexpr int kRunsWithPublicInput = 16;
 
 class Idle : public Driver {
   void step(const Step&) override {}
+};
+
+// Buffers that are marked during start-up become slots.
+class MarkCollector : public Driver {
+ public:
+  explicit MarkCollector(const Machine& machine) : machine_(machine) {}
+
+  std::vector<Slot> slots;
+
+ private:
+  void step(const Step& step) override {
+    if (!step.instruction.is_mark()) return;
+    const Range range = machine_.marked();
+    std::erase_if(slots, [&](const Slot& slot) { return slot.address >= range.begin && slot.range().end <= range.end; });
+    if (step.instruction.effect == Effect::kDeclassify || !range.size()) return;
+    const bool secret = step.instruction.effect == Effect::kMarkSecret;
+    slots.push_back({range.begin, static_cast<uint32_t>(range.size()), secret ? Secrecy::kSecret : Secrecy::kPublic});
+  }
+
+  const Machine& machine_;
 };
 
 class CryptoFinder : public Driver {
@@ -86,21 +107,38 @@ Started start_up(const Boot& boot) {
   Linux kernel(boot.files);
   Machine machine(kernel);
   machine.load(boot.process);
-  Idle idle;
-  Started started{machine.run({}, idle).ending};
+  MarkCollector marks(machine);
+  Started started{machine.run({}, marks).ending};
   started.load_addresses = kernel.load_addresses();
   if (!started.ending.finished()) return started;
 
   machine.map({kExitPage, false, true});
   machine.write(machine.read(kRsp), {reinterpret_cast<const uint8_t*>(&kExitPage.begin), 8});
-  const auto& areas = machine.memory().areas();
-  started.program = {.regions = {areas.begin(), areas.end()},
-                     .contents = machine.memory().contents(),
-                     .registers = machine.registers(),
-                     .heap = machine.heap(),
-                     .exit = kExitPage.begin,
-                     .instruction_limit = boot.process.instruction_limit};
+  started.program = machine.snapshot();
+  started.program.exit = kExitPage.begin;
+  started.program.slots = marks.slots;
   return started;
+}
+
+uint64_t length_of(const Program& program) {
+  Linux kernel;
+  Machine machine(kernel);
+  machine.load(program);
+  Idle idle;
+  return machine.run(input_in_memory(machine), idle).instructions;
+}
+
+Program advance(Program program, uint64_t instructions) {
+  Linux kernel;
+  Machine machine(kernel);
+  const uint64_t stop_after = std::exchange(program.stop_after, instructions);
+  machine.load(program);
+  Idle idle;
+  machine.run(input_in_memory(machine), idle);
+  program.stop_after = stop_after;
+  // The inputs have been used, so they must not be filled again.
+  program.slots.clear();
+  return machine.snapshot();
 }
 
 std::vector<Range> find_crypto(const Program& program, std::vector<Range> functions,

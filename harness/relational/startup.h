@@ -18,6 +18,10 @@ struct Started {
 
 Started start_up(const Boot& boot);
 
+// These run `program` on the values that its slots hold: to its end, and for so many instructions.
+uint64_t length_of(const Program& program);
+Program advance(Program program, uint64_t instructions);
+
 // The `chosen` functions and everything that they call, directly or as seen in a few runs.
 // `functions` are the extents of all known functions.
 std::vector<Range> find_crypto(const Program& program, std::vector<Range> functions,

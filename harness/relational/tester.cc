@@ -124,6 +124,11 @@ Analysis Tester::profile(uint64_t seed) {
 }
 
 void Tester::use(TraceSet traces) {
+  for (const Hint& hint : traces.hints) {
+    if (hint.mark == Hint::Mark::kTraced && !hint.trace.is_well_formed()) {
+      throw std::invalid_argument("the traces are damaged");
+    }
+  }
   traces_ = std::move(traces);
   backend_->load(program_, traces_);
   if (!fault_) return;
@@ -160,11 +165,11 @@ Tester::Expectation Tester::boost(Pair& pair, Random& random) {
   first.declassified = machine_.declassified();
   second = seqct::boost(program_, first, model_.taint().free_words(), run.exposed, random);
   const bool suspect = !run.secret_sites.empty() || !run.secret_divisions.empty();
-  return {{std::move(run), suspect ? model_.run_with_taint(second) : model_.run(second)}};
+  return {{std::move(run), suspect ? model_.run_with_taint(second) : model_.run(second)}, machine_.marked_secret()};
 }
 
 Tester::Expectation Tester::expect(const Pair& pair) {
-  return {{model_.run_with_taint(pair.inputs[0]), model_.run_with_taint(pair.inputs[1])}};
+  return {{model_.run_with_taint(pair.inputs[0]), model_.run_with_taint(pair.inputs[1])}, machine_.marked_secret()};
 }
 
 HardwareRun Tester::run(const Input& input, const StartState& start, const Design& design,
@@ -194,7 +199,7 @@ Tester::Comparison Tester::compare(const Pair& pair, const Expectation& expected
     tally.unjudged_cases += 2;
     return comparison;
   }
-  if (pair.inputs[0].bytes != pair.inputs[1].bytes) tally.effective_cases += 2;
+  if (pair.inputs[0].bytes != pair.inputs[1].bytes || expected.marks_secrets) tally.effective_cases += 2;
   comparison.differs = digests[0] != digests[1];
   tally.violating_cases += 2 * comparison.differs;
   return comparison;

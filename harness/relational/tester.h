@@ -31,6 +31,7 @@ class Tester {
   // What the model says about a pair.
   struct Expectation {
     std::array<ContractRun, 2> runs;
+    bool marks_secrets = false;
 
     bool finished() const;
     bool equivalent() const { return runs[0].trace.digest == runs[1].trace.digest; }
