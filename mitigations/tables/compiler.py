@@ -1,0 +1,102 @@
+"""What only the user's compiler can say: the bytes of an initialiser, and a macro's expansion."""
+
+import functools
+import io
+import os
+import re
+import subprocess
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from elftools.elf.elffile import ELFFile
+from elftools.elf.sections import SymbolTableSection
+
+from seqct.harness.errors import UsageError
+
+_KEEP_EVERYTHING = ("-O0", "-fno-lto", "-fno-common", "-fno-toplevel-reorder")
+_OPEN, _CLOSE = b"seqct_expansion_begins", b"seqct_expansion_ends"
+
+
+def gcc(*arguments: str | Path, text: bytes = b"") -> bytes:
+    """Standard output. The first error becomes a UsageError."""
+    try:
+        done = subprocess.run(["gcc", *arguments], input=text, capture_output=True, check=False)
+    except FileNotFoundError:
+        raise UsageError("gcc is needed to read C: install the gcc package") from None
+    if done.returncode:
+        lines = done.stderr.decode(errors="replace").splitlines() or ["gcc failed"]
+        raise UsageError(next((line for line in lines if "error: " in line), lines[0]))
+    return done.stdout
+
+
+@functools.cache
+def builtin_headers() -> str:
+    """Where stddef.h is. The libclang wheel has none of its own."""
+    return os.fsdecode(gcc("-print-file-name=include").strip())
+
+
+def line_directive(path: Path) -> bytes:
+    """Makes the next line the first of `path`, for diagnostics, debuggers and __FILE__."""
+    escaped = re.sub(rb'["\\\0-\x1f?]', lambda found: b"\\%03o" % found[0][0], os.fsencode(path))
+    return b'#line 1 "%s"\n' % escaped
+
+
+@dataclass(frozen=True)
+class Compiler:
+    path: Path
+    flags: tuple[str, ...]
+
+    def objects(self, text: bytes) -> list[tuple[str, bytes]]:
+        """The name and initial bytes of every variable with static storage."""
+        with tempfile.TemporaryDirectory() as folder:
+            output = Path(folder, "object.o")
+            self._run(text, *_KEEP_EVERYTHING, "-c", "-o", str(output))
+            elf = ELFFile(io.BytesIO(output.read_bytes()))
+        symbols = elf.get_section_by_name(".symtab")
+        contents = functools.cache(lambda index: elf.get_section(index).data())
+        return [
+            # A function's static variable is named NAME.NUMBER.
+            (
+                each.name.partition(".")[0],
+                contents(each["st_shndx"])[each["st_value"] :][: each["st_size"]],
+            )
+            for each in (symbols.iter_symbols() if isinstance(symbols, SymbolTableSection) else ())
+            if each["st_info"]["type"] == "STT_OBJECT" and isinstance(each["st_shndx"], int)
+        ]
+
+    def expand(self, text: bytes, invocations: Sequence[range]) -> bytes:
+        """Replaces macro invocations, given in order, by their expansions. No line moves."""
+        marked = [
+            (span, b" %s %s %s " % (_OPEN, text[span.start : span.stop], _CLOSE))
+            for span in invocations
+        ]
+        output = self._run(splice(text, marked), "-E", "-P")
+        expansions = re.findall(_OPEN + b"(.*?)" + _CLOSE, output, re.DOTALL)
+        if len(expansions) != len(invocations):
+            line = text.count(b"\n", 0, invocations[0].start) + 1
+            raise UsageError(f"{self.path}:{line}: gcc and clang disagree on the macros from here")
+        edits = [(span, _one_line(new)) for span, new in zip(invocations, expansions, strict=True)]
+        return splice(text, edits)
+
+    def _run(self, text: bytes, *arguments: str) -> bytes:
+        options = ("-iquote", str(self.path.parent), *self.flags, "-w", *arguments)
+        return gcc(*options, "-x", "c", "-", text=line_directive(self.path) + text)
+
+
+def splice(text: bytes, edits: Sequence[tuple[range, bytes]]) -> bytes:
+    """Applies edits that do not overlap, and keeps the line breaks that they would remove."""
+    pieces, position = [], 0
+    for span, new in sorted(edits, key=lambda edit: (edit[0].start, edit[0].stop)):
+        breaks = re.findall(rb"\r?\n", text[span.start : span.stop])
+        pieces += [text[position : span.start], new, *breaks[new.count(b"\n") :]]
+        position = span.stop
+    return b"".join([*pieces, text[position:]])
+
+
+def _one_line(expansion: bytes) -> bytes:
+    def operator(pragma: re.Match[bytes]) -> bytes:
+        return b'_Pragma("%s")' % re.sub(rb'["\\]', rb"\\\g<0>", pragma[1])
+
+    return b" %s " % re.sub(rb"(?m)^#pragma (.*)", operator, expansion).replace(b"\n", b" ").strip()

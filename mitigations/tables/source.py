@@ -1,0 +1,275 @@
+"""Finds lookup tables in a C file, and turns every read of one into a call.
+
+    source = Source(path, ["sbox"])
+    code = ...  # Defines `T read_sbox(unsigned long index)` for source.tables[0].
+    write_output(output, source.rewrite(code, {"sbox": "read_sbox"}), path)
+
+Any other use would let the table be read unprotected, so it is refused with its line.
+"""
+
+import codecs
+import itertools
+import math
+import os
+import tempfile
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from seqct.harness.errors import UsageError
+from seqct.harness.options import StrPath, read_file
+from seqct.mitigations.tables.compiler import Compiler, line_directive, splice
+from seqct.mitigations.tables.syntax import (
+    Cursor,
+    Kind,
+    Node,
+    StorageClass,
+    Syntax,
+    TypeKind,
+    kind,
+    span,
+)
+
+_SIGNED = ("CHAR_S", "SCHAR", "SHORT", "INT", "LONG", "LONGLONG")
+_UNSIGNED = ("BOOL", "CHAR_U", "UCHAR", "USHORT", "UINT", "ULONG", "ULONGLONG")
+# An alias of a function-like macro takes one round for each level of aliasing.
+_EXPANSION_ROUNDS = 8
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    line: int
+    element: str  # A built-in C type, which needs no header.
+    element_size: int
+    shape: tuple[int, ...]
+    values: tuple[int, ...]  # Row by row, as unsigned numbers.
+    exported: bool  # Whether other files can still read it directly.
+    reads: tuple[int, ...]  # The line of each.
+
+
+@dataclass(frozen=True)
+class _Read:
+    start: int
+    brackets: tuple[tuple[range, range], ...]
+    line: int
+
+
+class Source:
+    """`flags` are the preprocessor options that the file is compiled with, such as -I and -D."""
+
+    def __init__(self, path: StrPath, names: str | Sequence[str], flags: Sequence[str] = ()):
+        self.path = Path(path)
+        names = list(dict.fromkeys([names] if isinstance(names, str) else names))
+        if not names:
+            raise UsageError("no table to harden: name one with --table")
+        compiler = Compiler(self.path, tuple(flags))
+        text = read_file(self.path).removeprefix(codecs.BOM_UTF8)
+        objects = compiler.objects(text)
+        self._parse(text, names, flags)
+        self._refuse_skipped_uses(names)
+        for _ in range(_EXPANSION_ROUNDS):
+            if not (invocations := self._invocations_with_uses()):
+                break
+            self._parse(compiler.expand(self._syntax.text, invocations), names, flags)
+        self._reads: dict[str, list[_Read]] = {}
+        self.tables = [self._table(name, objects) for name in names]
+
+    def rewrite(self, prelude: str, functions: Mapping[str, str]) -> bytes:
+        """The file after `prelude`, with `T[i][j]` as `functions[T](i * columns + j)`.
+
+        Lines keep their numbers. The original table stays, for `sizeof` and for other files.
+        """
+        edits: list[tuple[range, bytes]] = []
+        for table in self.tables:
+            for read in self._reads[table.name]:
+                # Naming the table keeps it from being reported as unused, and costs no code.
+                edits.append((range(read.start, read.start), b"((void)"))
+                for depth, (opening, closing) in enumerate(read.brackets):
+                    stride = math.prod(table.shape[depth + 1 :])
+                    lead = " + " if depth else f", {functions[table.name]}("
+                    last = depth == len(table.shape) - 1
+                    edits.append((opening, f"{lead}(unsigned long)(".encode()))
+                    edits.append((closing, b")))" if last else b") * %d" % stride))
+        text = self._syntax.text
+        head = prelude.encode() + line_directive(self.path)
+        return (head.replace(b"\n", b"\r\n") if b"\r\n" in text else head) + splice(text, edits)
+
+    def _parse(self, text: bytes, names: Sequence[str], flags: Sequence[str]) -> None:
+        self._syntax = Syntax(self.path, text, flags)
+        arrays: dict[str, list[Cursor]] = {name: [] for name in names}
+        references: dict[str, list[Node]] = {name: [] for name in names}
+        for node in self._syntax.nodes():
+            cursor = node.cursor
+            if kind(cursor) == Kind.DECL_REF_EXPR and cursor.spelling in references:
+                references[cursor.spelling].append(node)
+            elif kind(cursor) == Kind.VAR_DECL and cursor.spelling in arrays:
+                arrays[cursor.spelling].append(cursor)
+        self._definitions = {name: self._definition(name, arrays[name]) for name in names}
+        self._uses = {
+            name: [use for use in references[name] if use.cursor.referenced.canonical == one]
+            for name, one in ((name, each.canonical) for name, each in self._definitions.items())
+        }
+
+    def _definition(self, name: str, variables: list[Cursor]) -> Cursor:
+        if not variables:
+            raise UsageError(f"{self.path} has no table named '{name}'")
+        arrays = [each for each in variables if _shape(each)[0]]
+        defined = [each for each in arrays if _has_initialiser(each)]
+        if not defined:
+            problem = "has no initialiser here" if arrays else "is not an array of known size"
+            self._syntax.refuse((arrays or variables)[0], f"'{name}' {problem}")
+        if len(defined) > 1:
+            self._syntax.refuse(defined[1], f"a second table is named '{name}': rename one")
+        return defined[0]
+
+    def _refuse_skipped_uses(self, names: Sequence[str]) -> None:
+        reaching, macros = set(names), list(self._syntax.macros())
+        while more := {name for name, body in macros if body & reaching} - reaching:
+            reaching |= more
+        for token in self._syntax.skipped_identifiers():
+            if token.spelling in reaching:
+                self._syntax.refuse(
+                    token,
+                    f"'{token.spelling}' is used in a branch that the preprocessor skips, "
+                    "where the table would stay unprotected",
+                )
+
+    def _invocations_with_uses(self) -> list[range]:
+        uses = [use.cursor for each in self._uses.values() for use in each if _runs(use)]
+        offsets = [use.location.offset for use in uses if self._syntax.is_here(use)]
+        return [each for each in self._syntax.invocations() if any(at in each for at in offsets)]
+
+    def _table(self, name: str, objects: list[tuple[str, bytes]]) -> Table:
+        definition = self._definitions[name]
+        shape, element = _shape(definition)
+        exported = definition.linkage.name == "EXTERNAL"
+        qualified = definition.type.get_canonical()
+        if element.kind.name not in _SIGNED + _UNSIGNED or qualified.is_volatile_qualified():
+            self._syntax.refuse(definition, f"'{name}' must hold plain integers of up to 64 bits")
+        if not _is_static(definition):
+            self._syntax.refuse(definition, f"'{name}' is built on the stack: declare it static")
+        if exported and not qualified.is_const_qualified():
+            self._syntax.refuse(
+                definition, f"other files could write to '{name}': declare it const or static"
+            )
+        found = (self._read(use, len(shape)) for use in self._uses[name] if _runs(use))
+        # clang visits some operands twice, such as the first of `a ?: b`.
+        reads = self._reads[name] = list(dict.fromkeys(filter(None, found)))
+        if not reads:
+            self._syntax.refuse(definition, f"'{name}' is never read in this file")
+        size = element.get_size()
+        contents = {data for each, data in objects if each == name}
+        contents = {data for data in contents if len(data) == size * math.prod(shape)}
+        if len(contents) != 1:
+            self._syntax.refuse(definition, f"gcc does not emit exactly one table named '{name}'")
+        (data,) = contents
+        return Table(
+            name=name,
+            line=definition.location.line,
+            element=element.spelling.removeprefix("const "),
+            element_size=size,
+            shape=shape,
+            values=tuple(
+                int.from_bytes(data[at : at + size], "little") for at in range(0, len(data), size)
+            ),
+            exported=exported,
+            reads=tuple(read.line for read in reads),
+        )
+
+    def _read(self, use: Node, dimensions: int) -> _Read | None:
+        """None for a use that only asks for a size."""
+        syntax, name = self._syntax, use.cursor.spelling
+        node, subscripts = use, []
+        for _ in range(dimensions):
+            base, node = _enclosing(node)
+            if kind(node.cursor) == Kind.CXX_UNARY_EXPR:
+                return None
+            is_subscript = kind(node.cursor) == Kind.ARRAY_SUBSCRIPT_EXPR
+            if not is_subscript or next(node.cursor.get_children()) != base.cursor:
+                syntax.refuse(use.cursor, f"'{name}' is used as a pointer: write {name}[index]")
+            subscripts.append((span(base.cursor).stop, span(node.cursor).stop))
+        if kind(_enclosing(node)[1].cursor) == Kind.CXX_UNARY_EXPR:
+            return None
+        if not _is_read(node):
+            syntax.refuse(use.cursor, f"an element of '{name}' is written or has its address taken")
+        if not syntax.is_here(use.cursor):
+            syntax.refuse(use.cursor, f"'{name}' is read in a header, which is not rewritten")
+        start, brackets = span(node.cursor).start, []
+        for extent in subscripts:
+            marks = syntax.punctuation(range(*extent))
+            ends = [syntax.text[each.start : each.stop] for each in marks[:1] + marks[-1:]]
+            if ends != [b"[", b"]"] or marks[-1].stop != extent[1]:
+                syntax.refuse(use.cursor, f"a macro hides the brackets of this read of '{name}'")
+            brackets.append((marks[0], marks[-1]))
+        inner = [range(a.stop, b.start) for (_, a), (b, _) in itertools.pairwise(brackets)]
+        if any(map(syntax.punctuation, inner)):
+            syntax.refuse(use.cursor, f"write the subscripts of '{name}' side by side")
+        return _Read(start, tuple(brackets), use.cursor.location.line)
+
+
+def write_output(output: StrPath, data: bytes, source: StrPath) -> None:
+    """Writes all of `data` or none of it, and never over `source`."""
+    path = Path(output)
+    try:
+        if path.exists() and path.samefile(source):
+            raise UsageError(f"the output {path} is the input: choose another name")
+        if path.exists() and not path.is_file():
+            path.write_bytes(data)  # A device or a pipe must not be replaced.
+            return
+        path = Path(os.path.realpath(path))
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+            draft = Path(folder, "draft")
+            draft.write_bytes(data)
+            draft.replace(path)
+    except OSError as error:
+        raise UsageError(f"cannot write {output}: {error.strerror}") from None
+
+
+def _shape(variable: Cursor) -> tuple[tuple[int, ...], Cursor]:
+    shape, element = [], variable.type.get_canonical()
+    while element.kind == TypeKind.CONSTANTARRAY:
+        shape.append(element.element_count)
+        element = element.element_type.get_canonical()
+    return tuple(shape), element
+
+
+def _has_initialiser(variable: Cursor) -> bool:
+    kinds = (Kind.INIT_LIST_EXPR, Kind.STRING_LITERAL)
+    return any(kind(each) in kinds for each in variable.get_children())
+
+
+def _is_static(variable: Cursor) -> bool:
+    at_top = kind(variable.semantic_parent) == Kind.TRANSLATION_UNIT
+    return bool(at_top or variable.storage_class == StorageClass.STATIC)
+
+
+def _runs(use: Node) -> bool:
+    """False for a value that the compiler computes. An address may always be kept for later."""
+    is_constant = any(
+        kind(each.cursor) == Kind.VAR_DECL and _is_static(each.cursor) for each in use.ancestors()
+    )
+    node = use
+    for _ in _shape(use.cursor.referenced.get_definition() or use.cursor.referenced)[0]:
+        node = _enclosing(node)[1]
+        if kind(node.cursor) != Kind.ARRAY_SUBSCRIPT_EXPR:
+            return True
+    return not (is_constant and _is_read(node))
+
+
+def _is_read(element: Node) -> bool:
+    """Only a read has an implicit conversion, from the element to its value."""
+    outer = next(each for each in element.ancestors() if kind(each.cursor) != Kind.PAREN_EXPR)
+    return kind(outer.cursor) == Kind.UNEXPOSED_EXPR and len(list(outer.cursor.get_children())) == 1
+
+
+def _enclosing(node: Node) -> tuple[Node, Node]:
+    """`node` with its parentheses and implicit conversions, and the construct around that."""
+    for parent in node.ancestors():
+        is_implicit = kind(parent.cursor) == Kind.UNEXPOSED_EXPR
+        is_implicit = is_implicit and parent.cursor.extent == node.cursor.extent
+        if not is_implicit and kind(parent.cursor) != Kind.PAREN_EXPR:
+            return node, parent
+        node = parent
+    return node, node

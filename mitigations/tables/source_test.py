@@ -1,0 +1,107 @@
+import subprocess
+
+import pytest
+
+from seqct import UsageError
+from seqct.mitigations.tables.compiler import gcc
+from seqct.mitigations.tables.source import Source, write_output
+
+TABLE = "static const unsigned char T[4] = {3, 1, 0, 2};\n"
+
+
+def saved(folder, text, name="in.c"):
+    (folder / name).write_bytes(text if isinstance(text, bytes) else text.encode())
+    return folder / name
+
+
+def run_with_marked_reads(path, name="T"):
+    """The program's output when each rewritten read gives 100 plus its index."""
+    code = "static int marked(unsigned long i) { return 100 + (int)i; }\n"
+    output = path.with_name("out.c")
+    write_output(output, Source(path, name).rewrite(code, {name: "marked"}), path)
+    gcc("-Wall", "-Werror", output, "-o", path.with_name("out"))
+    return subprocess.check_output([path.with_name("out")], text=True)
+
+
+@pytest.mark.parametrize(
+    ("definitions", "expression", "expected"),
+    [
+        ("", "T[one]", 101),
+        ("", "(T) /* [ */ [ (void)0, one ]", 101),
+        ("", "(T[T[one] - 99])", 102),
+        ("", "T[one] ?: 7", 101),
+        ("", "sizeof T / sizeof T[0] + sizeof(T[1]) + T[0]", 105),
+        ("#define AT(x) T[x]", "AT(1) + AT(\n2)", 203),
+        ("#define AT(t, x) (t)[(x) & 3]", "AT(T, AT(T, one))", 101),
+        ("#define ALIAS T\n#define N 2", "ALIAS[N]", 102),
+        ("#define AT(x) T[x]\n#define OTHER AT", "OTHER(3)", 103),
+        ("#define PASTE(a, b) a##b[one]", "PASTE(T, )", 101),
+        ("#define AT(x) T[x]", "AT(\n0) + __LINE__", 106),
+        ("static int first = T[0];", "first + T[0]", 103),
+        ("struct { int T[1]; } s = {{5}}; int f(int *T) { return *T; }", "f(s.T) + T[0]", 105),
+        ("#if 0\nint f(void) { return *T; }\n#endif", "T[0]", 100),
+        ("#include <immintrin.h>", "T[0]", 100),
+    ],
+)
+def test_every_read_becomes_a_call(tmp_path, definitions, expression, expected):
+    main = f'int main(void) {{ printf("%d", (int)({expression})); }}\n'
+    text = f"#include <stdio.h>\n{TABLE}int one = 1;\n{definitions}\n{main}"
+    assert run_with_marked_reads(saved(tmp_path, text)) == str(expected)
+
+
+def test_bom_crlf_and_foreign_names_and_comments_work(tmp_path):
+    saved(tmp_path, "static const short tablé[2][3] = {{1}, {[2] = -1}};", "tablé.h")
+    text = '#include <stdio.h>\r\n#include "tablé.h"\r\nint main(void){printf("%d",tablé[1][2]);}'
+    path = saved(tmp_path, b"\xef\xbb\xbf/* \xe9 */" + text.encode(), 'clé "x".c')
+    (table,) = Source(path, "tablé").tables
+    assert (table.element, table.shape, table.values) == ("short", (2, 3), (1, 0, 0, 0, 0, 65535))
+    assert run_with_marked_reads(path, "tablé") == "105"
+
+
+def test_values_are_those_that_the_compiler_computes(tmp_path):
+    text = 'int f(int i) { static const char T[] = "a" "\\x02"; return T[i + SHIFT]; }'
+    assert Source(saved(tmp_path, text), "T", ["-DSHIFT=0"]).tables[0].values == (97, 2, 0)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (TABLE + "int f(int i) { return *(T + i); }", ":2: 'T' is used as a pointer"),
+        (TABLE + "int f(int i) { return i[T]; }", ":2: 'T' is used as a pointer"),
+        (TABLE + "const void *p = T;", ":2: 'T' is used as a pointer"),
+        (TABLE + "const void *p = &T[1];", ":2: .* address taken"),
+        (TABLE + "#define P(i) &(T[i])\nconst void *f(int i) { return P(i); }", ":3: .* address"),
+        (TABLE + 'void f(int i) { __asm__("" :: "m"(T[i])); }', ":2: .* address"),
+        ("static int T[2] = {1};\nvoid f(int i) { T[i]++; }", ":2: .* written"),
+        ("static int T[2] = {1};\nvoid f(int i) { T[i] = 1; }", ":2: .* written"),
+        ("static int T[2][2] = {1};\nint *f(int i) { return T[i]; }", ":2: .* pointer"),
+        ("static int T[2][2] = {1};\nint f(int i) { return (T[i])[i]; }", ":2: .* side by side"),
+        (TABLE + "#define AT [1]\nint f(void) { return T AT; }", ":3: a macro hides"),
+        (TABLE + "#define AT T[1]\n#ifdef X\nint f(void) { return AT; }\n#endif", ":4: .* skips"),
+        (TABLE + '#include "use.h"', "use.h:1: .* header"),
+        (TABLE, ":1: 'T' is never read"),
+        ("int T[2] = {1};", ":1: other files could write"),
+        ("static int T[2];", ":1: 'T' has no initialiser"),
+        ("const float T[2] = {1};", ":1: .* integers"),
+        ("const volatile int T[2] = {1};", ":1: .* integers"),
+        ("int f(int i) { int T[2] = {i}; return T[i]; }", ":1: .* stack"),
+        (TABLE + "void f(void) { static int T[1] = {1}; }", ":2: a second table"),
+        ("int T;", ":1: 'T' is not an array"),
+        ("int U;", "no table named 'T'"),
+        ("\nint f( {", "in.c:2:.*error"),
+    ],
+)
+def test_anything_else_is_refused_with_its_line(tmp_path, text, message):
+    saved(tmp_path, "int g(int i) { return T[i]; }", "use.h")
+    with pytest.raises(UsageError, match=message):
+        Source(saved(tmp_path, text), "T")
+
+
+def test_the_input_is_never_overwritten(tmp_path):
+    path = saved(tmp_path, TABLE)
+    (tmp_path / "link.c").symlink_to(path)
+    with pytest.raises(UsageError, match="is the input"):
+        write_output(tmp_path / "link.c", b"", path)
+    with pytest.raises(UsageError, match="cannot write"):
+        write_output(tmp_path, b"", path)
+    assert path.read_text() == TABLE
