@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from elftools.elf.elffile import ELFFile
+from elftools.elf.relocation import RelocationSection
 from elftools.elf.sections import SymbolTableSection
 
 from seqct.harness.errors import UsageError
@@ -50,10 +51,7 @@ class Compiler:
 
     def objects(self, text: bytes) -> list[tuple[str, bytes]]:
         """The name and initial bytes of every variable with static storage."""
-        with tempfile.TemporaryDirectory() as folder:
-            output = Path(folder, "object.o")
-            self._run(text, *_KEEP_EVERYTHING, "-c", "-o", str(output))
-            elf = ELFFile(io.BytesIO(output.read_bytes()))
+        elf = self._compile(text)
         symbols = elf.get_section_by_name(".symtab")
         contents = functools.cache(lambda index: elf.get_section(index).data())
         return [
@@ -65,6 +63,20 @@ class Compiler:
             for each in (symbols.iter_symbols() if isinstance(symbols, SymbolTableSection) else ())
             if each["st_info"]["type"] == "STT_OBJECT" and isinstance(each["st_shndx"], int)
         ]
+
+    def referrers(self, text: bytes) -> dict[str, str]:
+        """For each variable whose address the object file holds, a function or variable with it."""
+        elf = self._compile(text, "-ffunction-sections", "-fdata-sections", "-g0")
+        found = {}
+        for section in elf.iter_sections():
+            if isinstance(section, RelocationSection):
+                symbols = elf.get_section(section["sh_link"])
+                assert isinstance(symbols, SymbolTableSection)
+                for index in {each["r_info_sym"] for each in section.iter_relocations()}:
+                    symbol = symbols.get_symbol(index)
+                    name = symbol.name or elf.get_section(symbol["st_shndx"]).name
+                    found[_owner(name)] = _owner(section.name)
+        return found
 
     def expand(self, text: bytes, invocations: Sequence[range]) -> bytes:
         """Replaces macro invocations, given in order, by their expansions. No line moves."""
@@ -80,6 +92,12 @@ class Compiler:
         edits = [(span, _one_line(new)) for span, new in zip(invocations, expansions, strict=True)]
         return splice(text, edits)
 
+    def _compile(self, text: bytes, *arguments: str) -> ELFFile:
+        with tempfile.TemporaryDirectory() as folder:
+            output = Path(folder, "object.o")
+            self._run(text, *_KEEP_EVERYTHING, *arguments, "-c", "-o", str(output))
+            return ELFFile(io.BytesIO(output.read_bytes()))
+
     def _run(self, text: bytes, *arguments: str) -> bytes:
         options = ("-iquote", str(self.path.parent), *self.flags, "-w", *arguments)
         return gcc(*options, "-x", "c", "-", text=line_directive(self.path) + text)
@@ -93,6 +111,11 @@ def splice(text: bytes, edits: Sequence[tuple[range, bytes]]) -> bytes:
         pieces += [text[position : span.start], new, *breaks[new.count(b"\n") :]]
         position = span.stop
     return b"".join([*pieces, text[position:]])
+
+
+def _owner(name: str) -> str:
+    """`T` for the section .rodata.T.0."""
+    return re.sub(r"\.\d+$", "", name).rpartition(".")[2]
 
 
 def _one_line(expansion: bytes) -> bytes:

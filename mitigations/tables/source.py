@@ -11,6 +11,7 @@ import codecs
 import itertools
 import math
 import os
+import re
 import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -46,6 +47,7 @@ class Table:
     values: tuple[int, ...]  # Row by row, as unsigned numbers.
     exported: bool  # Whether other files can still read it directly.
     reads: tuple[int, ...]  # The line of each.
+    rows: tuple[int | None, ...]  # For each read of a matrix, its first subscript if a literal.
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,7 @@ class _Read:
     start: int
     brackets: tuple[tuple[range, range], ...]
     line: int
+    row: int | None
 
 
 class Source:
@@ -74,20 +77,23 @@ class Source:
             self._parse(compiler.expand(self._syntax.text, invocations), names, flags)
         self._reads: dict[str, list[_Read]] = {}
         self.tables = [self._table(name, objects) for name in names]
+        self._refuse_remaining_uses(compiler)
 
     def rewrite(self, prelude: str, functions: Mapping[str, str]) -> bytes:
         """The file after `prelude`, with `T[i][j]` as `functions[T](i * columns + j)`.
 
+        A read whose row is known prefers `functions["T[row]"]`, with the same argument.
         Lines keep their numbers. The original table stays, for `sizeof` and for other files.
         """
         edits: list[tuple[range, bytes]] = []
         for table in self.tables:
             for read in self._reads[table.name]:
+                function = functions.get(f"{table.name}[{read.row}]") or functions[table.name]
                 # Naming the table keeps it from being reported as unused, and costs no code.
                 edits.append((range(read.start, read.start), b"((void)"))
                 for depth, (opening, closing) in enumerate(read.brackets):
                     stride = math.prod(table.shape[depth + 1 :])
-                    lead = " + " if depth else f", {functions[table.name]}("
+                    lead = " + " if depth else f", {function}("
                     last = depth == len(table.shape) - 1
                     edits.append((opening, f"{lead}(unsigned long)(".encode()))
                     edits.append((closing, b")))" if last else b") * %d" % stride))
@@ -135,6 +141,17 @@ class Source:
                     "where the table would stay unprotected",
                 )
 
+    def _refuse_remaining_uses(self, compiler: Compiler) -> None:
+        """A second opinion, since clang can drop code that only gcc understands."""
+        functions = {each.name: f"seqct_read_{each.name}" for each in self.tables}
+        stubs = (f"{each.element} {functions[each.name]}(unsigned long);" for each in self.tables)
+        referrers = compiler.referrers(self.rewrite("".join(stubs) + "\n", functions))
+        for name in functions.keys() & referrers.keys():
+            self._syntax.refuse(
+                self._definitions[name],
+                f"'{referrers[name]}' uses '{name}' in a way that cannot be rewritten",
+            )
+
     def _invocations_with_uses(self) -> list[range]:
         uses = [use.cursor for each in self._uses.values() for use in each if _runs(use)]
         offsets = [use.location.offset for use in uses if self._syntax.is_here(use)]
@@ -175,6 +192,7 @@ class Source:
             ),
             exported=exported,
             reads=tuple(read.line for read in reads),
+            rows=tuple(read.row if read.row in range(shape[0]) else None for read in reads),
         )
 
     def _read(self, use: Node, dimensions: int) -> _Read | None:
@@ -205,7 +223,10 @@ class Source:
         inner = [range(a.stop, b.start) for (_, a), (b, _) in itertools.pairwise(brackets)]
         if any(map(syntax.punctuation, inner)):
             syntax.refuse(use.cursor, f"write the subscripts of '{name}' side by side")
-        return _Read(start, tuple(brackets), use.cursor.location.line)
+        first = syntax.text[brackets[0][0].stop : brackets[0][1].start]
+        literal = re.fullmatch(rb"[\s(]*(0|[1-9]\d*)[uU]?[\s)]*", first)
+        row = int(literal[1]) if literal and dimensions > 1 else None
+        return _Read(start, tuple(brackets), use.cursor.location.line, row)
 
 
 def write_output(output: StrPath, data: bytes, source: StrPath) -> None:

@@ -41,6 +41,8 @@ def run_with_marked_reads(path, name="T"):
         ("struct { int T[1]; } s = {{5}}; int f(int *T) { return *T; }", "f(s.T) + T[0]", 105),
         ("#if 0\nint f(void) { return *T; }\n#endif", "T[0]", 100),
         ("#include <immintrin.h>", "T[0]", 100),
+        ("#include <x86intrin.h>\n#include <math.h>", "_mm_lfence(), __rdtsc(), T[0]", 100),
+        ("#include <assert.h>", "assert(T[one] == 101), T[0]", 100),
     ],
 )
 def test_every_read_becomes_a_call(tmp_path, definitions, expression, expected):
@@ -56,6 +58,11 @@ def test_bom_crlf_and_foreign_names_and_comments_work(tmp_path):
     (table,) = Source(path, "tablé").tables
     assert (table.element, table.shape, table.values) == ("short", (2, 3), (1, 0, 0, 0, 0, 65535))
     assert run_with_marked_reads(path, "tablé") == "105"
+
+
+def test_rows_that_are_written_out_are_known(tmp_path):
+    text = "const int T[2][2] = {1}; int f(int i) { return T[(1)][i] + T[i][0] + T[1 - i][0]; }"
+    assert Source(saved(tmp_path, text), "T").tables[0].rows == (1, None, None)
 
 
 def test_values_are_those_that_the_compiler_computes(tmp_path):
@@ -79,6 +86,7 @@ def test_values_are_those_that_the_compiler_computes(tmp_path):
         (TABLE + "#define AT [1]\nint f(void) { return T AT; }", ":3: a macro hides"),
         (TABLE + "#define AT T[1]\n#ifdef X\nint f(void) { return AT; }\n#endif", ":4: .* skips"),
         (TABLE + '#include "use.h"', "use.h:1: .* header"),
+        (TABLE + '#include "gcc.h"\nint f(int i) { return T[i]; }', ":1: 'hidden' uses 'T'"),
         (TABLE, ":1: 'T' is never read"),
         ("int T[2] = {1};", ":1: other files could write"),
         ("static int T[2];", ":1: 'T' has no initialiser"),
@@ -93,6 +101,7 @@ def test_values_are_those_that_the_compiler_computes(tmp_path):
 )
 def test_anything_else_is_refused_with_its_line(tmp_path, text, message):
     saved(tmp_path, "int g(int i) { return T[i]; }", "use.h")
+    saved(tmp_path, "#ifndef __clang__\nint hidden(int i) { return T[i]; }\n#endif", "gcc.h")
     with pytest.raises(UsageError, match=message):
         Source(saved(tmp_path, text), "T")
 

@@ -21,6 +21,11 @@ StorageClass = cindex.StorageClass
 _MAIN = "seqct-input.c"
 # clang refuses these by default, and gcc 12 accepts them.
 _LENIENT = ("-Wno-everything", "-ferror-limit=0", "-fbracket-depth=2048")
+# gcc's headers define these, and clang would reject that because it has them built in.
+_INTRINSICS = ("lfence", "mfence", "sfence", "clflush", "pause", "getcsr", "setcsr", "prefetch")
+_RENAMED = tuple(
+    f"-D{each}=seqct{each}" for each in ("__rdtsc", *(f"_mm_{n}" for n in _INTRINSICS))
+)
 
 
 class _Ranges(ctypes.Structure):
@@ -58,7 +63,7 @@ class Syntax:
         try:
             self._unit = cindex.Index.create().parse(
                 _MAIN,
-                [os.fsencode(each) for each in arguments],
+                [os.fsencode(each) for each in (*arguments, *_RENAMED)],
                 [(_MAIN, text)],
                 cindex.TranslationUnit.PARSE_DETAILED_PROCESSING_RECORD,
             )
