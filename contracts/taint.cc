@@ -105,8 +105,7 @@ uint64_t Taint::secret_bits_of(const MemoryOperand& operand) const {
   if (operand.bit_index != kNoRegister) return ~uint64_t{0};
   const bool doubles = operand.base == operand.index && operand.scale == 1;
   const Address segment = operand.thread_local_base ? machine_.program().registers.fs_base : 0;
-  return (partial({doubles ? uint8_t{kNoRegister} : operand.base, 0, 8}) + partial({operand.index, 0, 8}) * (doubles ? 2 : operand.scale) +
-          Partial{operand.displacement + segment})
+  return (partial({doubles ? uint8_t{kNoRegister} : operand.base, 0, 8}) + Partial{operand.displacement + segment} + partial({operand.index, 0, 8}) * (doubles ? 2 : operand.scale))
       .secret;
 }
 

@@ -119,7 +119,12 @@ json disassemble_all(const Bytes& bytes, Address address) {
 
 Analysis analyse_program(Tester& tester, Program program, uint64_t seed) {
   tester.load(std::move(program));
-  return tester.profile(seed);
+  Analysis analysis = tester.profile(seed);
+  // Where the entry function returns to is up to its caller, so that return has no trace.
+  std::erase_if(analysis.traces.hints, [&](const Hint& hint) {
+    return std::ranges::count(hint.trace.far_targets, tester.program().exit);
+  });
+  return analysis;
 }
 
 }  // namespace

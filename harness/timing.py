@@ -53,7 +53,9 @@ def time_job(job: Job) -> Timing:
         return Timing(problem=str(victim.problem))
     start = {"cached": "everything", "interrupt_every": job.switch_every, "interrupts_flush_btu": True}
     runs = {"inputs": [b""], "seed": job.options.seed, "start": start}
-    measure = functools.partial(engine.test, "measure", job.options.settings())
+    settings = job.options.settings()
+    settings["core"]["false_dependencies"] = True
+    measure = functools.partial(engine.test, "measure", settings)
     length = engine.call("length_of", victim.program) if job.sampled else 0
     if length <= _WORTH_SAMPLING:
         outputs = [span(victim.buffer(job.target.output))] if job.target.output else []

@@ -139,6 +139,18 @@ Unit unit_of(const Decoded& d) {
   return slow ? Unit::kFloat : Unit::kVector;
 }
 
+// They load a constant or the instruction pointer, move the stack pointer, or collect a result.
+int helpers_of(const Decoded& d, const Instruction& out) {
+  const bool constant = d.info.raw.imm[0].size && !d.in({ZYDIS_CATEGORY_SHIFT, ZYDIS_CATEGORY_ROTATE}) &&
+                        (out.stores || !d.is({MNEMONIC(MOV)}));
+  const bool relative = d.info.attributes & ZYDIS_ATTRIB_IS_RELATIVE;
+  const bool extends = d.is({MNEMONIC(MOVZX), MNEMONIC(MOVSX)});
+  // Vector registers are handled in halves.
+  const bool halves = (out.reads | out.writes) & (set_of(kCarryFlag) - set_of(kFirstVector));
+  return constant + relative + extends + halves + out.uses_stack + d.is({MNEMONIC(POP)}) +
+         2 * (out.unit == Unit::kMultiplier) + 2 * out.repeats;
+}
+
 Flow flow_of(const Decoded& d) {
   if (d.is({MNEMONIC(XCHG)})) return Flow::kSwap;
   const bool bytewise = is_move(d) || d.in({ZYDIS_CATEGORY_CMOV}) ||
@@ -285,6 +297,10 @@ Instruction decode(std::span<const uint8_t> bytes, Address pc) {
     if (operand.type == ZYDIS_OPERAND_TYPE_IMMEDIATE) out.immediate = operand.imm.value.u;
   }
   add_flags(out, d);
+  out.helpers = helpers_of(d, out);
+  if (d.is({MNEMONIC(LEA)})) out.needless_reads = out.writes;
+  if (d.in({ZYDIS_CATEGORY_SHIFT}) || d.is({MNEMONIC(TEST)})) out.needless_reads = set_of(kZeroFlag);
+  if (d.is({MNEMONIC(INC), MNEMONIC(DEC)})) out.needless_reads = set_of(kCarryFlag);
   if (d.in({ZYDIS_CATEGORY_STRINGOP})) {
     out.steps |= out.address_reads;
     out.reads &= ~flags_of(ZYDIS_CPUFLAG_ZF);  // `repe` tests the flag that it has just set.

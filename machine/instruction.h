@@ -125,9 +125,12 @@ struct Instruction {
   bool loads = false;
   bool stores = false;
   bool uses_stack = false;
+  // Integer micro-operations beside the main one, as gem5 cracks the instruction.
+  uint8_t helpers = 0;
 
   RegisterSet reads = 0;  // As data.
   RegisterSet address_reads = 0;
+  RegisterSet needless_reads = 0;  // gem5 waits for these too, though it overwrites them.
   RegisterSet writes = 0;
   RegisterSet merges = 0;  // Written registers of which some old bits may survive.
   RegisterSet steps = 0;   // Pointers and counts that move by a constant, apart from the data.

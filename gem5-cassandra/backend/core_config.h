@@ -49,6 +49,9 @@ struct CoreConfig {
   // Branches that are a multiple of 64 KiB apart alias.
   uint32_t btb_entries = 4096;
   uint32_t btb_tag_bits = 4;
+  // Whether the embedded core has gem5's false dependencies. They bring its cycles closer to
+  // gem5's, and they hide leaks, so only timing runs have them.
+  bool false_dependencies = false;
 };
 
 }  // namespace seqct

@@ -52,12 +52,12 @@ std::unique_ptr<Observer> make() {
 }
 
 constexpr ObserverKind kObservers[] = {
-    {"full", "Every cache, TLB, predictor and BTU event, with its cycle", make<Everything>},
+    {"full", "Every cache, TLB, predictor and BTU event, with its cycle", make<Everything>, true},
     {"l1d", "The final contents of the L1 data cache", make<FinalCache<Level::kL1d>>},
     {"l1i", "The final contents of the L1 instruction cache", make<FinalCache<Level::kL1i>>},
     {"lines", "The sequence of code and data lines", make<Moves<kFetch, kLoad, kStore>>},
     {"pages", "The sequence of code and data pages", make<Moves<kTranslateCode, kTranslateData>>},
-    {"time", "The total number of cycles", make<TotalTime>},
+    {"time", "The total number of cycles", make<TotalTime>, true},
 };
 
 }  // namespace

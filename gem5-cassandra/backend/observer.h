@@ -21,6 +21,7 @@ struct ObserverKind {
   std::string_view name;
   std::string_view description;
   std::unique_ptr<Observer> (*make)();
+  bool sees_time = false;
 
   static std::span<const ObserverKind> all();
   static const ObserverKind& named(std::string_view name);

@@ -14,6 +14,10 @@ constexpr size_t kLoadPort = Ports::kKinds - 2, kStorePort = Ports::kKinds - 1;
 constexpr Cycle kLoadOverhead = 2;
 // From a load's fault to the squash.
 constexpr Cycle kFaultLatency = 400;
+// For fetch to learn that a branch which it waits for is taken.
+constexpr Cycle kRedirectLatency = 2;
+// A squash takes this long to reach the issue queue, and wrong-path instructions issue meanwhile.
+constexpr Cycle kSquashShadow = 3;
 // How far fetch runs ahead of a blocked dispatch.
 constexpr Cycle kFetchQueueCycles = 4;
 
@@ -44,7 +48,7 @@ HardwareRun Core::run(const Input& input, const Experiment& experiment) {
   issue_queue_.clear();
   store_queue_.clear();
   ports_.clear();
-  loads_that_wait_.reset();
+  store_sets_.clear();
   wrong_paths_.clear();
   rules_ = experiment.design->issue_rules ? experiment.design->issue_rules() : nullptr;
   if (rules_) rules_->reset(program);
@@ -106,11 +110,19 @@ void Core::step(const Step& step) {
     if (instruction.is_mark() && wrong_paths_.empty()) {
       rules_->mark(machine_.marked(), instruction.effect == Effect::kMarkSecret);
     }
-    earliest = std::max(earliest, rules_->earliest_issue(step, pipeline_.predictions_resolved + 1));
+    earliest = std::max(earliest, rules_->earliest_issue(step, pipeline_.predictions_resolved + kSquashShadow));
   }
-  const Cycle address = ready_at(instruction.address_reads, earliest);
+  Cycle address = ready_at(instruction.address_reads, earliest);
+  // On gem5 each byte that `rep movsb` loads is merged with the one before.
+  if (config_.false_dependencies && instruction.repeats && instruction.loads && instruction.memory[0].size < 4) {
+    address = std::max(address, pipeline_.repeated);
+  }
   Cycle operands = ready_at(instruction.reads | (instruction.merges & ~kFlagsAndState), earliest);
+  if (config_.false_dependencies) operands = ready_at(instruction.needless_reads, operands);
   issued_ = 0;
+  for (int i = 0; i < instruction.helpers && earliest < horizon_; ++i) {
+    ports_.take(static_cast<size_t>(Unit::kInteger), config_.integer.count, earliest);
+  }
   for (const Access& access : step.accesses) {
     if (access.reads) operands = std::max(operands, load(step, access, address));
   }
@@ -119,10 +131,11 @@ void Core::step(const Step& step) {
                 ? kNever
                 : compute(step, instruction.effect == Effect::kNone ? operands
                                                                     : std::max(operands, address));
+  if (instruction.repeats) pipeline_.repeated = result_;
   const bool writes = instruction.stores || instruction.effect == Effect::kFlush;
   // As on gem5, a store is one operation: loads can bypass it until it has its data too.
   const Cycle data = instruction.branch.is_call() ? 0 : result_;
-  const Cycle located = writes ? std::max(locate_store(step, address), data) : 0;
+  const Cycle located = writes ? std::max(locate_store(step, std::max(address, store_sets_.wait_of(instruction.pc()) + 1)), data) : 0;
   if (issued_ > dispatched + 1) issue_queue_.put(std::min(issued_, horizon_));
 
   if (coverage_ && !wrong_paths_.empty() && issued_ < horizon_) {
@@ -143,22 +156,23 @@ void Core::step(const Step& step) {
 
 bool Core::fetch(const Instruction& instruction) {
   Pipeline& p = pipeline_;
-  if (p.predictions_resolved >= p.fetch && p.fetch < horizon_ &&
+  if (p.predictions_resolved && p.predictions_resolved + kSquashShadow > p.fetch && p.fetch < horizon_ &&
       frontend_->enters_crypto(p.previous.pc, instruction.pc())) {
     const BranchKind via = p.previous.way_to(instruction.pc());
     if (coverage_) coverage_->reached_gate(via, speculation().source);
-    if (frontend_->gates(via)) redirect(p.predictions_resolved + 1);
+    if (frontend_->gates(via)) redirect(p.predictions_resolved + kSquashShadow);
   }
   p.previous = instruction.branch;
-  if (p.fetched >= config_.width) ++p.fetch, p.fetched = 0;
+  if (p.fetched >= config_.width) ++p.fetch, p.fetched -= config_.width;
   for (Address line : {line_of(instruction.pc()), line_of(instruction.next() - 1)}) {
     if (p.fetch >= horizon_) return false;
     if (std::exchange(p.fetch_line, line) == line) continue;
-    const Cycle arrival = hierarchy_.fetch(line, p.fetch);
-    if (arrival > p.fetch) p.fetch = arrival, p.fetched = 0;
+    // As on gem5, fetch holds one line, and asks for the next when it is done with that.
+    p.fetch = hierarchy_.fetch(line, p.fetch + (p.fetched != 0));
+    p.fetched = 0;
   }
   // An access to memory is a micro-operation of its own, unless it is all that happens.
-  p.fetched += instruction.loads + instruction.stores +
+  p.fetched += instruction.helpers + instruction.loads + instruction.stores +
                (instruction.unit != Unit::kMove || instruction.memory.empty());
   return p.fetch < horizon_;
 }
@@ -191,16 +205,14 @@ Cycle Core::issue(size_t port, uint32_t count, Cycle ready) {
 }
 
 Cycle Core::load(const Step& step, const Access& access, Cycle ready) {
-  if (!frontend_->allows_store_bypass() ||
-      loads_that_wait_[step.instruction.pc() % loads_that_wait_.size()]) {
-    ready = std::max(ready, pipeline_.stores_executed);
-  }
+  const Cycle stores = frontend_->allows_store_bypass() ? store_sets_.wait_of(step.instruction.pc()) : pipeline_.stores_executed;
+  ready = std::max(ready, stores + 1);
   Cycle cycle = issue(kLoadPort, config_.load_ports, ready);
   if (cycle == kNever) return kNever;
   cycle = hierarchy_.translate(access.range(), cycle);
   if (step.faults || cycle >= horizon_) return kNever;
   if (rules_ && !hierarchy_.holds(line_of(access.address))) {
-    cycle = std::max(cycle, rules_->earliest_miss(pipeline_.predictions_resolved + 1));
+    cycle = std::max(cycle, rules_->earliest_miss(pipeline_.predictions_resolved + kSquashShadow));
     if (cycle >= horizon_) return kNever;
   }
   // The cache is asked even when a store can answer, as §7.2 has it.
@@ -210,8 +222,8 @@ Cycle Core::load(const Step& step, const Access& access, Cycle ready) {
   if (match.bypasses && !frontend_->may_bypass(access.range(), match.bypassed)) {
     cycle = match.violation;
   } else if (match.bypasses) {
-    if (match.violation < horizon_) {
-      enter_wrong_path({pipeline_, sequence_ - 1, match.violation, {Source::kStl, step.instruction.pc()}});
+    if (const Cycle squash = match.violation + kSquashShadow - 1; squash < horizon_) {
+      enter_wrong_path({pipeline_, sequence_ - 1, squash, {Source::kStl, step.instruction.pc()}, {}, match.bypassed_pc});
     }
     substitution_.make(machine_, access, match.stale);
   }
@@ -229,7 +241,7 @@ Cycle Core::compute(const Step& step, Cycle ready) {
       ready = std::max(ready, pipeline_.stores_drained);
       [[fallthrough]];
     case Effect::kLoadFence:
-      return pipeline_.fence = std::min(kNever, std::max(ready, pipeline_.completed + 1));
+      return pipeline_.fence = std::min(kNever, std::max(ready, pipeline_.completed + kSquashShadow));
     case Effect::kTimestamp:  // `rdtscp` waits for older instructions, and `rdtsc` does not.
       if (instruction.writes & set_of(kRcx)) ready = std::max(ready, pipeline_.completed);
       break;
@@ -249,7 +261,9 @@ Cycle Core::compute(const Step& step, Cycle ready) {
   };
   switch (instruction.unit) {
     case Unit::kMultiplier:
-      return on(Unit::kMultiplier, config_.multiplier);
+      if (config_.false_dependencies) ready = std::max(ready, pipeline_.product);
+      pipeline_.product = on(Unit::kMultiplier, config_.multiplier);
+      return pipeline_.product + 1;
     case Unit::kDivider:
       return divide(step, ready);
     case Unit::kVector:
@@ -308,7 +322,7 @@ void Core::store(const Step& step, Cycle executed) {
     if (commits) p.stores_drained = std::max(p.stores_drained, hierarchy_.flush(line, p.commit));
     return;
   }
-  StoreQueue::Store store{{}, executed, p.commit};
+  StoreQueue::Store store{{}, step.instruction.pc(), executed, p.commit};
   for (const Access& access : step.accesses) {
     if (!access.writes || step.faults) continue;
     store.range = access.range();
@@ -320,6 +334,7 @@ void Core::store(const Step& step, Cycle executed) {
         std::max(p.stores_drained, hierarchy_.access(Kind::kStore, store.range, p.commit));
   }
   p.stores_executed = std::max(p.stores_executed, executed);
+  store_sets_.note_store(store.pc, std::min(executed, horizon_));
   store_queue_.put(p.stores++, store);
 }
 
@@ -352,19 +367,19 @@ void Core::branched(const Instruction& instruction, Address target) {
       bubble = config_.fetch_to_decode;
       break;
     case By::kExecution:
-      bubble = resolved - p.fetch;
+      bubble = resolved - p.fetch + (target != branch.fall_through) * kRedirectLatency;
       break;
   }
   if (bubble || next != branch.fall_through) redirect(p.fetch + bubble + 1);
 
   // A direct call that faults on a wrong path is skipped, so even its target may be wrong here.
-  const bool resolves = result_ + 1 < horizon_ || (branch.is_direct() && next == target);
+  const bool resolves = result_ + kSquashShadow < horizon_ || (branch.is_direct() && next == target);
   if (resolves && !branch.is_direct()) recorder_.record(Kind::kResolve, target, resolved);
   if (resolves && next == target) return resolve(in_flight, sequence_);
   if (resolves) {
     const Source source =
         in_flight.steering.by == By::kTrace ? Source::kBtu : source_of(branch.kind);
-    enter_wrong_path({p, sequence_, resolved + 1, {source, branch.pc}, in_flight});
+    enter_wrong_path({p, sequence_, resolved + kSquashShadow, {source, branch.pc}, in_flight});
   } else if (in_flight.steering.by == By::kExecution) {
     return squash();
   }
@@ -375,7 +390,6 @@ void Core::branched(const Instruction& instruction, Address target) {
 void Core::redirect(Cycle cycle) {
   pipeline_.fetch = cycle;
   pipeline_.fetched = 0;
-  pipeline_.fetch_line = 0;
 }
 
 void Core::follow(const BranchInFlight& in_flight, Address next) {
@@ -414,11 +428,11 @@ void Core::squash() {
   ++counters_.squashes;
   attribute(path.cause.origin);
   recorder_.record(Kind::kSquash, path.cause.origin, path.squash);
-  redirect(path.squash + 1);
+  redirect(path.squash);
   if (path.branch) {
     resolve(*path.branch, path.last_kept);
   } else if (path.cause.source == Source::kStl) {
-    loads_that_wait_.set(path.cause.origin % loads_that_wait_.size());
+    store_sets_.note_violation(path.cause.origin, path.store);
   } else if (path.cause.source == Source::kSequential && start_.interrupts_flush_btu) {
     frontend_->btu().flush(path.squash);
   }

@@ -3,13 +3,12 @@
 // from a checkpoint, and each of its instructions takes effect only if it issues before the squash.
 #pragma once
 
-#include <bitset>
-
 #include "gem5-cassandra/backend/backend.h"
 #include "gem5-cassandra/embedded/hierarchy.h"
 #include "gem5-cassandra/embedded/predictor.h"
 #include "gem5-cassandra/embedded/resources.h"
 #include "gem5-cassandra/embedded/store_queue.h"
+#include "gem5-cassandra/embedded/store_sets.h"
 #include "machine/injector.h"
 
 namespace seqct {
@@ -37,6 +36,8 @@ class Core : public Backend, private Driver, private BtuPort {
     Cycle dispatch = 0;
     Cycle commit = 0;
     uint32_t committed = 0;  // In that cycle.
+    Cycle product = 0;  // gem5 keeps a product in one register, which the next multiply reads.
+    Cycle repeated = 0;  // The result of the latest iteration of a `rep`.
     Cycle fence = 0;         // Nothing issues earlier.
     // The latest of each among the older instructions.
     Cycle completed = 0, predictions_resolved = 0, stores_executed = 0, stores_drained = 0;
@@ -54,7 +55,8 @@ class Core : public Backend, private Driver, private BtuPort {
     Sequence last_kept;
     Cycle squash;
     Speculation cause;
-    std::optional<BranchInFlight> branch;  // If that is the cause.
+    std::optional<BranchInFlight> branch;  // If that is the cause,
+    Address store = 0;  // or the store that was bypassed.
   };
 
   void step(const Step& step) override;
@@ -95,7 +97,7 @@ class Core : public Backend, private Driver, private BtuPort {
   IssueQueue issue_queue_;
   StoreQueue store_queue_;
   Ports ports_;
-  std::bitset<1024> loads_that_wait_;  // The memory dependence predictor, by pc.
+  StoreSets store_sets_;
   const TraceSet* traces_ = nullptr;
 
   Pipeline pipeline_;

@@ -86,7 +86,7 @@ Cycle Hierarchy::translate(Cache& tlb, Event::Kind kind, Address line, Cycle now
 Cycle Hierarchy::fetch(Address line, Cycle now) {
   now = translate(itlb_, kTranslateCode, line, now);
   recorder_.record(kFetch, line, now);
-  return read(kL1i, line, now) - latency(kL1i);
+  return read(kL1i, line, now);
 }
 
 Cycle Hierarchy::translate(Range range, Cycle now) {

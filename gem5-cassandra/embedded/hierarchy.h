@@ -17,7 +17,6 @@ class Hierarchy {
 
   void reset(const StartState& start, std::span<const Slot> slots);
 
-  // A hit takes no time here: the pipeline's depth covers it.
   Cycle fetch(Address line, Cycle now);
   Cycle translate(Range range, Cycle now);
   Cycle access(Event::Kind kind, Range range, Cycle now);

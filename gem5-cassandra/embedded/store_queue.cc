@@ -49,6 +49,7 @@ StoreQueue::Match StoreQueue::match(uint64_t stores, Range load, Cycle now,
     if (!match.bypasses) {
  memory.read(load.begin, std::span(match.stale).first(load.size()));
  match.bypassed = store.range;
+match.bypassed_pc = store.pc;
 }
     match.bypasses = true;
     match.violation = std::min(match.violation, store.executed + 1);

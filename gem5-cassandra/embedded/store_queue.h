@@ -16,6 +16,7 @@ class StoreQueue {
 
   struct Store {
     Range range;
+    Address pc;
     Cycle executed;
     Cycle drained;  // When it leaves the queue.
     Value overwritten;
@@ -27,6 +28,7 @@ class StoreQueue {
     // The load runs ahead of an overlapping store, and reads `stale` until `violation`.
     bool bypasses = false;
     Range bypassed;  // The youngest such store.
+    Address bypassed_pc = 0;
     Cycle violation = kNever;
     Value stale;
   };

@@ -52,6 +52,14 @@ inline std::string mnemonic_of(const DynInstPtr& inst) {
   return (inst->macroop ? inst->macroop : inst->staticInst)->getName();
 }
 
+// The microcode of `rep movs`, `stos` and `lods` decides once before the first iteration and once
+// after each, exactly as often as the instruction's trace has outcomes.
+inline bool is_counted_repeat(const DynInstPtr& inst) {
+  if (!inst->macroop || !inst->isCondCtrl() || !is_microbranch(inst)) return false;
+  const std::string name = mnemonic_of(inst);
+  return name.starts_with("movs") || name.starts_with("stos") || name.starts_with("lods");
+}
+
 inline BranchKind branch_kind_of(const DynInstPtr& inst) {
   using enum BranchKind;
   if (inst->isCondCtrl()) return kConditional;

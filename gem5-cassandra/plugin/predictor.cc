@@ -8,14 +8,6 @@ namespace {
 using By = Steering::By;
 using gem5::ThreadID;
 
-// The microcode of `rep movs`, `stos` and `lods` decides once before the first iteration and once
-// after each, exactly as often as the instruction's trace has outcomes.
-bool is_counted_repeat(const DynInstPtr& inst) {
-  if (!inst->macroop || !inst->isCondCtrl()) return false;
-  const std::string name = mnemonic_of(inst);
-  return name.starts_with("movs") || name.starts_with("stos") || name.starts_with("lods");
-}
-
 PcState taken_side(const DynInstPtr& inst) { return inst->branchTarget()->as<PcState>(); }
 
 // For such a microbranch: whether being taken means another iteration.

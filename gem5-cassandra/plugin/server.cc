@@ -7,6 +7,8 @@
 #include <csignal>
 #include <cstring>
 
+#include "gem5-cassandra/plugin/rewind.h"
+
 namespace seqct {
 namespace {
 
@@ -28,16 +30,20 @@ std::optional<std::string> in_child(Work work) noexcept {
   return WTERMSIG(status) == SIGPROF ? "gem5 hung" : std::string("gem5 died: ") + strsignal(WTERMSIG(status));
 }
 
+// Whatever goes wrong here does so with a request unanswered.
 void serve_program(const Channel& channel, Cpu& cpu, const Caches& caches, const LoadRequest& load) {
-  Guest guest(cpu, load);
+  if (channel.program_is_over()) return;
+  // Nothing here is destroyed: it is rewound, or the process ends.
+  const auto receive = [&] { return new RunRequest(channel.receive_request().value().run.value()); };
+  const RunRequest* request = receive();
+  Guest& guest = *new Guest(cpu, load);
   auto* predictor = dynamic_cast<CassandraPredictor*>(cpu.fetch.branchPred);
-  while (!channel.program_is_over()) {
-    const RunRequest request = channel.receive_request().value().run.value();
-    const auto failure = in_child([&] {
-      // It is never destroyed: the process ends first.
-      channel.send((new Watcher(cpu, caches, predictor, guest, load, request))->run());
-    });
-    if (failure) channel.send(HardwareRun{{{Ending::Kind::kCrash, 0, *failure}}});
+  remember_memory();
+  while (true) {
+    channel.send((new Watcher(cpu, caches, predictor, guest, load, *request))->run());
+    rewind_memory();
+    if (channel.program_is_over()) return;
+    request = receive();
   }
 }
 
@@ -49,7 +55,9 @@ void serve(int socket, Cpu& cpu, const Caches& caches) {
   const Channel channel(socket);
   channel.send(HardwareRun{});  // Says that gem5 has started.
   while (const std::optional<Request> request = channel.receive_request()) {
-    if (in_child([&] { serve_program(channel, cpu, caches, request->load.value()); })) return;
+    while (const auto failure = in_child([&] { serve_program(channel, cpu, caches, request->load.value()); })) {
+      if (!channel.send(HardwareRun{{{Ending::Kind::kCrash, 0, *failure}}})) return;
+    }
   }
 }
 

@@ -1,5 +1,5 @@
-// Answers a Gem5Backend. Each program, and then each case, runs in a fork of this process, so that
-// every case starts from the very same state and a crash or hang takes nothing else with it.
+// Answers a Gem5Backend. Each program runs in a fork of this process, which is rewound after each
+// case. So every case starts from the very same state, and a crash or hang takes only one with it.
 #pragma once
 
 #include "gem5-cassandra/plugin/watcher.h"

@@ -114,7 +114,10 @@ void Watcher::committed(const DynInstPtr& inst) {
   if (pc_of(inst) == program_.exit) return finish(Ending::Kind::kFinished);
   run_.counters.cycles = cpu_.curCycle();
   if (inst->isStore()) guest_.note_store({inst->effAddr, inst->effAddr + inst->effSize});
-  run_.outcome.instructions += ends_instruction(inst);
+  // A `rep` counts once for each decision, as on the model.
+  const bool repeats = is_counted_repeat(inst);
+  run_.outcome.instructions += repeats || (ends_instruction(inst) && !std::exchange(in_repeat_, false));
+  in_repeat_ |= repeats;
   if (run_.outcome.instructions == program_.stop_after) return finish(Ending::Kind::kFinished);
   if (run_.outcome.instructions > program_.instruction_limit) {
     finish(Ending::Kind::kTimeout, "still running on gem5 at the instruction limit");

@@ -45,6 +45,7 @@ class Watcher {
   Recorder recorder_;
   HardwareRun run_;
   bool finished_ = false;
+  bool in_repeat_ = false;
 
   DynInstPtr last_fetched_, last_committed_;
   DynInstPtr executing_;  // A memory access whose address is not yet known.

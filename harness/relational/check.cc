@@ -22,7 +22,7 @@ class Judge {
     const auto& [a, b] = expected.runs;
     note_suspects(a.secret_sites, pair);
     note_suspects(b.secret_sites, pair);
-    note_suspects(a.secret_divisions, pair);
+    if (tester_.observer().sees_time) note_suspects(a.secret_divisions, pair);
     if (!expected.equivalent()) report_differences(pair, expected);
     if (!expected.finished()) {
       result_.tally.unjudged_cases += 2;
