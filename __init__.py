@@ -20,6 +20,8 @@ _MODULES = {
     "check": "harness.check",
     "evaluate": "harness.evaluate",
     "trace": "harness.trace",
+    "harden": "mitigations.harden",
+    "verify": "mitigations.fence.verify",
     "faults": "harness.faults",
     "leakage": "harness.leakage.bounds",
     "minimize": "harness.minimize",

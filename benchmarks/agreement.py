@@ -17,7 +17,8 @@ def _causes(backend: str, seed: int, cases: int, number: int) -> list[str]:
     outcome = engine.test("fuzz", Options(design="baseline", backend=backend).settings(), batch)
     causes = (each["cause"] for each in outcome["findings"].values())
     return sorted(
-        f"{c['source']} {c['transmitter']}" if c["kind"] == "violation" else c["kind"] for c in causes
+        f"{c['source']} {c['transmitter']}" if c["kind"] == "violation" else c["kind"]
+        for c in causes
     )
 
 
@@ -28,7 +29,7 @@ def _compare(seed: int, cases: int, number: int) -> list[list[str]]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--programs", type=int, default=2000)
-    parser.add_argument("--cases", type=int, default=48, help="for each program")
+    parser.add_argument("--cases", type=int, default=64, help="for each program")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--jobs", type=int, default=Options().jobs)
     parser.add_argument("--list", action="store_true", help="print each disagreement")
@@ -43,11 +44,17 @@ def main() -> None:
             only["gem5" if gem5 else "embedded"][(embedded or gem5)[0]] += 1
             if given.list:
                 print(number, embedded, gem5)
-    rows = [(name, confusion[leaks, True], confusion[leaks, False]) for name, leaks in (("embedded leaks", True), ("embedded does not", False))]
+    rows = [
+        (name, confusion[leaks, True], confusion[leaks, False])
+        for name, leaks in (("embedded leaks", True), ("embedded does not", False))
+    ]
     print(*table(("", "gem5 leaks", "gem5 does not"), rows), sep="\n")
     print(f"Agreement: {(confusion[True, True] + confusion[False, False]) / given.programs:.1%}")
     for backend, causes in only.items():
-        print(f"Only on {backend}:", ", ".join(f"{cause} {count}" for cause, count in causes.most_common()))
+        print(
+            f"Only on {backend}:",
+            ", ".join(f"{cause} {count}" for cause, count in causes.most_common()),
+        )
 
 
 if __name__ == "__main__":

@@ -35,7 +35,8 @@ struct Contract {
   int window = 256;
   size_t nesting = 2;
 
-  // From "OBSERVATION-EXECUTION", or the other way round; `seq` may be left out. Throws std::invalid_argument.
+  // From "OBSERVATION-EXECUTION", or the other way round; `seq` may be left out. Throws
+  // std::invalid_argument.
   static Contract named(std::string_view name);
   std::string name() const;
 };

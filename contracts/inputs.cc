@@ -2,7 +2,9 @@
 
 namespace seqct {
 Input random_input(const Program& program, Random& random) {
-  Input input{.bytes = Bytes(input_size(program.slots)), .secret_seed = random.next(), .public_seed = random.next()};
+  Input input{.bytes = Bytes(input_size(program.slots)),
+              .secret_seed = random.next(),
+              .public_seed = random.next()};
   random.fill(input.bytes);
   for_each_slot(program.slots, input.bytes, [&](const Slot& slot, auto bytes) {
     if (slot.secrecy == Secrecy::kPublic && !slot.in_register) random.narrow(bytes);
@@ -39,7 +41,8 @@ Input boost(const Program& program, const Input& input, std::span<const Taint::W
     for (const Taint::Word& word : free_words) {
       if (!(word.label & exposed) || word.in_register != slot.in_register) continue;
       if (slot.in_register && word.address != slot.address) continue;
-      const Address end = slot.in_register ? slot.range().end : std::min(word.address + 8, slot.range().end);
+      const Address end =
+          slot.in_register ? slot.range().end : std::min(word.address + 8, slot.range().end);
       for (Address at = std::max(word.address, slot.address); at < end; ++at) {
         bytes[at - slot.address] = original[at - slot.address];
       }

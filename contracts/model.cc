@@ -48,7 +48,8 @@ ContractRun Model::run_with_taint(const Input& input) {
 void Model::step(const Step& step) {
   const Instruction& instruction = step.instruction;
   substitution_.undo(machine_);
-  if (const Access* victim = contract_.execution.injects && !machine_.depth() ? injector_.victim_of(step) : nullptr) {
+  if (const Access* victim =
+          contract_.execution.injects && !machine_.depth() ? injector_.victim_of(step) : nullptr) {
     enter_wrong_path();
     substitution_.make(machine_, *victim, injector_.value_for(*victim));
   }

@@ -105,7 +105,9 @@ uint64_t Taint::secret_bits_of(const MemoryOperand& operand) const {
   if (operand.bit_index != kNoRegister) return ~uint64_t{0};
   const bool doubles = operand.base == operand.index && operand.scale == 1;
   const Address segment = operand.thread_local_base ? machine_.program().registers.fs_base : 0;
-  return (partial({doubles ? uint8_t{kNoRegister} : operand.base, 0, 8}) + Partial{operand.displacement + segment} + partial({operand.index, 0, 8}) * (doubles ? 2 : operand.scale))
+  return (partial({doubles ? uint8_t{kNoRegister} : operand.base, 0, 8}) +
+          Partial{operand.displacement + segment} +
+          partial({operand.index, 0, 8}) * (doubles ? 2 : operand.scale))
       .secret;
 }
 
@@ -201,8 +203,10 @@ Exposure Taint::step(const Step& step) {
     }
   }
   if (step.faults) return exposure;
-  if (instruction.is_mark() && checkpoints_.empty() && machine_.memory().allows(machine_.marked(), true)) {
-    store(machine_.marked(), {}, instruction.effect == Effect::kMarkSecret ? kSecretLabel : kPublicLabel);
+  if (instruction.is_mark() && checkpoints_.empty() &&
+      machine_.memory().allows(machine_.marked(), true)) {
+    store(machine_.marked(), {},
+          instruction.effect == Effect::kMarkSecret ? kSecretLabel : kPublicLabel);
   }
 
   Value value{};

@@ -21,11 +21,17 @@ def instructions_of(program: Message) -> list[Message]:
 
 def gadget_of(case: Message, finding: Finding, design: str) -> str:
     sandbox = Sandbox()
-    story = f"Minimised from finding {finding.id}: on {design}, a leak through {finding.source} by a {finding.transmitter}."
+    story = f"Minimised from finding {finding.id}: on {design}, "
+    story += f"a leak through {finding.source} by a {finding.transmitter}."
     for each in differences(case, sandbox)["differences"]:
         story += f" It shows when {each['where']} is {each['first']} and then {each['second']}."
     header = [f"// {line}" for line in textwrap.wrap(story, 97)]
-    header += ["// expect: leak", "#define SANDBOX", *_registers(case), '#include "gadgets/gadget.h"']
+    header += [
+        "// expect: leak",
+        "#define SANDBOX",
+        *_registers(case),
+        '#include "gadgets/gadget.h"',
+    ]
     return "\n".join([*header, *_code(case, sandbox), "END", *_data(case, sandbox), ""])
 
 
@@ -46,7 +52,10 @@ def _code(case: Message, sandbox: Sandbox) -> list[str]:
     instructions = instructions_of(program)
     targets = sorted({each["target"] for each in instructions} - {0})
     labels = {target: f".L{number}" for number, target in enumerate(targets)}
-    notes = {cause["origin"]: f"Speculation begins here ({cause['source']}).", cause["pc"]: "Leaks."}
+    notes = {
+        cause["origin"]: f"Speculation begins here ({cause['source']}).",
+        cause["pc"]: "Leaks.",
+    }
     lines, was_crypto, end = [], None, instructions[0]["pc"]
     for number, each in enumerate(instructions):
         pc = each["pc"]
@@ -57,7 +66,9 @@ def _code(case: Message, sandbox: Sandbox) -> list[str]:
             lines += ["", f"{'CRYPTO' if crypto else 'FUNCTION'} part{number}"]
         if pc == program["registers"]["pc"]:
             lines.append("gadget:")
-        lines += [f"{labels.pop(target)}:" for target in targets if target <= pc and target in labels]
+        lines += [
+            f"{labels.pop(target)}:" for target in targets if target <= pc and target in labels
+        ]
         text = _symbolic(each, targets, sandbox)
         lines.append(f"{_INDENT}{text:<52} // {notes[pc]}" if pc in notes else _INDENT + text)
         was_crypto, end = crypto, each["next"]

@@ -45,7 +45,9 @@ class Allowance:
     programs_per_batch: int
 
 
-def stream(options: Options, plan: Plan, allowance: Allowance, folder: Path, cluster: str | None = None) -> Stream:
+def stream(
+    options: Options, plan: Plan, allowance: Allowance, folder: Path, cluster: str | None = None
+) -> Stream:
     """`folder` is for the engine's own files."""
     if plan.engine == "afl":
         return driver.run(options, plan.features, allowance.cases, allowance.is_over, folder)
@@ -60,7 +62,12 @@ def _batches(options: Options, plan: Plan, allowance: Allowance) -> Iterator[Mes
     program, left = allowance.first_program, allowance.cases
     while (left is None or left > 0) and not allowance.is_over():
         cases = size if left is None else min(size, left)
-        yield {"seed": options.seed, "first_program": program, "cases": cases, "features": plan.features}
+        yield {
+            "seed": options.seed,
+            "first_program": program,
+            "cases": cases,
+            "features": plan.features,
+        }
         program += allowance.programs_per_batch
         left = left and left - cases
 
@@ -75,6 +82,8 @@ def _run_batch(options: Options, plan: Plan, batch: Message) -> Message:
         code = [plan.test_cases[number % len(plan.test_cases)] for number in programs_in(batch)]
         batch = batch | {"revizor_code": code}
     elif plan.engine == "revizor":
-        batch = batch | {"revizor_code": client.generate(options.seed, programs_in(batch), plan.generator)}
+        batch = batch | {
+            "revizor_code": client.generate(options.seed, programs_in(batch), plan.generator)
+        }
     outcome: Message = engine.test("fuzz", options.settings(), batch)
     return outcome

@@ -9,13 +9,13 @@ from typing import Unpack
 
 from seqct.harness import engine
 from seqct.harness.engine import Message
-from seqct.harness.options import Options, SharedOptions, StrPath, require_positive
-from seqct.harness.results import Finding, Result, Tally, summarise
 from seqct.harness.errors import UsageError
+from seqct.harness.options import Options, SharedOptions, StrPath, require_positive
 from seqct.harness.protect import Protection, regions_to_protect
-from seqct.harness.trace_file import TraceFile
+from seqct.harness.results import Finding, Result, Tally, summarise
 from seqct.harness.store import Store, reading
 from seqct.harness.target import Target, Victim
+from seqct.harness.trace_file import TraceFile
 from seqct.harness.workers import run_alone
 
 _FUNCTIONS_SHOWN = 8
@@ -88,7 +88,9 @@ def _stored_traces(victim: Victim) -> Message | None:
     file = None if victim.problem else TraceFile.find(target.traces, victim.process, target.entry)
     if not file:
         if target.mode and not victim.problem:
-            raise UsageError(f"the mode '{target.mode}' needs traces: write them with `seqct trace`")
+            raise UsageError(
+                f"the mode '{target.mode}' needs traces: write them with `seqct trace`"
+            )
         return None
     with reading(target.traces or target.elf):
         mode = file.mode(target.mode)
@@ -98,10 +100,16 @@ def _stored_traces(victim: Victim) -> Message | None:
     return traces
 
 
-def run_check(program: Message, options: Options, cases: int | None, traces: Message | None = None) -> Message:
+def run_check(
+    program: Message, options: Options, cases: int | None, traces: Message | None = None
+) -> Message:
     """The engine's CheckResult."""
     pairs = cases and (cases + 1) // 2
-    budget = {"fewest_pairs": pairs, "most_pairs": pairs} if pairs else _BUDGETS["lvi" if options.lvi else options.backend]
+    budget = (
+        {"fewest_pairs": pairs, "most_pairs": pairs}
+        if pairs
+        else _BUDGETS["lvi" if options.lvi else options.backend]
+    )
     outcome: Message = engine.test(
         "check", options.settings(), program, budget | {"seed": options.seed}, traces
     )

@@ -2,7 +2,7 @@
 
 import argparse
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import seqct
@@ -42,6 +42,45 @@ def _add_target(parser: argparse.ArgumentParser) -> None:
     add("--max-instructions", type=int, metavar="N", help="for one run; default 100,000,000")
 
 
+_RETURNS: dict[str, Any] = {
+    "metavar": "FORM",
+    "help": "of a fenced return: jump (default) or guarded",
+}
+
+
+def _add_harden(parser: argparse.ArgumentParser) -> None:
+    defences = parser.add_subparsers(dest="defence", required=True, metavar="DEFENCE")
+
+    def defence(name: str, job: str, source: str) -> Callable[..., object]:
+        sub = defences.add_parser(
+            name, help=job, description=job, argument_default=argparse.SUPPRESS
+        )
+        sub.add_argument("source", metavar=source)
+        sub.add_argument("-o", dest="output", required=True, metavar="OUT", help="the replacement")
+        sub.add_argument("--json", action="store_true", help="print the result as one JSON object")
+        return sub.add_argument
+
+    names: dict[str, Any] = {"action": "append", "metavar": "NAME"}
+    flags: dict[str, Any] = {
+        "action": "append",
+        "metavar": "FLAG",
+        "help": "such as --cflag=-Iinclude",
+    }
+    add = defence("lut", "make table look-ups independent of the cache line", "FILE.c")
+    add("--table", **names, required=True, help="repeatable")
+    add("--form", metavar="NAME", help="lines (default), seclut-6 or seclut-8")
+    add("--cflag", dest="cflags", **flags)
+    add = defence("pages", "make the sequence of pages independent of secrets", "FILE.c")
+    add("--table", **names, help="repeatable")
+    add("--secret", **names, help="a variable or parameter that decides branches; repeatable")
+    add("--public", **names, help="a variable or parameter that is not secret; repeatable")
+    add("--no-optimise", dest="optimise", action="store_false", help="multiplex everything")
+    add("--cflag", dest="flags", **flags)
+    add = defence("fence", "fence loads and branches against load value injection", "FILE.s")
+    add("--mode", metavar="NAME", help="full (default), every-load or return-only")
+    add("--returns", **_RETURNS)
+
+
 def parser() -> argparse.ArgumentParser:
     top = argparse.ArgumentParser(
         prog="seqct",
@@ -77,7 +116,9 @@ def parser() -> argparse.ArgumentParser:
     faults = verb("faults", "plant each known fault in the defence, and fuzz for it")
     faults.add_argument("--engine", **engines)
     faults.add_argument("--cases", type=int, metavar="N", help="at most this many for each fault")
-    faults.add_argument("--time", type=float, metavar="SECONDS", help="of CPU for each; default 120")
+    faults.add_argument(
+        "--time", type=float, metavar="SECONDS", help="of CPU for each; default 120"
+    )
 
     check = verb("check", "test a function of your own binary")
     _add_target(check)
@@ -92,7 +133,12 @@ def parser() -> argparse.ArgumentParser:
 
     evaluate = verb("evaluate", "cycles per design on the crypto workloads")
     evaluate.add_argument("--workload", action="append", metavar="LIBRARY/NAME", help="repeatable")
-    evaluate.add_argument("--study", action="append", metavar="NAME", help="designs, mixes, btu-size or context-switches; default all")
+    evaluate.add_argument(
+        "--study",
+        action="append",
+        metavar="NAME",
+        help="designs, mixes, btu-size or context-switches; default all",
+    )
 
     leakage = verb("leakage", "bits that a function leaks to each cache and page attacker")
     _add_target(leakage)
@@ -107,11 +153,21 @@ def parser() -> argparse.ArgumentParser:
         leakage.add_argument(option, type=int, metavar="N", help=text)
 
     verb("gadgets", "run the gadget suites on every design").add_argument("--suite", **suites)
+    attack = verb("attack", "run proofs of concept that recover a secret, on every design")
+    attack.add_argument("name", nargs="?", metavar="NAME", help="an attack or a suite; default all")
+    attack.add_argument(
+        "--secret-hex", metavar="HEX", help="default: 16 random bytes from the seed"
+    )
     replay = verb("replay", "reproduce a stored finding")
     replay.add_argument("finding", metavar="FINDING", help="its folder, or a Revizor test case")
     replay.add_argument("--inputs", nargs="+", metavar="FILE.bin", help="for a Revizor test case")
     replay.add_argument("--config", **config)
     verb("minimize", "shrink a stored finding").add_argument("finding", metavar="FINDING")
+    verify = verb("verify", "list the instructions of a binary that LVI fencing leaves open", False)
+    verify.add_argument("elf", metavar="ELF", help="an object file, executable or shared library")
+    verify.add_argument("--function", action="append", metavar="GLOB", help="default: all")
+    verify.add_argument("--returns", **_RETURNS)
+    _add_harden(verb("harden", "software defences", False))
     verb("report", "render stored results again", False).add_argument("folder", metavar="DIR")
     verb("doctor", "show what is installed, and what can be chosen", False)
     return top
@@ -120,7 +176,7 @@ def parser() -> argparse.ArgumentParser:
 def main(arguments: Sequence[str]) -> int:
     options = vars(parser().parse_args(arguments))
     verb, as_json = options.pop("verb"), options.pop("json", False)
-    if verb not in ("report", "doctor"):
+    if verb not in ("report", "doctor", "harden", "verify"):
         options["progress"] = True
     try:
         result = getattr(seqct, verb)(**options)

@@ -43,7 +43,11 @@ class Segment:
 
 def _holding(symbols: list[Symbol], address: int) -> Symbol | None:
     index = bisect.bisect(symbols, address, key=lambda each: each.address)
-    return symbols[index - 1] if index and address < symbols[index - 1].address + symbols[index - 1].size else None
+    return (
+        symbols[index - 1]
+        if index and address < symbols[index - 1].address + symbols[index - 1].size
+        else None
+    )
 
 
 class Elf:
@@ -166,7 +170,9 @@ class Elf:
 
     @functools.cached_property
     def _objects(self) -> list[Symbol]:
-        objects = (each for each in self.symbols if each.size and each.kind in ("STT_OBJECT", "STT_NOTYPE"))
+        objects = (
+            each for each in self.symbols if each.size and each.kind in ("STT_OBJECT", "STT_NOTYPE")
+        )
         return sorted(objects, key=lambda each: each.address)
 
     def function_at(self, address: int) -> Symbol | None:

@@ -21,7 +21,8 @@ NLOHMANN_JSON_SERIALIZE_ENUM(BranchReport::Status,
                               {BranchReport::Status::kTooIrregular, "too-irregular"}})
 
 SEQCT_FIELDS(BranchReport, pc, status, executions, vanilla_size)
-SEQCT_FIELDS(Analysis, traces, branches, runs, instructions, ending, recording_seconds, compression_seconds)
+SEQCT_FIELDS(Analysis, traces, branches, runs, instructions, ending, recording_seconds,
+             compression_seconds)
 SEQCT_FIELDS(CheckBudget, seed, instructions, fewest_pairs, most_pairs)
 SEQCT_FIELDS(CheckResult, tally, findings, traces, branches)
 SEQCT_FIELDS(Runs, inputs, outputs, start, injection, seed, unverifiable)
@@ -66,7 +67,11 @@ auto function(Result (*function)(Arguments...)) {
 
 json catalogue() {
   json result{{"core", CoreConfig{}}, {"cases_per_program", kCasesPerProgram}};
-  result["sandbox"] = {{"code", sandbox::kCode}, {"constants", sandbox::kConstants}, {"public", sandbox::kPublic}, {"secrets", sandbox::kSecrets}, {"stack", sandbox::kStack}};
+  result["sandbox"] = {{"code", sandbox::kCode},
+                       {"constants", sandbox::kConstants},
+                       {"public", sandbox::kPublic},
+                       {"secrets", sandbox::kSecrets},
+                       {"stack", sandbox::kStack}};
   result["btu_bits_per_entry"] = kBitsPerEntry;
   result["data_registers"] = sandbox::kDataRegisters;
   // In the order in which gem5 takes them: eax, ebx, edx, ecx.
@@ -75,13 +80,17 @@ json catalogue() {
     result["designs"].push_back({{"name", design.name},
                                  {"description", design.description},
                                  {"leaks_through", design.leaks_through},
-{"runs_on_gem5", !design.issue_rules}});
+                                 {"runs_on_gem5", !design.issue_rules}});
   }
   for (const Fault& fault : Fault::all()) {
     constexpr const char* triggers[] = {"none", "interrupts", "context switches"};
-    result["faults"].push_back({{"name", fault.name}, {"description", fault.description},
-        {"design", fault.design}, {"contract", fault.contract}, {"observer", fault.observer},
-        {"trace_procedure", fault.procedure}, {"trigger", triggers[static_cast<int>(fault.trigger)]}});
+    result["faults"].push_back({{"name", fault.name},
+                                {"description", fault.description},
+                                {"design", fault.design},
+                                {"contract", fault.contract},
+                                {"observer", fault.observer},
+                                {"trace_procedure", fault.procedure},
+                                {"trigger", triggers[static_cast<int>(fault.trigger)]}});
   }
   for (size_t point = 0; point < Coverage::kSize; ++point) {
     result["coverage"].push_back(Coverage::name_of(point));
@@ -110,7 +119,9 @@ json disassemble_all(const Bytes& bytes, Address address) {
   for (size_t offset = 0; offset < bytes.size();) {
     const auto rest = std::span(bytes).subspan(offset);
     const Instruction instruction = decode(rest, address + offset);
-    result.push_back({{"pc", instruction.pc()}, {"next", instruction.next()}, {"text", disassemble(rest, instruction.pc())},
+    result.push_back({{"pc", instruction.pc()},
+                      {"next", instruction.next()},
+                      {"text", disassemble(rest, instruction.pc())},
                       {"target", instruction.relative_target}});
     offset = instruction.next() - address;
   }
@@ -146,10 +157,10 @@ NB_MODULE(_engine, module) {
              new (self) Tester(unpack<Settings>(view(settings)));
            })
       .def("analyse", method(analyse_program))
-.def("test_inputs", method(test_inputs))
-.def("minimize", method(minimize))
-.def("footprint", method(footprint))
-.def("fuzz", method(fuzz))
+      .def("test_inputs", method(test_inputs))
+      .def("minimize", method(minimize))
+      .def("footprint", method(footprint))
+      .def("fuzz", method(fuzz))
       .def("check", method(check))
       .def("replay", method(replay))
       .def("measure", method(measure))

@@ -16,10 +16,19 @@ from seqct.harness.timing import WORKLOADS, Job, Timing, time_job
 from seqct.harness.workers import run_in_order
 
 PAPERS_WORKLOADS = tuple(
-    f"bearssl/{name}" for name in ("rsa2048", "c25519", "des", "aes_ct", "chacha20", "poly1305", "sha256")
+    f"bearssl/{name}"
+    for name in ("rsa2048", "c25519", "des", "aes_ct", "chacha20", "poly1305", "sha256")
 )
 STUDIES = ("designs", "mixes", "btu-size", "context-switches")
-_DESIGNS = ("baseline", "cassandra", "cassandra+stl", "stall", "spt", "prospect", "cassandra+prospect")
+_DESIGNS = (
+    "baseline",
+    "cassandra",
+    "cassandra+stl",
+    "stall",
+    "spt",
+    "prospect",
+    "cassandra+prospect",
+)
 _CRYPTO_PERCENTS = (10, 25, 50, 75, 100)
 _BTU_ENTRIES = (1, 2, 4, 8, 16, 32, 64)
 _SWITCH_PERIODS = (1_000, 10_000, 100_000)
@@ -55,13 +64,20 @@ class Evaluation:
         for study in dict.fromkeys(row.study for row in self.results):
             cells: dict[str, dict[str, float]] = {}
             for row in (row for row in self.results if row.study == study):
-                cells.setdefault(row.workload + " (sampled)" * row.sampled, {})[row.series] = row.relative
+                cells.setdefault(row.workload + " (sampled)" * row.sampled, {})[row.series] = (
+                    row.relative
+                )
             series = list(dict.fromkeys(name for each in cells.values() for name in each))
             cells["geometric mean"] = {
-                name: statistics.geometric_mean(each[name] for each in cells.values() if name in each)
+                name: statistics.geometric_mean(
+                    each[name] for each in cells.values() if name in each
+                )
                 for name in series
             }
-            rows = ([name, *(f"{each.get(key, 0):.3f}" for key in series)] for name, each in cells.items())
+            rows = (
+                [name, *(f"{each.get(key, 0):.3f}" for key in series)]
+                for name, each in cells.items()
+            )
             lines += [f"Cycles relative to baseline, on the {self.backend} backend"]
             lines += [*table([study, *series], rows), ""]
         bits = ", ".join(f"{entries}: {bits:,}" for entries, bits in self.btu_bits.items())
@@ -82,7 +98,10 @@ def workload_names() -> tuple[str, ...]:
 
 
 def evaluate(
-    *, workload: Sequence[str] = PAPERS_WORKLOADS, study: Sequence[str] = (), **shared: Unpack[SharedOptions]
+    *,
+    workload: Sequence[str] = PAPERS_WORKLOADS,
+    study: Sequence[str] = (),
+    **shared: Unpack[SharedOptions],
 ) -> Evaluation:
     """Runs every study that the backend can. With `design`, only that one beside the baseline."""
     options = Options(**shared)
@@ -123,7 +142,11 @@ def run_studies(
         if problem := timing.problem or baseline.problem:
             reasons.append(f"{where}: {problem}")
             continue
-        reasons += [f"{where}: its output is not the test vector"] if timing.output_is_right is False else []
+        reasons += (
+            [f"{where}: its output is not the test vector"]
+            if timing.output_is_right is False
+            else []
+        )
         cycles = timing.counts["cycles"]
         rows.append(
             Row(
@@ -145,17 +168,27 @@ def run_studies(
 
 
 def _baseline_of(job: Job) -> Job:
-    return replace(job, options=replace(job.options, design="baseline", fault="", btu_entries=0, btu_associativity=0))
+    return replace(
+        job,
+        options=replace(
+            job.options, design="baseline", fault="", btu_entries=0, btu_associativity=0
+        ),
+    )
 
 
-def _points(study: str, options: Options, targets: dict[str, Target], designs: Sequence[str]) -> list[_Point]:
+def _points(
+    study: str, options: Options, targets: dict[str, Target], designs: Sequence[str]
+) -> list[_Point]:
     if study == "mixes":
         return _mixes(options)
     sampled = options.backend == "gem5"
     variants = {design: (replace(options, design=design), 0) for design in designs}
     if study == "btu-size":
         sampled = True
-        variants = {f"{n} entries": (replace(options, btu_entries=n, btu_associativity=0), 0) for n in _BTU_ENTRIES}
+        variants = {
+            f"{n} entries": (replace(options, btu_entries=n, btu_associativity=0), 0)
+            for n in _BTU_ENTRIES
+        }
     elif study == "context-switches":
         sampled = True
         variants = {f"every {period:,}": (options, period) for period in _SWITCH_PERIODS}
@@ -168,11 +201,15 @@ def _points(study: str, options: Options, targets: dict[str, Target], designs: S
 
 def _mixes(options: Options) -> list[_Point]:
     """The shares are of instructions."""
-    target = Target(elf=WORKLOADS / "mixes/mix.elf", entry="workload", secret=("key",), crypto=("br_*",))
+    target = Target(
+        elf=WORKLOADS / "mixes/mix.elf", entry="workload", secret=("key",), crypto=("br_*",)
+    )
     points = []
     for curve, name in enumerate(("chacha20", "c25519")):
         alone, mixed = (
-            time_job(Job(target, options, values={"use_curve": curve, "sandbox_rounds": rounds})).instructions
+            time_job(
+                Job(target, options, values={"use_curve": curve, "sandbox_rounds": rounds})
+            ).instructions
             for rounds in (0, 100)
         )
         for percent in _CRYPTO_PERCENTS:
@@ -180,7 +217,9 @@ def _mixes(options: Options) -> list[_Point]:
             job = Job(target, options, values={"use_curve": curve, "sandbox_rounds": rounds})
             label = f"{name} {100 - percent}s/{percent}c"
             points += [
-                _Point("mixes", label, design, replace(job, options=replace(options, design=design)))
+                _Point(
+                    "mixes", label, design, replace(job, options=replace(options, design=design))
+                )
                 for design in ("prospect", "cassandra+prospect")
             ]
     return points

@@ -40,19 +40,27 @@ def evidence_of(case: Message, symbols: Symbols) -> Message:
 def _listing(case: Message, symbols: Symbols) -> list[Message]:
     cause = case["cause"]
     marks = {cause["origin"]: "speculation begins", cause["pc"]: "leaks"}
-    rows = {}
+    rows: dict[int, Message] = {}
     for marked in filter(None, marks):
         start = symbols.function_start(marked)
         start = start if marked - start < _LONGEST_FUNCTION else marked
         code = read_memory(case["program"], start, marked + 15 * (_CONTEXT + 1))
-        decoded = [each for each in engine.call("disassemble", code, start) if each["text"] != "int3"]
+        decoded = [
+            each for each in engine.call("disassemble", code, start) if each["text"] != "int3"
+        ]
         index = sum(each["pc"] < marked for each in decoded)
         rows |= {each["pc"]: each for each in decoded[max(index - _CONTEXT, 0) : index + _CONTEXT]}
     listing = []
     for pc, each in sorted(rows.items()):
         at = symbols.locate(pc, each["text"], False)
-        source = f"{at.line}: {linecache.getline(at.file, at.line).strip()}" if at.file and at.line else ""
-        listing.append({"address": at.address, "text": at.instruction, "mark": marks.get(pc), "source": source})
+        source = (
+            f"{at.line}: {linecache.getline(at.file, at.line).strip()}"
+            if at.file and at.line
+            else ""
+        )
+        listing.append(
+            {"address": at.address, "text": at.instruction, "mark": marks.get(pc), "source": source}
+        )
     return listing
 
 
@@ -71,5 +79,12 @@ def differences(case: Message, symbols: Symbols) -> Message:
                 if slot["in_register"]
                 else symbols.data_name(slot["address"] + run.start())
             )
-            shown.append({"where": where, "bytes": len(run[0]), "first": a[part].hex(), "second": b[part].hex()})
+            shown.append(
+                {
+                    "where": where,
+                    "bytes": len(run[0]),
+                    "first": a[part].hex(),
+                    "second": b[part].hex(),
+                }
+            )
     return {"differences": shown, "differing_bytes": total}

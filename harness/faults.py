@@ -39,7 +39,14 @@ class FaultsResult:
 
     def lines(self) -> list[str]:
         rows = [
-            (r.name, "found" if r.found else "MISSED", f"{r.cases:,}", f"{r.cpu_seconds:.2f}", r.design, r.trigger)
+            (
+                r.name,
+                "found" if r.found else "MISSED",
+                f"{r.cases:,}",
+                f"{r.cpu_seconds:.2f}",
+                r.design,
+                r.trigger,
+            )
             for r in self.results
         ]
         header = ("fault", "", "cases", "CPU seconds", "design", "trigger")
@@ -47,7 +54,11 @@ class FaultsResult:
 
 
 def faults(
-    *, engine: str = "random", cases: int | None = None, time: float = 120, **shared: Unpack[SharedOptions]
+    *,
+    engine: str = "random",
+    cases: int | None = None,
+    time: float = 120,
+    **shared: Unpack[SharedOptions],
 ) -> FaultsResult:
     """Gives each fault, or only `fault`, at most `cases` cases and `time` CPU seconds."""
     require_positive(cases, "cases")
@@ -62,7 +73,9 @@ def faults(
             shared["fault"] = fault["name"]
             results.append(_hunt(Options(**shared), fault, plan, cases, time, store))
             bar.update()
-    reasons = [f"{each.name} was not found in {each.cases:,} cases" for each in results if not each.found]
+    reasons = [
+        f"{each.name} was not found in {each.cases:,} cases" for each in results if not each.found
+    ]
     result = FaultsResult("inconclusive" if reasons else "pass", reasons, engine, results)
     if store:
         store.save(result)
@@ -70,7 +83,12 @@ def faults(
 
 
 def _hunt(
-    options: Options, fault: native.Message, plan: Plan, limit: int | None, time: float, store: Store | None
+    options: Options,
+    fault: native.Message,
+    plan: Plan,
+    limit: int | None,
+    time: float,
+    store: Store | None,
 ) -> FaultResult:
     about = fault["description"], options.design, fault["trigger"]
     cases, seconds = 0, 0.0
@@ -84,6 +102,8 @@ def _hunt(
             seconds += outcome["cpu_seconds"] if outcome else 0
             for key, case in outcome["findings"].items() if outcome else ():
                 if case["cause"]["caused_by_fault"]:
-                    path = store.add_generated(key, case, options.describe()).path if store else None
+                    path = (
+                        store.add_generated(key, case, options.describe()).path if store else None
+                    )
                     return FaultResult(fault["name"], True, cases, round(seconds, 3), *about, path)
     return FaultResult(fault["name"], False, cases, round(seconds, 3), *about)

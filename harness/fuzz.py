@@ -2,23 +2,22 @@
 
 import dataclasses
 import hashlib
-from contextlib import closing
-from pathlib import Path
 import time as clock
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Unpack
 
 from seqct.harness import engine as native
 from seqct.harness.batches import SUITES, Allowance, Plan, programs_in, stream
-from seqct.harness.revizor import files
 from seqct.harness.engine import Message
 from seqct.harness.errors import UsageError
 from seqct.harness.options import Options, SharedOptions, StrPath, require_one_of, require_positive
 from seqct.harness.progress import progress_bar
-from seqct.harness.results import Finding, Location, Result, Tally, summarise
+from seqct.harness.results import Finding, Result, Tally, summarise
+from seqct.harness.revizor import files
 from seqct.harness.store import RESULTS, Store, reading
-from seqct.harness.workers import run_in_order
 
 DEFAULT_CASES = {"embedded": 100_000, "gem5": 2_000}
 # About a tenth of a second of work. With gem5 or Revizor, one program is that much.
@@ -39,7 +38,12 @@ class CampaignResult(Result):
         leaking, programs = self.control["leaking_programs"], self.control["programs"]
         return [
             f"Control: {leaking:,} of {programs:,} programs leak on baseline",
-            *([f"Coverage: {len(self.coverage)} microarchitectural situations"] if self.coverage else []), f"Results: {self.out}",
+            *(
+                [f"Coverage: {len(self.coverage)} microarchitectural situations"]
+                if self.coverage
+                else []
+            ),
+            f"Results: {self.out}",
         ]
 
 
@@ -101,12 +105,19 @@ def fuzz(
 
 class Campaign:
     def __init__(
-        self, options: Options, plan: Plan, cases: int | None, time: float | None, resume: bool = False
+        self,
+        options: Options,
+        plan: Plan,
+        cases: int | None,
+        time: float | None,
+        resume: bool = False,
     ) -> None:
         self._options = options
         self._plan = plan
         self._described = options.describe()
-        programs = vars(plan) | {"test_cases": [hashlib.sha256(each).hexdigest() for each in plan.test_cases]}
+        programs = vars(plan) | {
+            "test_cases": [hashlib.sha256(each).hexdigest() for each in plan.test_cases]
+        }
         self._store = Store(options.out, "fuzz", self._described | programs)
         self._budget: Message = {"cases": cases, "time": time}
         self._state = _State()
@@ -125,10 +136,15 @@ class Campaign:
             if not any(self._budget.values()):
                 self._budget = previous["budget"]
         # Only the same number of cases gives the same results again.
-        elif self._plan.engine == "afl" or self._budget["time"] or previous["budget"] != {
-            "cases": self._budget["cases"] or DEFAULT_CASES[self._options.backend],
-            "time": None,
-        }:
+        elif (
+            self._plan.engine == "afl"
+            or self._budget["time"]
+            or previous["budget"]
+            != {
+                "cases": self._budget["cases"] or DEFAULT_CASES[self._options.backend],
+                "time": None,
+            }
+        ):
             raise UsageError(
                 f"{self._store.folder} holds a campaign: add --resume, or choose another --out"
             )
@@ -140,11 +156,15 @@ class Campaign:
             state.next_program,
             total and total - self._resumed_cases,
             lambda: bool(seconds and self._elapsed() >= seconds),
-            1 if options.backend == "gem5" or self._plan.engine == "revizor" else _PROGRAMS_PER_BATCH,
+            1
+            if options.backend == "gem5" or self._plan.engine == "revizor"
+            else _PROGRAMS_PER_BATCH,
         )
         saved = clock.monotonic()
         with (
-            closing(stream(options, self._plan, allowance, self._store.folder / "afl", cluster)) as batches,
+            closing(
+                stream(options, self._plan, allowance, self._store.folder / "afl", cluster)
+            ) as batches,
             progress_bar(options.design, "cases", total, options.progress) as bar,
         ):
             bar.update(self._resumed_cases)
@@ -153,7 +173,10 @@ class Campaign:
                 self._absorb(batch, outcome)
                 bar.set_postfix(findings=len(state.reported), refresh=False)
                 bar.update(batch["cases"])
-                if len(state.reported) > known or clock.monotonic() > saved + _SECONDS_BETWEEN_SAVES:
+                if (
+                    len(state.reported) > known
+                    or clock.monotonic() > saved + _SECONDS_BETWEEN_SAVES
+                ):
                     self._save(["the campaign has not finished"])
                     saved = clock.monotonic()
         return self._save([])
@@ -167,7 +190,9 @@ class Campaign:
         state.next_program = programs.stop
         if outcome is None:
             state.tally.update(cases=batch["cases"], unjudged_cases=batch["cases"])
-            detail = f"the simulator died in one of programs {programs.start} to {programs.stop - 1}"
+            detail = (
+                f"the simulator died in one of programs {programs.start} to {programs.stop - 1}"
+            )
             state.reported.setdefault("crash", Finding.of_crash(detail))
             return
         state.tally.update(outcome["tally"])

@@ -36,9 +36,16 @@ class MinimizeResult:
         lines = []
         if self.assembly:
             lines += Path(self.assembly).read_text().partition("\nEND\n")[0].splitlines()
-            lines += ["", f"{self.original_instructions} instructions became {self.instructions}: {self.assembly}"]
+            lines += [
+                "",
+                f"{self.original_instructions} instructions became {self.instructions}",
+                f"Wrote {self.assembly}",
+            ]
         for each in self.findings:
-            lines += [f"The inputs differ in {self.differing_bytes} bytes: seqct replay {shlex.quote(str(each.path))}"]
+            lines += [
+                f"The inputs differ in {self.differing_bytes} bytes",
+                f"  seqct replay {shlex.quote(str(each.path))}",
+            ]
         return [*lines, *conclusion(self.verdict, self.reasons)]
 
 
@@ -50,7 +57,9 @@ def minimize(finding: StrPath, **shared: Unpack[SharedOptions]) -> MinimizeResul
         raise UsageError(f"{finding} is not a leak, so there is no cause to keep")
     case = run_alone(functools.partial(engine.test, "minimize", options.settings(), stored.case))
     if not case:
-        reason = f"the finding does not reproduce on {options.design} with the {options.backend} backend"
+        reason = (
+            f"the finding does not reproduce on {options.design} with the {options.backend} backend"
+        )
         return MinimizeResult("inconclusive", [reason], options.design, options.backend, [])
 
     folder = stored.folder / "minimized" if options.out is None else Path(options.out)
@@ -60,7 +69,12 @@ def minimize(finding: StrPath, **shared: Unpack[SharedOptions]) -> MinimizeResul
     evidence = evidence_of(case, stored.symbols)
     smaller = write_finding(folder, smaller, options.describe(), case, evidence)
     result = MinimizeResult(
-        smaller.verdict, [str(smaller)], options.design, options.backend, [smaller], evidence["differing_bytes"]
+        smaller.verdict,
+        [str(smaller)],
+        options.design,
+        options.backend,
+        [smaller],
+        evidence["differing_bytes"],
     )
     if not isinstance(stored.symbols, Sandbox):
         return result

@@ -9,7 +9,12 @@ from seqct.harness import engine, gem5
 from seqct.harness.errors import UsageError
 
 BACKENDS = ("embedded", "gem5")
-_DEFAULTS = {"design": "cassandra+stl", "contract": "ct-seq", "observer": "", "trace_procedure": "taint"}
+_DEFAULTS = {
+    "design": "cassandra+stl",
+    "contract": "ct-seq",
+    "observer": "",
+    "trace_procedure": "taint",
+}
 _MOST_BTU_ENTRIES = 4096
 StrPath = str | os.PathLike[str]
 
@@ -56,7 +61,9 @@ class Options:
         if self.fault:
             require_one_of(self.fault, tuple(faults), "fault")
         for key in _DEFAULTS:
-            object.__setattr__(self, key, getattr(self, key) or faults.get(self.fault, _DEFAULTS)[key])
+            object.__setattr__(
+                self, key, getattr(self, key) or faults.get(self.fault, _DEFAULTS)[key]
+            )
         settings = engine.call("canonical", self._named_settings())
         for key in ("contract", "observer", "lvi"):
             object.__setattr__(self, key, settings[key])
@@ -73,6 +80,12 @@ class Options:
                 raise UsageError(f"{feature} runs only on the embedded backend")
             gem5.binary()
 
+    @classmethod
+    def over(cls, defaults: engine.Message, given: SharedOptions) -> "Options":
+        """For defaults that come from a file."""
+        values: engine.Message = {**defaults, **given}
+        return cls(**values)
+
     def embedded_only(self) -> str | None:
         """What keeps these options from running on gem5, if anything does."""
         if self.design in engine.design_names() and self.design not in engine.design_names("gem5"):
@@ -83,8 +96,13 @@ class Options:
         core = engine.catalogue()["core"]
         entries = self.btu_entries or core["btu"]["entries"]
         btu = {"entries": entries, "associativity": self.btu_associativity or entries}
-        if not 0 < btu["associativity"] <= entries <= _MOST_BTU_ENTRIES or entries % btu["associativity"]:
-            raise UsageError(f"the BTU needs 1 to {_MOST_BTU_ENTRIES} entries, and an associativity that divides them")
+        if (
+            not 0 < btu["associativity"] <= entries <= _MOST_BTU_ENTRIES
+            or entries % btu["associativity"]
+        ):
+            raise UsageError(
+                f"the BTU needs 1 to {_MOST_BTU_ENTRIES} entries, a multiple of its ways"
+            )
         return self.describe() | {"procedure": self.trace_procedure, "core": core | {"btu": btu}}
 
     def settings(self) -> engine.Message:

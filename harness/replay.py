@@ -41,11 +41,14 @@ class Stored:
                 del found_with["observer"]
             if "design" in given:
                 del found_with["fault"]
-            self.options = Options(**found_with | dict(given))
+            self.options = Options.over(found_with, given)
             cause = self.case["cause"]
             self.symbols: Symbols = Sandbox()
             if self.case["program"]["exit"] != Sandbox().areas["code"].start:
-                known = {cause["origin"]: self.finding.mispredicted, cause["pc"]: self.finding.location}
+                known = {
+                    cause["origin"]: self.finding.mispredicted,
+                    cause["pc"]: self.finding.location,
+                }
                 self.symbols = _Remembered(known)
 
 
@@ -68,7 +71,11 @@ def replay(
         # One pair can show many instructions to be secret-dependent. This one was asked for.
         same = [c for c in causes if c["pc"] == asked["pc"] and c["kind"] == "not-constant-time"]
         reported = [
-            replace(Finding.of(cause, [], stored.symbols.locate), id=stored.finding.id, path=str(stored.folder))
+            replace(
+                Finding.of(cause, [], stored.symbols.locate),
+                id=stored.finding.id,
+                path=str(stored.folder),
+            )
             for cause in same or causes
         ]
     tally = Tally(outcome["tally"] if outcome else {})

@@ -79,7 +79,9 @@ def read_finding(path: StrPath) -> tuple[Path, Message, Finding, Message]:
         return folder, data["options"], Finding.from_json(data["finding"]), case
 
 
-def write_finding(folder: Path, finding: Finding, options: Message, case: Message, evidence: Message) -> Finding:
+def write_finding(
+    folder: Path, finding: Finding, options: Message, case: Message, evidence: Message
+) -> Finding:
     """Stores `finding` with what it takes to replay it, and returns it with its path."""
     finding = dataclasses.replace(finding, path=str(folder))
     write_atomically(folder / _CASE, gzip.compress(msgpack.packb(case), 1, mtime=0))

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Unpack
 
 from seqct.harness import engine
+from seqct.harness.batches import SUITES
 from seqct.harness.check import CheckResult, report_check, run_check
 from seqct.harness.errors import UsageError
-from seqct.harness.batches import SUITES
 from seqct.harness.fuzz import parse_suites
 from seqct.harness.options import Options, SharedOptions
 from seqct.harness.progress import progress_bar
@@ -42,12 +42,20 @@ class Gadget:
                 f"{source} must start with a comment that ends in 'expect: leak' or 'safe'"
             )
         description = " ".join(header[1].replace("//", "").split())
-        return cls(source.stem, source.parent.name, description, header[2] == "leak", "#define SANDBOX" in text)
+        return cls(
+            source.stem,
+            source.parent.name,
+            description,
+            header[2] == "leak",
+            "#define SANDBOX" in text,
+        )
 
     def victim(self, seed: int) -> Victim:
         elf = FOLDER / self.suite / f"{self.name}.elf"
         secret, public = ("secrets", "public") if self.is_minimised else ("secret", "input")
-        target = Target(elf=elf, entry="gadget", secret=(secret,), public=(public,), crypto=("crypto_*",))
+        target = Target(
+            elf=elf, entry="gadget", secret=(secret,), public=(public,), crypto=("crypto_*",)
+        )
         victim = Victim(target, seed, callees_are_crypto=False)
         if self.is_minimised and victim.program:
             _free_inputs(victim.program)
@@ -55,12 +63,14 @@ class Gadget:
 
 
 def _free_inputs(program: engine.Message) -> None:
-    """Gives a gadget the inputs of a generated program, where the contract decides what is secret."""
+    """Gives a gadget a generated program's inputs, where the contract decides what is secret."""
     program["slots"][0]["secrecy"] = "free"
     entry = program["registers"]["pc"]
     in_crypto = any(part["begin"] <= entry < part["end"] for part in program["crypto"])
     register = {"size": 8, "secrecy": "free" if in_crypto else "public", "in_register": True}
-    program["slots"] += [register | {"address": each} for each in engine.catalogue()["data_registers"]]
+    program["slots"] += [
+        register | {"address": each} for each in engine.catalogue()["data_registers"]
+    ]
 
 
 @dataclass(frozen=True)
@@ -128,9 +138,7 @@ def gadgets(
 
 
 def run_gadgets(options: Options, designs: Sequence[str], suites: Sequence[str]) -> GadgetsResult:
-    chosen = [
-        Gadget.read(path) for suite in suites for path in sorted(FOLDER.glob(f"{suite}/*.S"))
-    ]
+    chosen = [Gadget.read(path) for suite in suites for path in sorted(FOLDER.glob(f"{suite}/*.S"))]
     open_to = {each["name"]: each["leaks_through"] for each in engine.catalogue()["designs"]}
     results = []
     with progress_bar("gadgets", "gadgets", len(chosen), options.progress) as bar:

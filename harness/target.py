@@ -57,7 +57,14 @@ class Target(Document):
 class Victim:
     """`program` is the engine's Program, unless start-up failed with `problem`."""
 
-    def __init__(self, target: Target, seed: int, callees_are_crypto: bool = True, arguments: Sequence[str] = (), values: Mapping[str, int] = {}) -> None:
+    def __init__(
+        self,
+        target: Target,
+        seed: int,
+        callees_are_crypto: bool = True,
+        arguments: Sequence[str] = (),
+        values: Mapping[str, int] = {},
+    ) -> None:
         self.target = target
         self._elf = elf = Elf(target.elf)
         self.sha256 = hashlib.sha256(elf.data).hexdigest()
@@ -93,7 +100,11 @@ class Victim:
             self.program["contents"].append({"address": buffer.start, "bytes": data})
 
     def require_secret(self) -> None:
-        marks = any(_SECRET_MARK in segment.data for module in self.process.modules for segment in module.elf.segments)
+        marks = any(
+            _SECRET_MARK in segment.data
+            for module in self.process.modules
+            for segment in module.elf.segments
+        )
         if not self.target.secret and not marks:
             raise UsageError("nothing is secret: name a symbol with --secret")
 

@@ -51,7 +51,11 @@ def time_job(job: Job) -> Timing:
     victim = Victim(job.target, job.options.seed, values=job.values)
     if victim.problem:
         return Timing(problem=str(victim.problem))
-    start = {"cached": "everything", "interrupt_every": job.switch_every, "interrupts_flush_btu": True}
+    start = {
+        "cached": "everything",
+        "interrupt_every": job.switch_every,
+        "interrupts_flush_btu": True,
+    }
     runs = {"inputs": [b""], "seed": job.options.seed, "start": start}
     settings = job.options.settings()
     settings["core"]["false_dependencies"] = True

@@ -76,7 +76,11 @@ class TraceResult:
             (
                 mode.name,
                 mode.multi_target_branches,
-                *(f"{x:,}" for s in (mode.vanilla_size, mode.kmers_size, mode.compression_rate) for x in (s.mean, s.most)),
+                *(
+                    f"{x:,}"
+                    for s in (mode.vanilla_size, mode.kmers_size, mode.compression_rate)
+                    for x in (s.mean, s.most)
+                ),
                 f"{mode.recording_seconds:.2f} s",
                 f"{mode.compression_seconds:.2f} s",
             )
@@ -85,8 +89,13 @@ class TraceResult:
         lines = table((*header, "detect and record", "DNA and k-mers"), rows)
         for mode in self.modes:
             untraced = [each for each in mode.branches if each.why_untraced]
-            lines += ["", f"{mode.name}: {len(untraced)} of {len(mode.branches)} branches are untraced"]
-            lines += [f"  {each.function} at {each.address}: {each.why_untraced}" for each in untraced]
+            lines += [
+                "",
+                f"{mode.name}: {len(untraced)} of {len(mode.branches)} branches are untraced",
+            ]
+            lines += [
+                f"  {each.function} at {each.address}: {each.why_untraced}" for each in untraced
+            ]
         lines += [f"Wrote {path}" for path in (self.traces, self.elf_with_traces) if path]
         return [*lines, "", *conclusion(self.verdict, self.reasons)]
 
@@ -115,7 +124,11 @@ def trace(
         if problem:
             return TraceResult("inconclusive", [str(problem)], [])
         results.append(_summarise(name, victim, analysis))
-        stored[name] = {"values": values, "crypto": victim.program["crypto"], "traces": analysis["traces"]}
+        stored[name] = {
+            "values": values,
+            "crypto": victim.program["crypto"],
+            "traces": analysis["traces"],
+        }
     refused = [
         f"secret-dependent branch in {each.function} at {each.address}: no traces were written"
         for result in results
@@ -124,14 +137,20 @@ def trace(
     ]
     if refused:
         return TraceResult("not-constant-time", list(dict.fromkeys(refused)), results)
-    request = options.describe() | target.model_dump(mode="json") | {"sha256": victim.sha256, "modes": modes}
+    request = (
+        options.describe()
+        | target.model_dump(mode="json")
+        | {"sha256": victim.sha256, "modes": modes}
+    )
     store = Store(options.out, "trace", request)
     file = TraceFile(identity_of(victim.process), target.entry, stored)
     paths = [store.folder / f"{target.elf.name}.{suffix}" for suffix in ("traces", "cassandra")]
     write_atomically(paths[0], file.encode())
     write_atomically(paths[1], file.embedded_in(victim.process.main.elf))
     paths[1].chmod(0o755)
-    result = replace(TraceResult("pass", [], results), traces=str(paths[0]), elf_with_traces=str(paths[1]))
+    result = replace(
+        TraceResult("pass", [], results), traces=str(paths[0]), elf_with_traces=str(paths[1])
+    )
     store.save(result)
     return result
 
@@ -139,15 +158,21 @@ def trace(
 def _parse_mode(text: str) -> tuple[str, dict[str, int]]:
     name, _, settings = text.partition(":")
     try:
-        return name, {key: int(value, 0) for key, value in (each.split("=") for each in settings.split(","))}
+        return name, {
+            key: int(value, 0) for key, value in (each.split("=") for each in settings.split(","))
+        }
     except ValueError:
-        raise UsageError(f"the mode '{text}' is not NAME:SYMBOL=NUMBER[,SYMBOL=NUMBER...]") from None
+        raise UsageError(
+            f"the mode '{text}' is not NAME:SYMBOL=NUMBER[,SYMBOL=NUMBER...]"
+        ) from None
 
 
 def _analyse(victim: Victim, options: Options) -> tuple[Message, Finding | None]:
     if victim.problem:
         return {}, victim.problem
-    analysis = run_alone(functools.partial(engine.test, "analyse", options.settings(), victim.program, options.seed))
+    analysis = run_alone(
+        functools.partial(engine.test, "analyse", options.settings(), victim.program, options.seed)
+    )
     if analysis is None:
         return {}, Finding.of_crash("the simulator died")
     ending = analysis["ending"]

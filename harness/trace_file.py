@@ -28,7 +28,9 @@ def identity_of(process: Process) -> str:
     for module in process.modules:
         for index, segment in enumerate(module.elf.segments):
             skipped = _ELF_HEADER_SIZE if index == 0 and segment.data.startswith(b"\x7fELF") else 0
-            digest.update(struct.pack("<2Q", segment.address, segment.size) + segment.data[skipped:])
+            digest.update(
+                struct.pack("<2Q", segment.address, segment.size) + segment.data[skipped:]
+            )
     return digest.hexdigest()
 
 
@@ -74,7 +76,9 @@ class TraceFile:
 
     def mode(self, name: str | None) -> Message:
         if name is None and len(self.modes) > 1:
-            raise UsageError(f"the traces have several modes: give --mode {' or '.join(self.modes)}")
+            raise UsageError(
+                f"the traces have several modes: give --mode {' or '.join(self.modes)}"
+            )
         name = name or next(iter(self.modes))
         require_one_of(name, tuple(self.modes), "mode")
         return self.modes[name]
@@ -85,7 +89,10 @@ class TraceFile:
             Path(scratch, "binary").write_bytes(elf.data)
             edit = "--update-section" if elf.section(SECTION) is not None else "--add-section"
             done = subprocess.run(
-                ["objcopy", edit, f"{SECTION}=traces", "binary"], cwd=scratch, capture_output=True, text=True
+                ["objcopy", edit, f"{SECTION}=traces", "binary"],
+                cwd=scratch,
+                capture_output=True,
+                text=True,
             )
             if done.returncode:
                 raise UsageError(f"cannot embed traces in {elf.path}: {done.stderr.strip()}")

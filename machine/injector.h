@@ -26,7 +26,8 @@ class Injector {
         return &access;
       }
     }
-    for (const Access& access : step.accesses) just_written_ = access.writes ? access.range() : Range{};
+    for (const Access& access : step.accesses)
+      just_written_ = access.writes ? access.range() : Range{};
     return nullptr;
   }
 

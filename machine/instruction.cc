@@ -141,7 +141,8 @@ Unit unit_of(const Decoded& d) {
 
 // They load a constant or the instruction pointer, move the stack pointer, or collect a result.
 int helpers_of(const Decoded& d, const Instruction& out) {
-  const bool constant = d.info.raw.imm[0].size && !d.in({ZYDIS_CATEGORY_SHIFT, ZYDIS_CATEGORY_ROTATE}) &&
+  const bool constant = d.info.raw.imm[0].size &&
+                        !d.in({ZYDIS_CATEGORY_SHIFT, ZYDIS_CATEGORY_ROTATE}) &&
                         (out.stores || !d.is({MNEMONIC(MOV)}));
   const bool relative = d.info.attributes & ZYDIS_ATTRIB_IS_RELATIVE;
   const bool extends = d.is({MNEMONIC(MOVZX), MNEMONIC(MOVSX)});
@@ -219,7 +220,8 @@ void add_memory(Instruction& out, const Decoded& d, const ZydisDecodedOperand& o
     const auto width = static_cast<uint8_t>(d.info.operand_width / 8);
     for (Slice slice : {base, index}) add_source(out, {slice.reg, 0, std::min(slice.size, width)});
     out.address = {operand.mem.disp.value, 0, base.reg, index.reg, operand.mem.scale};
-    if (operand.mem.base == ZYDIS_REGISTER_RIP) out.relative_target = out.next() + operand.mem.disp.value;
+    if (operand.mem.base == ZYDIS_REGISTER_RIP)
+      out.relative_target = out.next() + operand.mem.disp.value;
     if (base.size == 4 || index.size == 4) out.operation = Operation::kOther;
     return;
   }
@@ -299,7 +301,8 @@ Instruction decode(std::span<const uint8_t> bytes, Address pc) {
   add_flags(out, d);
   out.helpers = helpers_of(d, out);
   if (d.is({MNEMONIC(LEA)})) out.needless_reads = out.writes;
-  if (d.in({ZYDIS_CATEGORY_SHIFT}) || d.is({MNEMONIC(TEST)})) out.needless_reads = set_of(kZeroFlag);
+  if (d.in({ZYDIS_CATEGORY_SHIFT}) || d.is({MNEMONIC(TEST)}))
+    out.needless_reads = set_of(kZeroFlag);
   if (d.is({MNEMONIC(INC), MNEMONIC(DEC)})) out.needless_reads = set_of(kCarryFlag);
   if (d.in({ZYDIS_CATEGORY_STRINGOP})) {
     out.steps |= out.address_reads;

@@ -35,7 +35,8 @@ void for_each_register(RegisterSet set, Visit visit) {
 }
 
 inline RegisterSet registers_of(const Slot& slot) {
-  return slot.address < kCarryFlag ? set_of(slot.address) : set_of(kDirectionFlag) - set_of(kCarryFlag);
+  return slot.address < kCarryFlag ? set_of(slot.address)
+                                   : set_of(kDirectionFlag) - set_of(kCarryFlag);
 }
 
 // Some bytes of a general or vector register.

@@ -249,8 +249,10 @@ void Machine::emulate(const Instruction& instruction) {
     case Effect::kMarkSecret:
     case Effect::kMarkPublic:
       if (depth()) return;
-      if (!memory_.allows(marked(), true)) return finish(kFault, "a mark on memory that is not writable");
-      return instruction.effect == Effect::kDeclassify ? declassify() : fill_marked(instruction.effect);
+      if (!memory_.allows(marked(), true))
+        return finish(kFault, "a mark on memory that is not writable");
+      return instruction.effect == Effect::kDeclassify ? declassify()
+                                                       : fill_marked(instruction.effect);
     case Effect::kFlush:
       return jump(instruction.next());
     default:

@@ -50,7 +50,8 @@ enum class Secrecy : uint8_t {
 
 // Memory, or a register, that an input fills.
 struct Slot {
-  Address address = 0;  // When `in_register`: a Gpr, 16 to 31 for xmm0 to xmm15, or 32 for the flags.
+  Address address =
+      0;  // When `in_register`: a Gpr, 16 to 31 for xmm0 to xmm15, or 32 for the flags.
   uint32_t size = 0;
   Secrecy secrecy = Secrecy::kSecret;
   bool in_register = false;

@@ -52,7 +52,9 @@ struct Branch {
   BranchKind kind = BranchKind::kNone;
 
   // kNone if `target` is reached by falling through.
-  BranchKind way_to(Address target) const { return target == fall_through && kind == BranchKind::kConditional ? BranchKind::kNone : kind; }
+  BranchKind way_to(Address target) const {
+    return target == fall_through && kind == BranchKind::kConditional ? BranchKind::kNone : kind;
+  }
   bool is_direct() const { return kind == BranchKind::kJump || kind == BranchKind::kCall; }
   bool is_call() const { return kind == BranchKind::kCall || kind == BranchKind::kIndirectCall; }
 };

@@ -60,7 +60,14 @@ cc_library(
     hdrs = glob(["include/" + pattern for pattern in headers]),
     includes = ["include"],
 ) for name, headers, libraries in [
-    ("bearssl", ["bearssl*.h", "bearssl/**"], ["lib/libbearssl.a"]),
+    (
+        "bearssl",
+        [
+            "bearssl*.h",
+            "bearssl/**",
+        ],
+        ["lib/libbearssl.a"],
+    ),
     (
         "gtest",
         ["gtest/**"],

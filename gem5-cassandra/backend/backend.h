@@ -9,7 +9,8 @@
 namespace seqct {
 
 constexpr Event::Kind event_of(BtuPort::Activity activity) {
-  constexpr Event::Kind kinds[] = {Event::Kind::kBtuHit, Event::Kind::kBtuMiss, Event::Kind::kBtuEvict};
+  constexpr Event::Kind kinds[] = {Event::Kind::kBtuHit, Event::Kind::kBtuMiss,
+                                   Event::Kind::kBtuEvict};
   return kinds[static_cast<int>(activity)];
 }
 
@@ -19,7 +20,7 @@ struct Experiment {
   StartState start;
   Block kept;
   Coverage* coverage = nullptr;  // To add to. Only the embedded core measures it.
-  std::vector<Range> outputs;  // Memory to read when the run has finished.
+  std::vector<Range> outputs;    // Memory to read when the run has finished.
 };
 
 struct Counters {

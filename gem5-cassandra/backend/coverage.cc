@@ -12,7 +12,8 @@ constexpr const char* kDepthNames[] = {"1", "2", "3 or more"};
 constexpr const char* kBranchNames[] = {"fall-through",  "conditional",   "jump",  "call",
                                         "indirect jump", "indirect call", "return"};
 constexpr const char* kSteeringNames[] = {
-    "predicted", "waited", "hint", "hit", "far hit", "miss", "miss and eviction", "on a wrong path"};
+    "predicted",         "waited",         "hint", "hit", "far hit", "miss",
+    "miss and eviction", "on a wrong path"};
 
 bool is_covered(Source source) { return static_cast<size_t>(source) <= Coverage::kSources; }
 

@@ -11,7 +11,8 @@ namespace seqct {
 enum class Source : uint8_t { kSequential, kPht, kBtb, kRsb, kStl, kBtu, kLvi, kLatency };
 
 constexpr std::string_view name_of(Source source) {
-  constexpr std::string_view names[] = {"sequential", "pht", "btb", "rsb", "stl", "btu", "lvi", "latency"};
+  constexpr std::string_view names[] = {"sequential", "pht", "btb", "rsb",
+                                        "stl",        "btu", "lvi", "latency"};
   return names[static_cast<int>(source)];
 }
 

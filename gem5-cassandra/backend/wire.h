@@ -61,16 +61,21 @@ NLOHMANN_JSON_SERIALIZE_ENUM(Ending::Kind, {{Ending::Kind::kCrash, "crash"},
                                             {Ending::Kind::kTimeout, "timeout"}})
 
 NLOHMANN_JSON_SERIALIZE_ENUM(StartState::Cached, {{StartState::Cached::kNothing, "nothing"},
- {StartState::Cached::kCode, "code"}, {StartState::Cached::kSecrets, "secrets"}, {StartState::Cached::kSome, "some"}, {StartState::Cached::kEverything, "everything"}})
-NLOHMANN_JSON_SERIALIZE_ENUM(StartState::Bias, {{StartState::Bias::kNotTaken, "not-taken"}, {StartState::Bias::kTaken, "taken"}, {StartState::Bias::kMixed, "mixed"}})
+                                                  {StartState::Cached::kCode, "code"},
+                                                  {StartState::Cached::kSecrets, "secrets"},
+                                                  {StartState::Cached::kSome, "some"},
+                                                  {StartState::Cached::kEverything, "everything"}})
+NLOHMANN_JSON_SERIALIZE_ENUM(StartState::Bias, {{StartState::Bias::kNotTaken, "not-taken"},
+                                                {StartState::Bias::kTaken, "taken"},
+                                                {StartState::Bias::kMixed, "mixed"}})
 
 // An enumeration travels as what `name_of` calls it. `last` is its last enumerator.
-#define SEQCT_NAMED(Enum, last)                                                   \
+#define SEQCT_NAMED(Enum, last)                                                  \
   inline void to_json(nlohmann::json& out, Enum value) { out = name_of(value); } \
   inline void from_json(const nlohmann::json& in, Enum& value) {                 \
-    for (value = Enum::last; value != Enum{} && in != name_of(value);) {          \
-      value = static_cast<Enum>(static_cast<int>(value) - 1);                     \
-    }                                                                             \
+    for (value = Enum::last; value != Enum{} && in != name_of(value);) {         \
+      value = static_cast<Enum>(static_cast<int>(value) - 1);                    \
+    }                                                                            \
   }
 
 SEQCT_NAMED(Source, kLatency)
@@ -83,7 +88,8 @@ SEQCT_FIELDS(Contents, address, bytes)
 SEQCT_FIELDS(Registers, general, vector, flags, fs_base, pc)
 SEQCT_FIELDS(Slot, address, size, secrecy, in_register)
 SEQCT_FIELDS(Heap, brk, mappings)
-SEQCT_FIELDS(Program, regions, contents, registers, heap, exit, slots, crypto, instruction_limit, stop_after)
+SEQCT_FIELDS(Program, regions, contents, registers, heap, exit, slots, crypto, instruction_limit,
+             stop_after)
 SEQCT_FIELDS(Injection, faulting, value)
 SEQCT_FIELDS(Input, bytes, declassified, injection, secret_seed, public_seed)
 SEQCT_FIELDS(Ending, kind, pc, detail)

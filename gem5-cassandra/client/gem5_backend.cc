@@ -55,7 +55,8 @@ class Interventions : public Driver {
   void step(const Step& step) override {
     if (std::exchange(open_, false)) {
       for (Gpr reg : {kRax, kRcx, kRdx, kRbx}) list_.back().registers[reg] = machine_.read(reg);
-      for (Contents& write : list_.back().writes) machine_.memory().read(write.address, write.bytes);
+      for (Contents& write : list_.back().writes)
+        machine_.memory().read(write.address, write.bytes);
     }
     const Instruction& instruction = step.instruction;
     const Effect effect = instruction.effect;
@@ -68,7 +69,9 @@ class Interventions : public Driver {
                      .is_mark = instruction.is_mark()});
   }
 
-  void writing(Range range) override { list_.back().writes.push_back({range.begin, Bytes(range.size())}); }
+  void writing(Range range) override {
+    list_.back().writes.push_back({range.begin, Bytes(range.size())});
+  }
 
   Machine& machine_;
   std::vector<Intervention> list_;
@@ -159,8 +162,8 @@ void Gem5Backend::load(const Program& program, const TraceSet& traces) {
     UsedLines::add(code ? used.code : used.data,
                    {contents.address, contents.address + contents.bytes.size()});
   }
-  load_.load = {program, traces, {used.code.begin(), used.code.end()},
-                {used.data.begin(), used.data.end()}};
+  load_.load = {
+      program, traces, {used.code.begin(), used.code.end()}, {used.data.begin(), used.data.end()}};
   for (auto& server : servers_) {
     if (server) server->loaded = false;
   }
@@ -171,13 +174,14 @@ HardwareRun Gem5Backend::run(const Input& input, const Experiment& experiment) {
   std::unique_ptr<Server>& server = servers_[custom];
   if (!server) {
     auto started = std::make_unique<Server>(commands_[custom]);
-    if (!started->is_ready()) throw std::invalid_argument("gem5 did not start" + started->last_words());
+    if (!started->is_ready())
+      throw std::invalid_argument("gem5 did not start" + started->last_words());
     server = std::move(started);
   }
-  const Request request{
-      .run = RunRequest{input, std::string(experiment.design->name),
-                        std::string(experiment.observer->name), experiment.start, experiment.kept,
-                        experiment.outputs, Interventions(machine_).record(input)}};
+  const Request request{.run = RunRequest{input, std::string(experiment.design->name),
+                                          std::string(experiment.observer->name), experiment.start,
+                                          experiment.kept, experiment.outputs,
+                                          Interventions(machine_).record(input)}};
   const std::optional<HardwareRun> reply = server->run(load_, request);
   HardwareRun run = reply.value_or(HardwareRun{{{Ending::Kind::kCrash, 0, "gem5 died"}}});
   if (run.outcome.ending.kind == Ending::Kind::kCrash) {

@@ -20,7 +20,7 @@ struct LoadRequest {
 struct Intervention {
   Address pc;
   Address next;
-  uint64_t path;  // A Path's hash, up to and including it.
+  uint64_t path;                      // A Path's hash, up to and including it.
   std::array<uint64_t, 4> registers;  // rax, rcx, rdx and rbx afterwards.
   std::vector<Contents> writes;
   bool is_mark;

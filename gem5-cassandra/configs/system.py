@@ -96,7 +96,9 @@ def _bus(**options: object) -> Any:
 
 
 def build_system(core: Core, cpu: Any, command: list[str]) -> Any:
-    clock = gem5.SrcClockDomain(clock=f"{core['gigahertz']}GHz", voltage_domain=gem5.VoltageDomain())
+    clock = gem5.SrcClockDomain(
+        clock=f"{core['gigahertz']}GHz", voltage_domain=gem5.VoltageDomain()
+    )
     system = gem5.System(clk_domain=clock, mem_mode="timing", mmap_using_noreserve=True)
     system.mem_ranges = [gem5.AddrRange("1GiB")]
     system.cpu = cpu

@@ -118,7 +118,8 @@ void Btu::commit(Sequence sequence, Cycle now) {
 void Btu::squash_after(Sequence sequence) {
   for (; !in_flight_.empty() && in_flight_.back().sequence > sequence; in_flight_.pop_back()) {
     ++counters_.rollbacks;
-    if (Entry* entry = find(*in_flight_.back().hint)) undo(entry->fetched, in_flight_.back().before);
+    if (Entry* entry = find(*in_flight_.back().hint))
+      undo(entry->fetched, in_flight_.back().before);
   }
 }
 

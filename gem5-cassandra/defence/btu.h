@@ -67,9 +67,13 @@ class Btu {
   const BtuCounters& counters() const { return counters_; }
 
  protected:
-  virtual Address advance(const Hint& hint, Cursor& cursor) { return hint.trace.next(hint.pc, cursor); }
+  virtual Address advance(const Hint& hint, Cursor& cursor) {
+    return hint.trace.next(hint.pc, cursor);
+  }
   virtual void undo(Cursor& fetched, const Cursor& before) { fetched = before; }
-  virtual void write_checkpoint(const Hint& hint, const Cursor& cursor) { checkpoint_of(hint) = cursor; }
+  virtual void write_checkpoint(const Hint& hint, const Cursor& cursor) {
+    checkpoint_of(hint) = cursor;
+  }
 
  private:
   // One entry of each of the pattern table, trace cache and checkpoint table, which are inclusive.

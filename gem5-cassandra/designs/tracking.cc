@@ -70,7 +70,8 @@ void Tracking::propagate(const Step& step) {
   const Instruction& instruction = step.instruction;
   const Cycle result = std::max(public_at(instruction.reads), loaded_public_at(step));
   for (const Access& access : step.accesses) {
-    if (access.writes && !step.faults) write(access.range(), instruction.branch.is_call() ? 0 : result);
+    if (access.writes && !step.faults)
+      write(access.range(), instruction.branch.is_call() ? 0 : result);
   }
   for_each_register(instruction.writes, [&](int reg) {
     registers_[reg] = instruction.merges & set_of(reg) ? std::max(registers_[reg], result) : result;

@@ -31,7 +31,9 @@ int bit_length(unsigned __int128 value) {
 Core::Core(Machine& machine, const CoreConfig& config, MakeFrontend make_frontend)
     : machine_(machine),
       config_(config),
-      frontend_(make_frontend ? make_frontend(config.btu, *this) : std::make_unique<Frontend>(std::make_unique<Btu>(config.btu, static_cast<BtuPort&>(*this)))),
+      frontend_(make_frontend ? make_frontend(config.btu, *this)
+                              : std::make_unique<Frontend>(std::make_unique<Btu>(
+                                    config.btu, static_cast<BtuPort&>(*this)))),
       predictor_(config_),
       hierarchy_(config_, recorder_),
       rob_(config.rob_entries),
@@ -90,7 +92,8 @@ void Core::take_exceptions(const Step& step) {
     next_interrupt_ += start_.interrupt_every;
     enter_wrong_path({pipeline_, sequence_, commit + 1});
   } else if (const Access* victim = injector_.victim_of(step)) {
-    enter_wrong_path({pipeline_, sequence_, commit + kFaultLatency, {Source::kLvi, step.instruction.pc()}});
+    enter_wrong_path(
+        {pipeline_, sequence_, commit + kFaultLatency, {Source::kLvi, step.instruction.pc()}});
     substitution_.make(machine_, *victim, injector_.value_for(*victim));
     pipeline_.completed = horizon_;  // The load never completes, so a fence after it holds.
   }
@@ -110,11 +113,13 @@ void Core::step(const Step& step) {
     if (instruction.is_mark() && wrong_paths_.empty()) {
       rules_->mark(machine_.marked(), instruction.effect == Effect::kMarkSecret);
     }
-    earliest = std::max(earliest, rules_->earliest_issue(step, pipeline_.predictions_resolved + kSquashShadow));
+    earliest = std::max(
+        earliest, rules_->earliest_issue(step, pipeline_.predictions_resolved + kSquashShadow));
   }
   Cycle address = ready_at(instruction.address_reads, earliest);
   // On gem5 each byte that `rep movsb` loads is merged with the one before.
-  if (config_.false_dependencies && instruction.repeats && instruction.loads && instruction.memory[0].size < 4) {
+  if (config_.false_dependencies && instruction.repeats && instruction.loads &&
+      instruction.memory[0].size < 4) {
     address = std::max(address, pipeline_.repeated);
   }
   Cycle operands = ready_at(instruction.reads | (instruction.merges & ~kFlagsAndState), earliest);
@@ -135,7 +140,11 @@ void Core::step(const Step& step) {
   const bool writes = instruction.stores || instruction.effect == Effect::kFlush;
   // As on gem5, a store is one operation: loads can bypass it until it has its data too.
   const Cycle data = instruction.branch.is_call() ? 0 : result_;
-  const Cycle located = writes ? std::max(locate_store(step, std::max(address, store_sets_.wait_of(instruction.pc()) + 1)), data) : 0;
+  const Cycle located =
+      writes ? std::max(
+                   locate_store(step, std::max(address, store_sets_.wait_of(instruction.pc()) + 1)),
+                   data)
+             : 0;
   if (issued_ > dispatched + 1) issue_queue_.put(std::min(issued_, horizon_));
 
   if (coverage_ && !wrong_paths_.empty() && issued_ < horizon_) {
@@ -156,8 +165,8 @@ void Core::step(const Step& step) {
 
 bool Core::fetch(const Instruction& instruction) {
   Pipeline& p = pipeline_;
-  if (p.predictions_resolved && p.predictions_resolved + kSquashShadow > p.fetch && p.fetch < horizon_ &&
-      frontend_->enters_crypto(p.previous.pc, instruction.pc())) {
+  if (p.predictions_resolved && p.predictions_resolved + kSquashShadow > p.fetch &&
+      p.fetch < horizon_ && frontend_->enters_crypto(p.previous.pc, instruction.pc())) {
     const BranchKind via = p.previous.way_to(instruction.pc());
     if (coverage_) coverage_->reached_gate(via, speculation().source);
     if (frontend_->gates(via)) redirect(p.predictions_resolved + kSquashShadow);
@@ -205,7 +214,8 @@ Cycle Core::issue(size_t port, uint32_t count, Cycle ready) {
 }
 
 Cycle Core::load(const Step& step, const Access& access, Cycle ready) {
-  const Cycle stores = frontend_->allows_store_bypass() ? store_sets_.wait_of(step.instruction.pc()) : pipeline_.stores_executed;
+  const Cycle stores = frontend_->allows_store_bypass() ? store_sets_.wait_of(step.instruction.pc())
+                                                        : pipeline_.stores_executed;
   ready = std::max(ready, stores + 1);
   Cycle cycle = issue(kLoadPort, config_.load_ports, ready);
   if (cycle == kNever) return kNever;
@@ -223,7 +233,12 @@ Cycle Core::load(const Step& step, const Access& access, Cycle ready) {
     cycle = match.violation;
   } else if (match.bypasses) {
     if (const Cycle squash = match.violation + kSquashShadow - 1; squash < horizon_) {
-      enter_wrong_path({pipeline_, sequence_ - 1, squash, {Source::kStl, step.instruction.pc()}, {}, match.bypassed_pc});
+      enter_wrong_path({pipeline_,
+                        sequence_ - 1,
+                        squash,
+                        {Source::kStl, step.instruction.pc()},
+                        {},
+                        match.bypassed_pc});
     }
     substitution_.make(machine_, access, match.stale);
   }
@@ -241,7 +256,8 @@ Cycle Core::compute(const Step& step, Cycle ready) {
       ready = std::max(ready, pipeline_.stores_drained);
       [[fallthrough]];
     case Effect::kLoadFence:
-      return pipeline_.fence = std::min(kNever, std::max(ready, pipeline_.completed + kSquashShadow));
+      return pipeline_.fence =
+                 std::min(kNever, std::max(ready, pipeline_.completed + kSquashShadow));
     case Effect::kTimestamp:  // `rdtscp` waits for older instructions, and `rdtsc` does not.
       if (instruction.writes & set_of(kRcx)) ready = std::max(ready, pipeline_.completed);
       break;
@@ -344,7 +360,8 @@ void Core::branched(const Instruction& instruction, Address target) {
   const BtuCounters before = frontend_->btu().counters();
   const BranchInFlight in_flight{branch, frontend_->steer(branch, sequence_, p.fetch), target};
   if (coverage_ && frontend_->is_crypto(branch.pc)) {
-    coverage_->steered(branch, in_flight.steering, before, frontend_->btu().counters(), !wrong_paths_.empty());
+    coverage_->steered(branch, in_flight.steering, before, frontend_->btu().counters(),
+                       !wrong_paths_.empty());
   }
   const Cycle resolved = branch.is_direct() ? p.fetch : result_;
   Address next = target;
@@ -373,7 +390,8 @@ void Core::branched(const Instruction& instruction, Address target) {
   if (bubble || next != branch.fall_through) redirect(p.fetch + bubble + 1);
 
   // A direct call that faults on a wrong path is skipped, so even its target may be wrong here.
-  const bool resolves = result_ + kSquashShadow < horizon_ || (branch.is_direct() && next == target);
+  const bool resolves =
+      result_ + kSquashShadow < horizon_ || (branch.is_direct() && next == target);
   if (resolves && !branch.is_direct()) recorder_.record(Kind::kResolve, target, resolved);
   if (resolves && next == target) return resolve(in_flight, sequence_);
   if (resolves) {

@@ -36,8 +36,8 @@ class Core : public Backend, private Driver, private BtuPort {
     Cycle dispatch = 0;
     Cycle commit = 0;
     uint32_t committed = 0;  // In that cycle.
-    Cycle product = 0;  // gem5 keeps a product in one register, which the next multiply reads.
-    Cycle repeated = 0;  // The result of the latest iteration of a `rep`.
+    Cycle product = 0;       // gem5 keeps a product in one register, which the next multiply reads.
+    Cycle repeated = 0;      // The result of the latest iteration of a `rep`.
     Cycle fence = 0;         // Nothing issues earlier.
     // The latest of each among the older instructions.
     Cycle completed = 0, predictions_resolved = 0, stores_executed = 0, stores_drained = 0;
@@ -56,7 +56,7 @@ class Core : public Backend, private Driver, private BtuPort {
     Cycle squash;
     Speculation cause;
     std::optional<BranchInFlight> branch;  // If that is the cause,
-    Address store = 0;  // or the store that was bypassed.
+    Address store = 0;                     // or the store that was bypassed.
   };
 
   void step(const Step& step) override;

@@ -47,10 +47,10 @@ StoreQueue::Match StoreQueue::match(uint64_t stores, Range load, Cycle now,
       continue;
     }
     if (!match.bypasses) {
- memory.read(load.begin, std::span(match.stale).first(load.size()));
- match.bypassed = store.range;
-match.bypassed_pc = store.pc;
-}
+      memory.read(load.begin, std::span(match.stale).first(load.size()));
+      match.bypassed = store.range;
+      match.bypassed_pc = store.pc;
+    }
     match.bypasses = true;
     match.violation = std::min(match.violation, store.executed + 1);
     for (size_t i = first; i < end; ++i) {

@@ -23,8 +23,8 @@ struct WrongRestart : Btu {
   Address advance(const Hint& hint, Cursor& cursor) override {
     const uint64_t before = cursor.elements_done;
     const Address target = Btu::advance(hint, cursor);
-    const bool ended = cursor.elements_done != before &&
-                       cursor.elements_done % hint.trace.elements.size() == 0;
+    const bool ended =
+        cursor.elements_done != before && cursor.elements_done % hint.trace.elements.size() == 0;
     if (ended) Btu::advance(hint, cursor);
     return target;
   }
@@ -172,7 +172,8 @@ constexpr Fault kFaults[] = {
      .description = "A load bypasses a store that holds only some of its bytes",
      .frontend = with_frontend<BypassesPartialOverlaps>},
     {.name = "tlb-only",
-     .description = "A speculative store with a tainted address is not held back, and fills the TLB",
+     .description =
+         "A speculative store with a tainted address is not held back, and fills the TLB",
      .design = "spt",
      .observer = "pages",
      .issue_rules = make_rules<Forgets<is_store>>},

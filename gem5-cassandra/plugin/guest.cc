@@ -137,7 +137,8 @@ void Guest::start(const RunRequest& request, gem5::BaseCache& l1d) {
 uint64_t Guest::path_to(const DynInstPtr& inst) const {
   Path path = committed_path_;
   for (const DynInstPtr& older : cpu_.instList) {
-    if (!older->isSquashed() && !older->isCommitted() && !older->notAnInst()) path.extend(pc_of(older));
+    if (!older->isSquashed() && !older->isCommitted() && !older->notAnInst())
+      path.extend(pc_of(older));
   }
   path.extend(pc_of(inst));
   return path.hash;
@@ -146,12 +147,13 @@ uint64_t Guest::path_to(const DynInstPtr& inst) const {
 void Guest::intercept(const DynInstPtr& inst) {
   // Padding is a dead end. gem5 would follow `int3` into its interrupt microcode.
   if (pc_of(inst) == load_.program.exit || (!inst->notAnInst() && memory_.find(pc_of(inst)) &&
-      memory_.read_word(pc_of(inst), 1) == kTrap)) {
+                                            memory_.read_word(pc_of(inst), 1) == kTrap)) {
     return hold_fetch(cpu_);
   }
   const bool expected = !interventions_.empty() && interventions_[0].pc == pc_of(inst);
   // A mark does nothing on a wrong path, so there a value flows on undeclassified.
-  if (!inst->isSyscall() && !(expected && starts_instruction(inst) &&
+  if (!inst->isSyscall() &&
+      !(expected && starts_instruction(inst) &&
         (!interventions_[0].is_mark || path_to(inst) == interventions_[0].path))) {
     return;
   }

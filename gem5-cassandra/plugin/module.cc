@@ -21,8 +21,9 @@ PYBIND11_MODULE(_cassandra, module) {
   using Params = CassandraPredictorParams;
   Class<Params, gem5::LTAGEParams>(module, "CassandraPredictorParams")
       .def(py::init<>())
-      .def("create", [](const Params& params) { return new CassandraPredictor(params); },
-           py::return_value_policy::reference)
+      .def(
+          "create", [](const Params& params) { return new CassandraPredictor(params); },
+          py::return_value_policy::reference)
       .def_readwrite("design", &Params::design)
       .def_readwrite("traces", &Params::traces)
       .def_readwrite("btu_entries", &Params::btu_entries)
@@ -36,11 +37,12 @@ PYBIND11_MODULE(_cassandra, module) {
 
   Class<SteeredBtbParams, gem5::SimpleBTBParams>(module, "SteeredBtbParams")
       .def(py::init<>())
-      .def("create",
-           [](const SteeredBtbParams& params) -> gem5::branch_prediction::SimpleBTB* {
-             return new SteeredBtb(params);
-           },
-           py::return_value_policy::reference);
+      .def(
+          "create",
+          [](const SteeredBtbParams& params) -> gem5::branch_prediction::SimpleBTB* {
+            return new SteeredBtb(params);
+          },
+          py::return_value_policy::reference);
 
   module.def("serve", &serve);
 }

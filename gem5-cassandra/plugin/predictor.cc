@@ -19,7 +19,8 @@ Address outcome_of(const DynInstPtr& inst) {
   const PcState next = next_after(inst);
   if (!is_microbranch(inst)) return next.instAddr();
   const bool taken = next.microPC() != inst->pcState().microPC() + 1;
-  return inst->isCondCtrl() && taken == loops_when_taken(inst) ? pc_of(inst) : fall_through_of(inst);
+  return inst->isCondCtrl() && taken == loops_when_taken(inst) ? pc_of(inst)
+                                                               : fall_through_of(inst);
 }
 
 }  // namespace
@@ -46,9 +47,14 @@ CassandraPredictor::Stats::Stats(CassandraPredictor& owner) : Group(&owner, "btu
 CassandraPredictor::CassandraPredictor(const CassandraPredictorParams& params)
     : LTAGE(params),
       params_(params),
-      frontend_(std::make_unique<Btu>(BtuConfig{params.btu_entries, params.btu_associativity}, static_cast<BtuPort&>(*this))),
+      frontend_(std::make_unique<Btu>(BtuConfig{params.btu_entries, params.btu_associativity},
+                                      static_cast<BtuPort&>(*this))),
       design_(&Design::named(params.design)),
-      wake_([this] { if (holding_) reconsider(); }, name() + ".wake", false, gem5::Event::CPU_Tick_Pri + 1),
+      wake_(
+          [this] {
+            if (holding_) reconsider();
+          },
+          name() + ".wake", false, gem5::Event::CPU_Tick_Pri + 1),
       stats_(*this) {
   if (!params.traces.empty()) own_load_ = read_load_request(params.traces);
   entry_ = own_load_.program.registers.pc;
@@ -60,7 +66,8 @@ void CassandraPredictor::attach(Cpu& cpu) {
   cpu_ = &cpu;
   probes_.listen(cpu, "Fetch", [this](const DynInstPtr& inst) { fetched(inst); });
   probes_.listen(cpu, "Dispatch", [this](const DynInstPtr& inst) {
-    if (inst->isStore() && !frontend_.allows_store_bypass()) load_barriers(*cpu_).insert(inst->seqNum);
+    if (inst->isStore() && !frontend_.allows_store_bypass())
+      load_barriers(*cpu_).insert(inst->seqNum);
   });
   probes_.listen(cpu, "ToCommit", [this](const DynInstPtr& inst) { executed(inst); });
   probes_.listen(cpu, "Commit", [this](const DynInstPtr& inst) { committed(inst); });
@@ -114,7 +121,8 @@ void CassandraPredictor::steer(InFlight& in_flight) {
     in_flight.steering = frontend_.steer(branch, inst->seqNum, now());
   } else if (frontend_.rule_at(branch.pc) != BranchRule::kPredict) {
     // Other microbranches, such as those of division, have no trace.
-    in_flight.steering = {inst->isCondCtrl() || !inst->isDirectCtrl() ? By::kExecution : By::kDecoder};
+    in_flight.steering = {inst->isCondCtrl() || !inst->isDirectCtrl() ? By::kExecution
+                                                                      : By::kDecoder};
   }
   switch (in_flight.steering.by) {
     case By::kPredictor:
@@ -174,8 +182,8 @@ void CassandraPredictor::predict_target(InFlight& in_flight) {
 
 bool CassandraPredictor::lookup(ThreadID, gem5::Addr, void*&) { return taken_; }
 
-void CassandraPredictor::updateHistories(ThreadID tid, gem5::Addr pc, bool unconditional, bool taken,
-                                         gem5::Addr target, void*& history) {
+void CassandraPredictor::updateHistories(ThreadID tid, gem5::Addr pc, bool unconditional,
+                                         bool taken, gem5::Addr target, void*& history) {
   InFlight& in_flight = in_flight_.back();
   history = &in_flight;
   if (in_flight.steering.by == By::kPredictor) {
@@ -213,8 +221,8 @@ void CassandraPredictor::reconsider() {
 }
 
 CassandraPredictor::InFlight* CassandraPredictor::find(const DynInstPtr& inst) {
-  const auto found = std::ranges::lower_bound(in_flight_, inst->seqNum, {},
-                                              [](const InFlight& each) { return each.inst->seqNum; });
+  const auto found = std::ranges::lower_bound(
+      in_flight_, inst->seqNum, {}, [](const InFlight& each) { return each.inst->seqNum; });
   return found != in_flight_.end() && found->inst == inst ? &*found : nullptr;
 }
 

@@ -31,7 +31,9 @@ class SteeredBtb : public gem5::branch_prediction::SimpleBTB {
  public:
   using SimpleBTB::SimpleBTB;
 
-  const gem5::PCStateBase* lookup(gem5::ThreadID, gem5::Addr, BranchType) override { return &answer; }
+  const gem5::PCStateBase* lookup(gem5::ThreadID, gem5::Addr, BranchType) override {
+    return &answer;
+  }
   void update(gem5::ThreadID, gem5::Addr, const gem5::PCStateBase&, BranchType,
               gem5::StaticInstPtr) override {}
 

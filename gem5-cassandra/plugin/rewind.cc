@@ -49,7 +49,8 @@ std::vector<Range> writable_ranges() {
   std::ifstream maps("/proc/self/maps");
   for (std::string line; std::getline(maps, line);) {
     if (line.find(" rw-p ") == line.npos || line.ends_with("[stack]")) continue;
-    ranges.push_back({std::stoull(line, nullptr, 16), std::stoull(line.substr(line.find('-') + 1), nullptr, 16)});
+    ranges.push_back({std::stoull(line, nullptr, 16),
+                      std::stoull(line.substr(line.find('-') + 1), nullptr, 16)});
   }
   return ranges;
 }

@@ -27,14 +27,18 @@ std::optional<std::string> in_child(Work work) noexcept {
   }
   if (status == 0) return std::nullopt;
   if (!WIFSIGNALED(status)) return "gem5 exited with status " + std::to_string(WEXITSTATUS(status));
-  return WTERMSIG(status) == SIGPROF ? "gem5 hung" : std::string("gem5 died: ") + strsignal(WTERMSIG(status));
+  return WTERMSIG(status) == SIGPROF ? "gem5 hung"
+                                     : std::string("gem5 died: ") + strsignal(WTERMSIG(status));
 }
 
 // Whatever goes wrong here does so with a request unanswered.
-void serve_program(const Channel& channel, Cpu& cpu, const Caches& caches, const LoadRequest& load) {
+void serve_program(const Channel& channel, Cpu& cpu, const Caches& caches,
+                   const LoadRequest& load) {
   if (channel.program_is_over()) return;
   // Nothing here is destroyed: it is rewound, or the process ends.
-  const auto receive = [&] { return new RunRequest(channel.receive_request().value().run.value()); };
+  const auto receive = [&] {
+    return new RunRequest(channel.receive_request().value().run.value());
+  };
   const RunRequest* request = receive();
   Guest& guest = *new Guest(cpu, load);
   auto* predictor = dynamic_cast<CassandraPredictor*>(cpu.fetch.branchPred);
@@ -55,7 +59,8 @@ void serve(int socket, Cpu& cpu, const Caches& caches) {
   const Channel channel(socket);
   channel.send(HardwareRun{});  // Says that gem5 has started.
   while (const std::optional<Request> request = channel.receive_request()) {
-    while (const auto failure = in_child([&] { serve_program(channel, cpu, caches, request->load.value()); })) {
+    while (const auto failure =
+               in_child([&] { serve_program(channel, cpu, caches, request->load.value()); })) {
       if (!channel.send(HardwareRun{{{Ending::Kind::kCrash, 0, *failure}}})) return;
     }
   }

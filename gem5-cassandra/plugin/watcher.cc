@@ -29,7 +29,8 @@ Watcher::Watcher(Cpu& cpu, const Caches& caches, CassandraPredictor* predictor, 
   recorder_.start(ObserverKind::named(request.observer), request.kept);
   if (predictor) predictor->start(Design::named(request.design), load, request.start, recorder_);
   guest.start(request, *caches[static_cast<int>(Level::kL1d)]);
-  for (size_t level = 0; level < caches.size(); ++level) watch(*caches[level], static_cast<Level>(level));
+  for (size_t level = 0; level < caches.size(); ++level)
+    watch(*caches[level], static_cast<Level>(level));
   probes_.listen(cpu, "Fetch", [this](const DynInstPtr& inst) { fetched(inst); });
   probes_.listen(cpu, "Execute", [this](const DynInstPtr& inst) {
     flush_execution();
@@ -52,10 +53,12 @@ void Watcher::record(Event::Kind kind, Address address, Address pc, Sequence seq
 }
 
 void Watcher::watch(gem5::BaseCache& cache, Level level) {
-  probes_.listen<gem5::CacheDataUpdateProbeArg>(cache, "Data Update", [this, level](const auto& change) {
-    if (finished_ || change.oldData.empty() == change.newData.empty()) return;
-    recorder_.record(change.oldData.empty() ? kFill : kEvict, change.addr, cpu_.curCycle(), level);
-  });
+  probes_.listen<gem5::CacheDataUpdateProbeArg>(
+      cache, "Data Update", [this, level](const auto& change) {
+        if (finished_ || change.oldData.empty() == change.newData.empty()) return;
+        recorder_.record(change.oldData.empty() ? kFill : kEvict, change.addr, cpu_.curCycle(),
+                         level);
+      });
   if (level != Level::kL1d && level != Level::kL1i) return;
   const auto access = [this](const gem5::CacheAccessProbeArg& probe) {
     const gem5::Request& request = *probe.pkt->req;
@@ -67,7 +70,9 @@ void Watcher::watch(gem5::BaseCache& cache, Level level) {
       record(kTranslateCode, page_of(line), pc, next);
       return record(kFetch, line, pc, next);
     }
-    const Event::Kind kind = request.isCacheMaintenance() ? kFlush : probe.pkt->isWrite() ? kStore : kLoad;
+    const Event::Kind kind = request.isCacheMaintenance() ? kFlush
+                             : probe.pkt->isWrite()       ? kStore
+                                                          : kLoad;
     record(kind, line, pc, request.hasInstSeqNum() ? request.getReqInstSeqNum() : 0);
   };
   probes_.listen<gem5::CacheAccessProbeArg>(cache, "Hit", access);
@@ -96,7 +101,8 @@ void Watcher::executed(const DynInstPtr& inst) {
   flush_execution();
   if (!inst->isControl() || inst->isSquashed()) return;
   const PcState next = next_after(inst);
-  record(divides(inst) ? kDivide : kResolve, next.instAddr() + next.microPC(), pc_of(inst), inst->seqNum);
+  record(divides(inst) ? kDivide : kResolve, next.instAddr() + next.microPC(), pc_of(inst),
+         inst->seqNum);
 }
 
 void Watcher::committed(const DynInstPtr& inst) {
@@ -116,7 +122,8 @@ void Watcher::committed(const DynInstPtr& inst) {
   if (inst->isStore()) guest_.note_store({inst->effAddr, inst->effAddr + inst->effSize});
   // A `rep` counts once for each decision, as on the model.
   const bool repeats = is_counted_repeat(inst);
-  run_.outcome.instructions += repeats || (ends_instruction(inst) && !std::exchange(in_repeat_, false));
+  run_.outcome.instructions +=
+      repeats || (ends_instruction(inst) && !std::exchange(in_repeat_, false));
   in_repeat_ |= repeats;
   if (run_.outcome.instructions == program_.stop_after) return finish(Ending::Kind::kFinished);
   if (run_.outcome.instructions > program_.instruction_limit) {
@@ -142,7 +149,8 @@ HardwareRun Watcher::run() {
     const DynInstPtr before = last_committed_;
     setitimer(ITIMER_PROF, &kHangTimer, nullptr);
     gem5::simulate(kPatience * cpu_.clockPeriod());
-    if (!finished_ && last_committed_ == before) finish(Ending::Kind::kTimeout, "gem5's CPU is stuck");
+    if (!finished_ && last_committed_ == before)
+      finish(Ending::Kind::kTimeout, "gem5's CPU is stuck");
   }
   if (predictor_) {
     const Counters front = predictor_->counters();
@@ -150,7 +158,8 @@ HardwareRun Watcher::run() {
                      front.branches, front.btu};
   }
   run_.trace = recorder_.finish(run_.counters.cycles);
-  for (Event& event : run_.trace.details) event.speculation = speculation_at(event.speculation.origin);
+  for (Event& event : run_.trace.details)
+    event.speculation = speculation_at(event.speculation.origin);
   run_.outcome.digest = guest_.digest();
   for (Range range : request_.outputs) run_.outputs.push_back(guest_.read(range));
   return std::move(run_);

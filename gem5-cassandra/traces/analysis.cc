@@ -97,7 +97,8 @@ class Profiler : public Driver {
   }
 
   void merge_run(Profile& profile) const {
-    if (!procedure_.uses_taint && runs_) profile.consistent &= profile.current.length() == profile.longest.length();
+    if (!procedure_.uses_taint && runs_)
+      profile.consistent &= profile.current.length() == profile.longest.length();
     if (profile.current.length() > profile.longest.length()) {
       std::swap(profile.current, profile.longest);
     }
@@ -120,7 +121,8 @@ Status make_hint(const Profile& profile, Hint& hint) {
   if (profile.labels & kSecretLabel) return Status::kSecretDependent;
   if (profile.labels) return Status::kInputDependent;
   if (profile.irregular) return Status::kTooIrregular;
-  Outcomes period = profile.longest.prefix(profile.period ? profile.period : profile.longest.length());
+  Outcomes period =
+      profile.longest.prefix(profile.period ? profile.period : profile.longest.length());
   if (!profile.consistent || !profile.longest.follows(period)) return Status::kInconsistent;
   period = period.root();
   if (period.length() == 1 && is_near(profile.pc, period[0].target)) {
@@ -166,8 +168,8 @@ Analysis analyse(Machine& machine, const Procedure& procedure, uint64_t seed) {
     // Traces are public, so not even the targets of a secret-dependent branch are written.
     if (!(profile.labels & kSecretLabel)) hint.profiled_targets = profile.targets;
     if (profile.crypto) {
-      analysis.branches.push_back({profile.pc, make_hint(profile, hint), profile.longest.length(),
-                                   profile.longest.size()});
+      analysis.branches.push_back(
+          {profile.pc, make_hint(profile, hint), profile.longest.length(), profile.longest.size()});
     }
     if (hint.guarded || hint.mark != Hint::Mark::kUntraced) {
       analysis.traces.hints.push_back(std::move(hint));

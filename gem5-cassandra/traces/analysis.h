@@ -38,7 +38,7 @@ struct Analysis {
   std::vector<BranchReport> branches;  // Crypto branches but direct jumps and calls, by pc.
   int runs = 0;
   uint64_t instructions = 0;  // Of the longest run.
-  Ending ending;  // Of the first run that did not finish, if any.
+  Ending ending;              // Of the first run that did not finish, if any.
   double recording_seconds = 0, compression_seconds = 0;
 };
 

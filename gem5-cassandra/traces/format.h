@@ -66,13 +66,16 @@ struct EncodedTrace {
   // Whether `next` stays within bounds. Traces that come from a file need not.
   bool is_well_formed() const {
     const auto fits = [&](const TraceElement& each) {
-      return each.pattern_size && each.trace_counter && each.pattern_index + size_t{each.pattern_size} <= patterns.size();
+      return each.pattern_size && each.trace_counter &&
+             each.pattern_index + size_t{each.pattern_size} <= patterns.size();
     };
     const auto has_target = [&](const PatternElement& each) {
       const int far_index = each.offset - kLowestOffset;
-      return each.repetitions && far_index >= 0 && (far_index >= kMostFarTargets || far_index < std::ssize(far_targets));
+      return each.repetitions && far_index >= 0 &&
+             (far_index >= kMostFarTargets || far_index < std::ssize(far_targets));
     };
-    return !elements.empty() && std::ranges::all_of(elements, fits) && std::ranges::all_of(patterns, has_target);
+    return !elements.empty() && std::ranges::all_of(elements, fits) &&
+           std::ranges::all_of(patterns, has_target);
   }
 
   // The target at `cursor`, which moves on by one outcome.

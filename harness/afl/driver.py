@@ -37,11 +37,17 @@ _ENVIRONMENT = {
 
 
 def run(
-    options: Options, features: Message, cases: int | None, is_over: Callable[[], bool], folder: Path
+    options: Options,
+    features: Message,
+    cases: int | None,
+    is_over: Callable[[], bool],
+    folder: Path,
 ) -> Generator[tuple[Message, Message | None], None, None]:
     """Keeps AFL++'s queue in `folder`, from where a resumed campaign carries on."""
     if options.backend != "embedded":
-        raise UsageError("the afl engine is guided by the embedded core's coverage: leave out --backend")
+        raise UsageError(
+            "the afl engine is guided by the embedded core's coverage: leave out --backend"
+        )
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="seqct-afl-")))
         _prepare(scratch, options, features)

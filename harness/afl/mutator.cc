@@ -30,7 +30,8 @@ struct Mutator {
       case 2:
       case 3: {
         const size_t from = kFirstGeneWord + random.below(other.size() - kFirstGeneWord + 1);
-        words.insert(place, other.begin() + from, other.begin() + from + length_from(from, other.size()));
+        words.insert(place, other.begin() + from,
+                     other.begin() + from + length_from(from, other.size()));
         break;
       }
       case 4:

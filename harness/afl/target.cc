@@ -31,7 +31,8 @@ constexpr uint64_t kCasesPerRun = 32;
 constexpr auto kReportEvery = std::chrono::milliseconds(100);
 
 void report(const std::filesystem::path& spool, const BatchResult& result) {
-  const auto name = std::to_string(Clock::now().time_since_epoch().count()) + "-" + std::to_string(getpid());
+  const auto name =
+      std::to_string(Clock::now().time_since_epoch().count()) + "-" + std::to_string(getpid());
   const Bytes bytes = pack(result);
   std::ofstream file(spool / name, std::ios::binary);
   file.exceptions(std::ios::failbit | std::ios::badbit);
@@ -58,7 +59,8 @@ void run(const char* request, const char* spool) {
     const std::vector<uint64_t> words = words_of(test);
     const Genome genome{words[kShapeWord], {words.begin() + kFirstGeneWord, words.end()}};
     const Coverage::Counts before = result.coverage.counts;
-    fuzz_program(tester, link(generate(genome, features)), number, words[kInputSeedWord], kCasesPerRun, result);
+    fuzz_program(tester, link(generate(genome, features)), number, words[kInputSeedWord],
+                 kCasesPerRun, result);
     for (size_t point = 0; point < before.size(); ++point) {
       const uint64_t hits = result.coverage.counts[point] - before[point];
       __afl_area_ptr[1 + point] = std::min<uint64_t>((hits + kCasesPerRun - 1) / kCasesPerRun, 255);

@@ -41,7 +41,8 @@ Operand memory(Writer& w, int bytes, int percent_computed, bool writes) {
   // What crypto code stores may be secret, and non-crypto code can read kPublic.
   const Range data = writes && w.crypto ? sandbox::kSecrets : data_of(w);
   // Loops walk over arrays.
-  if (w.counter && !w.chained && 8u * w.count < data.size() / 2 && w.random.percent(w.count > 8 ? 90 : 35)) {
+  if (w.counter && !w.chained && 8u * w.count < data.size() / 2 &&
+      w.random.percent(w.count > 8 ? 90 : 35)) {
     return mem(bytes, place(w, data, 8 * w.count + kWidestAccess), {}, w.counter, 8);
   }
   if (w.chained && percent_computed) percent_computed = 85;
@@ -138,7 +139,8 @@ void use_flags(Writer& w) {
   w.emit(mnemonic, {reg(w.destination(), bytes), source});
 }
 
-void flush(Writer& w) { w.emit(M(CLFLUSH), {mem(64, place(w, data_of(w), kWidestAccess))}); }
+// gem5 ends `clflush` with a fence, which would cut wrong paths short.
+void flush(Writer& w) { w.emit(M(CLFLUSHOPT), {mem(64, place(w, data_of(w), kWidestAccess))}); }
 
 void fence(Writer& w) { w.emit(M(LFENCE)); }
 

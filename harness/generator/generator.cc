@@ -143,7 +143,8 @@ class Generator {
     bind(end);
   }
 
-  // One branch picks a constant and another tests it, so no data flows from the first to the second.
+  // One branch picks a constant and another tests it, so no data flows from the first to the
+  // second.
   void choice_by_mode() {
     const Label otherwise = new_label(), chosen = new_label(), end = new_label();
     branch(write_comparison(w_).jump, otherwise);
@@ -350,7 +351,7 @@ class Generator {
   Label labels_ = 0;
   int nesting_ = 0;
   int gaps_ = 0;
-  int iterations_ = 1;          // How often the current statement runs.
+  int iterations_ = 1;  // How often the current statement runs.
   RegisterSet live_counters_ = 0;
   // What the function being written needs from its callers.
   RegisterSet used_counters_ = 0;

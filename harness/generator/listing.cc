@@ -120,22 +120,24 @@ Program link(const Listing& listing) {
     if (line.crypto && line.size) crypto.push_back({address, address + line.size});
   }
   code.resize(code.size() + kExitSize, kTrap);
-  if (code.size() > kCode.size()) throw std::invalid_argument("the program has more than 32 KiB of code");
+  if (code.size() > kCode.size())
+    throw std::invalid_argument("the program has more than 32 KiB of code");
   for (const auto& [end, line] : references) {
     const Address offset = labels.at(line->refers_to) - kCode.begin - end;
     std::memcpy(&code[end - line->reference_size], &offset, line->reference_size);
   }
 
-  Program program{.regions = {{kCode, false, true},
-                              data_region(kConstants, false),
-                              data_region(kPublic, true),
-                              // Revizor's accesses may run a little over either end.
- data_region({kSecrets.begin - kPageSize, kSecrets.end + kPageSize}, true),
-                              data_region(kStack, true)},
-                  .exit = kCode.begin,
-                  .slots = {slot_of(kSecrets, Secrecy::kFree), slot_of(kPublic, Secrecy::kPublic)},
-                  .crypto = merged(std::move(crypto)),
-                  .instruction_limit = 100'000};
+  Program program{
+      .regions = {{kCode, false, true},
+                  data_region(kConstants, false),
+                  data_region(kPublic, true),
+                  // Revizor's accesses may run a little over either end.
+                  data_region({kSecrets.begin - kPageSize, kSecrets.end + kPageSize}, true),
+                  data_region(kStack, true)},
+      .exit = kCode.begin,
+      .slots = {slot_of(kSecrets, Secrecy::kFree), slot_of(kPublic, Secrecy::kPublic)},
+      .crypto = merged(std::move(crypto)),
+      .instruction_limit = 100'000};
   Bytes return_address(sizeof program.exit);
   std::memcpy(return_address.data(), &program.exit, return_address.size());
   program.contents = {{kCode.begin, std::move(code)},
@@ -146,10 +148,12 @@ Program link(const Listing& listing) {
   if (listing.revizor_inputs) {
     program.registers.general[kR14] = kSecrets.begin;
     program.slots.pop_back();
-    for (uint8_t reg : std::initializer_list<uint8_t>{kRax, kRbx, kRcx, kRdx, kRsi, kRdi, kCarryFlag}) {
+    for (uint8_t reg :
+         std::initializer_list<uint8_t>{kRax, kRbx, kRcx, kRdx, kRsi, kRdi, kCarryFlag}) {
       program.slots.push_back({reg, 8, Secrecy::kFree, true});
     }
-    for (Address i = 0; i < 8; ++i) program.slots.push_back({kFirstVector + i, 16, Secrecy::kFree, true});
+    for (Address i = 0; i < 8; ++i)
+      program.slots.push_back({kFirstVector + i, 16, Secrecy::kFree, true});
     return program;
   }
   const bool starts_in_crypto = covers(program.crypto, program.registers.pc);
@@ -163,7 +167,8 @@ bool is_in_sandbox(const Program& program) { return program.exit == sandbox::kCo
 
 Listing listing_of(const Program& program) {
   const Address base = sandbox::kCode.begin + kExitSize;
-  Listing listing = split(std::span(program.contents.at(0).bytes).subspan(kExitSize), base, program.crypto);
+  Listing listing =
+      split(std::span(program.contents.at(0).bytes).subspan(kExitSize), base, program.crypto);
   listing.entry = static_cast<Label>(program.registers.pc - base);
   listing.constants = program.contents.at(1).bytes;
   listing.revizor_inputs = program.registers.general[kR14] != 0;

@@ -32,7 +32,7 @@ struct Line {
   Label defines = kNoLabel;
   Label refers_to = kNoLabel;  // Through its last bytes, relative to the next instruction.
   uint8_t reference_size = 4;
-  uint16_t gap = 0;            // Unused bytes before the line.
+  uint16_t gap = 0;  // Unused bytes before the line.
 };
 
 struct Listing {

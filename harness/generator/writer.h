@@ -25,7 +25,7 @@ struct Writer {
   // A few places that many accesses share, so that loads meet stores.
   std::array<Address, 4> hot_offsets;
   std::optional<Gpr> counter;  // Of the innermost loop in this function,
-  int count = 0;  // and its highest value.
+  int count = 0;               // and its highest value.
   Address last_stored = 0;
   bool chained = false;  // The source is always `latest`.
   Gpr latest = kRax;     // The data register written last.

@@ -15,7 +15,9 @@ constexpr int kDiagnosesPerProgram = 3;
 class Trial {
  public:
   Trial(Tester& tester, uint64_t number, BatchResult& result)
-      : tester_(tester), number_(number), result_(result),
+      : tester_(tester),
+        number_(number),
+        result_(result),
         controlled_(has_control(number) && &tester.design() != &baseline_) {
     ++result_.tally.programs;
     result_.control.programs += controlled_;
@@ -67,7 +69,8 @@ class Trial {
 std::string root_cause_of(const Cause& cause) {
   const auto side = [](bool crypto) { return crypto ? " crypto" : " other"; };
   return std::to_string(static_cast<int>(cause.kind)) + " " + std::string(name_of(cause.source)) +
-         " " + cause.transmitter + side(cause.origin_in_crypto) + side(cause.pc_in_crypto) + (cause.caused_by_fault ? " fault" : "");
+         " " + cause.transmitter + side(cause.origin_in_crypto) + side(cause.pc_in_crypto) +
+         (cause.caused_by_fault ? " fault" : "");
 }
 
 Program numbered_program(uint64_t seed, uint64_t number, const Features& features) {
@@ -118,9 +121,8 @@ BatchResult fuzz(Tester& tester, const Batch& batch) {
     const std::vector<Bytes>& code = batch.revizor_code;
     Program program = code.empty() ? numbered_program(batch.seed, number, features)
                                    : link_revizor_code(code[done / kCasesPerProgram % code.size()]);
-    fuzz_program(tester, std::move(program), number,
-                 combine(~batch.seed, number), std::min(kCasesPerProgram, batch.cases - done),
-                 result);
+    fuzz_program(tester, std::move(program), number, combine(~batch.seed, number),
+                 std::min(kCasesPerProgram, batch.cases - done), result);
   }
   result.cpu_seconds = timer.lap();
   return result;

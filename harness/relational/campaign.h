@@ -33,7 +33,8 @@ void fuzz_program(Tester& tester, Program program, uint64_t number, uint64_t see
                   BatchResult& result);
 
 // Tests each of the inputs against the first one with the same contract trace.
-BatchResult test_inputs(Tester& tester, const Bytes& revizor_code, const std::vector<Bytes>& inputs, uint64_t seed);
+BatchResult test_inputs(Tester& tester, const Bytes& revizor_code, const std::vector<Bytes>& inputs,
+                        uint64_t seed);
 
 Program numbered_program(uint64_t seed, uint64_t number, const Features& features);
 

@@ -96,7 +96,8 @@ class Judge {
 
 }  // namespace
 
-CheckResult check(Tester& tester, Program program, const CheckBudget& budget, std::optional<TraceSet> traces) {
+CheckResult check(Tester& tester, Program program, const CheckBudget& budget,
+                  std::optional<TraceSet> traces) {
   tester.load(std::move(program));
   Random random(budget.seed);
   Judge judge(tester);
@@ -110,7 +111,8 @@ CheckResult check(Tester& tester, Program program, const CheckBudget& budget, st
     return judge.finish();
   }
   const auto is_hidden = [](const Slot& slot) { return slot.secrecy != Secrecy::kPublic; };
-  if (outcome.ending.finished() && !tester.machine().marked_secret() && std::ranges::none_of(tester.program().slots, is_hidden)) {
+  if (outcome.ending.finished() && !tester.machine().marked_secret() &&
+      std::ranges::none_of(tester.program().slots, is_hidden)) {
     throw std::invalid_argument("nothing is secret: the entry function never reached SEQCT_SECRET");
   }
   const Analysis analysis = tester.profile(random.next());

@@ -23,7 +23,8 @@ struct CheckResult {
 };
 
 // Makes its own traces, unless it is given some.
-CheckResult check(Tester& tester, Program program, const CheckBudget& budget, std::optional<TraceSet> traces);
+CheckResult check(Tester& tester, Program program, const CheckBudget& budget,
+                  std::optional<TraceSet> traces);
 
 // Judges a stored pair again, with the traces that it was found with.
 CheckResult replay(Tester& tester, const Finding& finding);

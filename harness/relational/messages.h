@@ -16,7 +16,8 @@ NLOHMANN_JSON_SERIALIZE_ENUM(Cause::Kind, {{Cause::Kind::kCrash, "crash"},
                                            {Cause::Kind::kFault, "fault"},
                                            {Cause::Kind::kTimeout, "timeout"}})
 
-SEQCT_FIELDS(Settings, design, contract, observer, procedure, fault, lvi, contract_window, contract_nesting, core, gem5_command, custom_gem5_command)
+SEQCT_FIELDS(Settings, design, contract, observer, procedure, fault, lvi, contract_window,
+             contract_nesting, core, gem5_command, custom_gem5_command)
 SEQCT_FIELDS(Pair, inputs, start)
 SEQCT_FIELDS(Cause, kind, source, pc, origin, pc_in_crypto, origin_in_crypto, transmitter,
              instruction, origin_instruction, detail, caused_by_fault, timelines, parted_at)

@@ -44,7 +44,8 @@ class Minimizer {
 
   void shrink_inputs() {
     const size_t size = best_.pair.inputs[0].bytes.size();
-    bisect(0, size, [](Pair& pair, size_t i) { pair.inputs[1].bytes[i] = pair.inputs[0].bytes[i]; });
+    bisect(0, size,
+           [](Pair& pair, size_t i) { pair.inputs[1].bytes[i] = pair.inputs[0].bytes[i]; });
     bisect(0, size, [](Pair& pair, size_t i) {
       auto &first = pair.inputs[0].bytes[i], &second = pair.inputs[1].bytes[i];
       if (first == second) first = second = 0;
@@ -74,7 +75,8 @@ class Minimizer {
 
   bool try_without(const std::vector<size_t>& lines) {
     Listing candidate = listing_;
-    for (size_t line : lines) candidate.lines[line].size = 0, candidate.lines[line].refers_to = kNoLabel;
+    for (size_t line : lines)
+      candidate.lines[line].size = 0, candidate.lines[line].refers_to = kNoLabel;
     return try_listing(candidate);
   }
 
@@ -122,7 +124,8 @@ class Minimizer {
       cause = tester_.locate(pair);
     } else {
       Tally ignored;
-      if (!expected.equivalent() || !tester_.compare(pair, expected, tester_.design(), ignored).differs) {
+      if (!expected.equivalent() ||
+          !tester_.compare(pair, expected, tester_.design(), ignored).differs) {
         return false;
       }
       cause = tester_.diagnose(pair);
@@ -138,7 +141,9 @@ class Minimizer {
   void bisect(size_t begin, size_t end, Simplify simplify) {
     Pair pair = best_.pair;
     for (size_t i = begin; i < end; ++i) simplify(pair, i);
-    const auto same = [&](int side) { return pair.inputs[side].bytes == best_.pair.inputs[side].bytes; };
+    const auto same = [&](int side) {
+      return pair.inputs[side].bytes == best_.pair.inputs[side].bytes;
+    };
     if ((same(0) && same(1)) || (spent_ += length_) > kInstructionsForInputs) return;
     if (keeps_cause(pair) || end - begin == 1) return;
     bisect(begin, begin + (end - begin) / 2, simplify);

@@ -29,10 +29,13 @@ class MarkCollector : public Driver {
   void step(const Step& step) override {
     if (!step.instruction.is_mark()) return;
     const Range range = machine_.marked();
-    std::erase_if(slots, [&](const Slot& slot) { return slot.address >= range.begin && slot.range().end <= range.end; });
+    std::erase_if(slots, [&](const Slot& slot) {
+      return slot.address >= range.begin && slot.range().end <= range.end;
+    });
     if (step.instruction.effect == Effect::kDeclassify || !range.size()) return;
     const bool secret = step.instruction.effect == Effect::kMarkSecret;
-    slots.push_back({range.begin, static_cast<uint32_t>(range.size()), secret ? Secrecy::kSecret : Secrecy::kPublic});
+    slots.push_back({range.begin, static_cast<uint32_t>(range.size()),
+                     secret ? Secrecy::kSecret : Secrecy::kPublic});
   }
 
   const Machine& machine_;

@@ -12,7 +12,8 @@ using enum Cause::Kind;
 
 std::unique_ptr<Backend> make_backend(Machine& machine, const Settings& settings) {
   if (settings.gem5_command.empty()) return std::make_unique<Core>(machine, settings.core);
-  return std::make_unique<Gem5Backend>(machine, settings.gem5_command, settings.custom_gem5_command);
+  return std::make_unique<Gem5Backend>(machine, settings.gem5_command,
+                                       settings.custom_gem5_command);
 }
 
 Contract contract_of(const Settings& settings) {
@@ -35,7 +36,8 @@ void keep_timelines(const Divergence<Event>& divergence, Cause& cause) {
   cause.parted_at = divergence.index - first;
   for (int side : {0, 1}) {
     const std::vector<Event>& all = divergence.traces[side].details;
-    cause.timelines[side].assign(all.begin() + first, all.begin() + std::min(all.size(), divergence.index + kContext));
+    cause.timelines[side].assign(all.begin() + first,
+                                 all.begin() + std::min(all.size(), divergence.index + kContext));
   }
 }
 
@@ -156,7 +158,8 @@ void Tester::choose_attack(uint64_t index, uint64_t seed, Pair& pair) {
   // An injected value is of most use as a pointer, to an input or to code.
   const Slot slot = random.pick(program_.slots);
   const bool to_code = !instructions_.empty() && (slot.in_register || random.percent(40));
-  pair.inputs[0].injection = {{0, ~Address{0}}, to_code ? random.pick(instructions_) : slot.address};
+  pair.inputs[0].injection = {{0, ~Address{0}},
+                              to_code ? random.pick(instructions_) : slot.address};
 }
 
 Tester::Expectation Tester::boost(Pair& pair, Random& random) {
@@ -165,16 +168,19 @@ Tester::Expectation Tester::boost(Pair& pair, Random& random) {
   first.declassified = machine_.declassified();
   second = seqct::boost(program_, first, model_.taint().free_words(), run.exposed, random);
   const bool suspect = !run.secret_sites.empty() || !run.secret_divisions.empty();
-  return {{std::move(run), suspect ? model_.run_with_taint(second) : model_.run(second)}, machine_.marked_secret()};
+  return {{std::move(run), suspect ? model_.run_with_taint(second) : model_.run(second)},
+          machine_.marked_secret()};
 }
 
 Tester::Expectation Tester::expect(const Pair& pair) {
-  return {{model_.run_with_taint(pair.inputs[0]), model_.run_with_taint(pair.inputs[1])}, machine_.marked_secret()};
+  return {{model_.run_with_taint(pair.inputs[0]), model_.run_with_taint(pair.inputs[1])},
+          machine_.marked_secret()};
 }
 
 HardwareRun Tester::run(const Input& input, const StartState& start, const Design& design,
                         std::vector<Range> outputs) {
-  return backend_for(design).run(input, {&design, &observer_, start, {}, nullptr, std::move(outputs)});
+  return backend_for(design).run(input,
+                                 {&design, &observer_, start, {}, nullptr, std::move(outputs)});
 }
 
 Tester::Comparison Tester::compare(const Pair& pair, const Expectation& expected,
@@ -182,7 +188,8 @@ Tester::Comparison Tester::compare(const Pair& pair, const Expectation& expected
   Comparison comparison;
   std::array<uint64_t, 2> digests;
   for (int side : {0, 1}) {
-    const HardwareRun actual = backend_for(design).run(pair.inputs[side], {&design, &observer_, pair.start, {}, coverage});
+    const HardwareRun actual =
+        backend_for(design).run(pair.inputs[side], {&design, &observer_, pair.start, {}, coverage});
     count(actual, tally);
     digests[side] = actual.trace.digest;
     if (actual.counters.branches.replayed_wrongly) {
@@ -199,7 +206,8 @@ Tester::Comparison Tester::compare(const Pair& pair, const Expectation& expected
     tally.unjudged_cases += 2;
     return comparison;
   }
-  if (pair.inputs[0].bytes != pair.inputs[1].bytes || expected.marks_secrets) tally.effective_cases += 2;
+  if (pair.inputs[0].bytes != pair.inputs[1].bytes || expected.marks_secrets)
+    tally.effective_cases += 2;
   comparison.differs = digests[0] != digests[1];
   tally.violating_cases += 2 * comparison.differs;
   return comparison;
@@ -208,7 +216,9 @@ Tester::Comparison Tester::compare(const Pair& pair, const Expectation& expected
 bool Tester::leaks_without_fault(const Pair& pair) {
   const TraceSet traces = analyse(machine_, Procedure::named("taint"), profile_seed_).traces;
   backend_->load(program_, traces);
-  const auto digest = [&](int side) { return run(pair.inputs[side], pair.start, sound_design_).trace.digest; };
+  const auto digest = [&](int side) {
+    return run(pair.inputs[side], pair.start, sound_design_).trace.digest;
+  };
   const bool leaks = digest(0) != digest(1);
   backend_->load(program_, traces_);
   return leaks;
@@ -217,7 +227,9 @@ bool Tester::leaks_without_fault(const Pair& pair) {
 Cause Tester::diagnose(const Pair& pair) {
   const auto divergence_seen_by = [&](const ObserverKind& observer) {
     return find_divergence<Event>([&](int side, Block kept) {
-      return backend_for(design_).run(pair.inputs[side], {&design_, &observer, pair.start, kept}).trace;
+      return backend_for(design_)
+          .run(pair.inputs[side], {&design_, &observer, pair.start, kept})
+          .trace;
     });
   };
   auto divergence = divergence_seen_by(observer_);

@@ -18,7 +18,7 @@ struct Settings {
   std::string observer = "full";
   std::string procedure = "taint";
   std::string fault;  // To plant, if any.
-  bool lvi = false;  // The attacker can make loads fault.
+  bool lvi = false;   // The attacker can make loads fault.
   int contract_window = Contract{}.window;
   size_t contract_nesting = Contract{}.nesting;
   CoreConfig core;
@@ -57,7 +57,8 @@ class Tester {
   Expectation boost(Pair& pair, Random& random);
   Expectation expect(const Pair& pair);
   // Runs an equivalent pair on the backend.
-  Comparison compare(const Pair& pair, const Expectation& expected, const Design& design, Tally& tally, Coverage* coverage = nullptr);
+  Comparison compare(const Pair& pair, const Expectation& expected, const Design& design,
+                     Tally& tally, Coverage* coverage = nullptr);
   HardwareRun run(const Input& input, const StartState& start, const Design& design,
                   std::vector<Range> outputs = {});
 

@@ -48,7 +48,13 @@ def install() -> None:
 def _bridge(_process: int, settings: str) -> subprocess.Popen[str]:
     """Revizor's settings are global, so there is a bridge for each. It ends with its input."""
     install()
-    command = [str(environment() / "bin/python"), "-E", "-s", str(_HERE / "bridge/main.py"), settings]
+    command = [
+        str(environment() / "bin/python"),
+        "-E",
+        "-s",
+        str(_HERE / "bridge/main.py"),
+        settings,
+    ]
     return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
 
 

@@ -8,6 +8,7 @@ import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import yaml
 from elftools.elf.elffile import ELFFile
@@ -72,7 +73,7 @@ class Config:
         return config
 
     def with_given(self, given: SharedOptions) -> Options:
-        return Options(**self.options | dict(given))
+        return Options.over(self.options, given)
 
 
 def _contract(keys: Message, path: StrPath) -> str:
@@ -98,10 +99,12 @@ def assemble(path: Path) -> bytes:
         if done.returncode:
             errors = done.stderr.replace("{standard input}", str(path)).splitlines()
             raise UsageError(next((line for line in errors if "Error" in line), errors[-1]))
-        elf = ELFFile(io.BytesIO(Path(scratch, "case.o").read_bytes()))
+        elf: Any = ELFFile(io.BytesIO(Path(scratch, "case.o").read_bytes()))
     used = [each.name for each in elf.iter_sections() if each.name.startswith((".data.", ".rela"))]
     if used != [".data.main"]:
-        raise UsageError(f"{path} must have one section, .data.main, that refers to nothing outside it")
+        raise UsageError(
+            f"{path} must have one section, .data.main, that refers to nothing outside it"
+        )
     exits = elf.get_section_by_name(".symtab").get_symbol_by_name(".test_case_exit")
     code: bytes = elf.get_section_by_name(".data.main").data()
     return code[: exits[0]["st_value"]] if exits else code
@@ -123,21 +126,34 @@ def is_test_case(path: Path) -> bool:
     return path.suffix.lower() == ".asm" or (path / "program.asm").is_file()
 
 
-def replay(path: Path, inputs: Sequence[StrPath], config: StrPath | None, given: SharedOptions) -> Result:
+def replay(
+    path: Path, inputs: Sequence[StrPath], config: StrPath | None, given: SharedOptions
+) -> Result:
     """`path` is a test case, or a folder such as Revizor writes for a violation."""
     if path.is_dir():
         inputs = inputs or sorted(path.glob("input*.bin"))
         config = config or next(path.glob("reproduce.yaml"), None)
         path /= "program.asm"
     if len(inputs) < 2:
-        raise UsageError(f"replaying {path} takes two or more --inputs; `fuzz --test-case` makes its own")
+        raise UsageError(
+            f"replaying {path} takes two or more --inputs; `fuzz --test-case` makes its own"
+        )
     options = Config.read(config).with_given(given)
     arguments = assemble(path), [_read_input(Path(each)) for each in inputs], options.seed
-    outcome = run_alone(functools.partial(engine.test, "test_inputs", options.settings(), *arguments))
+    outcome = run_alone(
+        functools.partial(engine.test, "test_inputs", options.settings(), *arguments)
+    )
     if outcome is None:
-        return Result(**options.describe(), **summarise(Tally(), [Finding.of_crash("the simulator died")]))
+        return Result(
+            **options.describe(), **summarise(Tally(), [Finding.of_crash("the simulator died")])
+        )
     store = Store(options.out, "replay", options.describe() | {"test_case": str(path)})
-    reported = [store.add_generated(key, case, options.describe()) for key, case in outcome["findings"].items()]
-    result = Result(**options.describe(), **summarise(Tally(outcome["tally"]), reported), out=str(store.folder))
+    reported = [
+        store.add_generated(key, case, options.describe())
+        for key, case in outcome["findings"].items()
+    ]
+    result = Result(
+        **options.describe(), **summarise(Tally(outcome["tally"]), reported), out=str(store.folder)
+    )
     store.save(result)
     return result

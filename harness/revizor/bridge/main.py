@@ -59,7 +59,9 @@ class Revizor:
             "code": self._code(case),
             "assembly": (self._scratch / "case.asm").read_text(),
             "inputs": [each.tobytes().hex() for each in data],
-            "traces": [each.get_typed() for each in model.trace_test_case(data, CONF.model_max_nesting)],
+            "traces": [
+                each.get_typed() for each in model.trace_test_case(data, CONF.model_max_nesting)
+            ],
         }
 
     def benchmark(self, programs: int, inputs: int) -> dict[str, Any]:

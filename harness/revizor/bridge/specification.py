@@ -41,7 +41,7 @@ def _operand(kind: str, width: int, values: list[str], access: int) -> dict[str,
 
 
 def _form(code: int, in_memory: bool) -> tuple[Any, list[tuple[str, int]]] | None:
-    """A sample instruction, with each operand's type and width, or None if there is no such form."""
+    """A sample instruction, with each operand's type and width, if there is such a form."""
     instruction, operands = iced.Instruction(), []
     instruction.code = code
     kinds = [_KINDS[kind] for kind in iced.OpCodeInfo(code).op_kinds()]
@@ -109,13 +109,19 @@ def specification() -> list[Any]:
     for code in _names(iced.Code):
         about = iced.OpCodeInfo(code)
         name = _MNEMONICS[about.mnemonic].lower()
-        category = next((key for key, names in _CATEGORIES.items() if re.fullmatch(names, name)), None)
+        category = next(
+            (key for key, names in _CATEGORIES.items() if re.fullmatch(names, name)), None
+        )
         if not category or not about.mode64 or about.decoder_option:
             continue
         for form in filter(None, (_form(code, False), _form(code, True))):
             widths = [width for _, width in form[1]]
             # These forms are undefined, or not ones that the assembler writes.
-            odd = {"bswap": widths == [16], "movsx": widths == [16, 16], "movzx": widths == [16, 16]}
+            odd = {
+                "bswap": widths == [16],
+                "movsx": widths == [16, 16],
+                "movzx": widths == [16, 16],
+            }
             indirect = name == "jmp" and widths != [0]
             if not odd.get(name) and not indirect and not (name == "nop" and widths):
                 entries.append(_entry(name, category, *form))
