@@ -43,7 +43,7 @@ struct Event {
     kTranslateData,
     kPredict,  // `address` is a target.
     kResolve,
-    kSquash,  // `address` is the branch or load concerned.
+    kSquash,  // `address` is the branch, or the bypassed store.
     kBtuHit,
     kBtuMiss,
     kBtuEvict,

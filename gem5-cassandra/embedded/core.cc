@@ -78,11 +78,8 @@ HardwareRun Core::run(const Input& input, const Experiment& experiment) {
   return run;
 }
 
-Speculation Core::speculation() const {
-  for (const WrongPath& path : wrong_paths_) {
-    if (path.cause.source != Source::kSequential) return path.cause;
-  }
-  return {};
+void Core::speculate(Speculation cause) {
+  if (pipeline_.speculation.source == Source::kSequential) pipeline_.speculation = cause;
 }
 
 // Interrupts and faults are taken at commit. What has been fetched by then runs, and is squashed.
@@ -148,7 +145,7 @@ void Core::step(const Step& step) {
   if (issued_ > dispatched + 1) issue_queue_.put(std::min(issued_, horizon_));
 
   if (coverage_ && !wrong_paths_.empty() && issued_ < horizon_) {
-    const Speculation cause = speculation();
+    const Speculation cause = pipeline_.speculation;
     coverage_->transient(cause.source, instruction, frontend_->is_crypto(cause.origin),
                          frontend_->is_crypto(instruction.pc()), wrong_paths_.size());
   }
@@ -168,7 +165,7 @@ bool Core::fetch(const Instruction& instruction) {
   if (p.predictions_resolved && p.predictions_resolved + kSquashShadow > p.fetch &&
       p.fetch < horizon_ && frontend_->enters_crypto(p.previous.pc, instruction.pc())) {
     const BranchKind via = p.previous.way_to(instruction.pc());
-    if (coverage_) coverage_->reached_gate(via, speculation().source);
+    if (coverage_) coverage_->reached_gate(via, pipeline_.speculation.source);
     if (frontend_->gates(via)) redirect(p.predictions_resolved + kSquashShadow);
   }
   p.previous = instruction.branch;
@@ -240,6 +237,7 @@ Cycle Core::load(const Step& step, const Access& access, Cycle ready) {
                         {},
                         match.bypassed_pc});
     }
+    speculate({Source::kStl, step.instruction.pc()});
     substitution_.make(machine_, access, match.stale);
   }
   const Cycle forwarded = std::max(cycle, match.forwarded) + config_.l1d.latency;
@@ -394,15 +392,16 @@ void Core::branched(const Instruction& instruction, Address target) {
       result_ + kSquashShadow < horizon_ || (branch.is_direct() && next == target);
   if (resolves && !branch.is_direct()) recorder_.record(Kind::kResolve, target, resolved);
   if (resolves && next == target) return resolve(in_flight, sequence_);
+  const Source source = in_flight.steering.by == By::kTrace ? Source::kBtu : source_of(branch.kind);
   if (resolves) {
-    const Source source =
-        in_flight.steering.by == By::kTrace ? Source::kBtu : source_of(branch.kind);
     enter_wrong_path({p, sequence_, resolved + kSquashShadow, {source, branch.pc}, in_flight});
   } else if (in_flight.steering.by == By::kExecution) {
     return squash();
   }
   follow(in_flight, next);
-  if (next != target) machine_.jump(next);
+  if (next == target) return;
+  speculate({source, branch.pc});
+  machine_.jump(next);
 }
 
 void Core::redirect(Cycle cycle) {
@@ -431,6 +430,7 @@ void Core::enter_wrong_path(WrongPath path) {
   if (rules_) rules_->checkpoint();
   horizon_ = path.squash;
   wrong_paths_.push_back(path);
+  speculate(path.cause);
   attribute(path.cause.origin);
 }
 
@@ -445,7 +445,7 @@ void Core::squash() {
   frontend_->squash_after(path.last_kept);
   ++counters_.squashes;
   attribute(path.cause.origin);
-  recorder_.record(Kind::kSquash, path.cause.origin, path.squash);
+  recorder_.record(Kind::kSquash, path.store ? path.store : path.cause.origin, path.squash);
   redirect(path.squash);
   if (path.branch) {
     resolve(*path.branch, path.last_kept);

@@ -30,6 +30,7 @@ class Core : public Backend, private Driver, private BtuPort {
     std::array<Cycle, kRegisterCount> ready{};
     Predictor::History history;
     Branch previous;
+    Speculation speculation;  // The first step off the right path.
     Address fetch_line = 0;
     Cycle fetch = 0;
     uint32_t fetched = 0;  // In that cycle.
@@ -83,8 +84,8 @@ class Core : public Backend, private Driver, private BtuPort {
   void resolve(const BranchInFlight& branch, Sequence sequence);
   void enter_wrong_path(WrongPath path);
   void squash();
-  Speculation speculation() const;
-  void attribute(Address pc) { recorder_.attribute(pc, speculation()); }
+  void speculate(Speculation cause);
+  void attribute(Address pc) { recorder_.attribute(pc, pipeline_.speculation); }
 
   Machine& machine_;
   const CoreConfig config_;

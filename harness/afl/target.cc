@@ -18,8 +18,8 @@ extern uint8_t* __afl_area_ptr;
 int __afl_persistent_loop(unsigned runs);
 void __afl_manual_init();
 }
-[[gnu::used]] static const char* const kSignatures[] = {"##SIG_AFL_PERSISTENT##",
-                                                        "##SIG_AFL_DEFER_FORKSRV##"};
+[[gnu::used, gnu::retain]] static const char kSignatures[] =
+    "##SIG_AFL_PERSISTENT##\0##SIG_AFL_DEFER_FORKSRV##";
 
 namespace seqct {
 namespace {

@@ -71,10 +71,10 @@ std::string_view transmitter_of(const Event& event, const Instruction* instructi
   using enum Event::Kind;
   if (event.kind == kDivide) return "division";
   const bool branches = instruction && instruction->is_branch();
-  if (event.kind == kResolve || (event.kind == kSquash && branches)) return "branch";
+  if (branches && event.kind >= kPredict && event.kind <= kBtuEvict) return "branch";
   if (event.kind == kFetch || event.kind == kTranslateCode) return "fetch";
   if (event.kind == kLoad || event.kind == kStore) return name_of(event.kind);
-  if (event.kind == kTranslateData && instruction) {
+  if ((event.kind == kTranslateData || event.kind == kSquash) && instruction) {
     return instruction->effect == Effect::kFlush        ? "flush"
            : instruction->stores && !instruction->loads ? "store"
                                                         : "load";

@@ -26,7 +26,9 @@ class Revizor:
             path = scratch / "specification.json"
             path.write_text(json.dumps(entries))
         defaults = {
-            "instruction_categories": sorted({entry["category"] for entry in entries}),
+            "instruction_categories": sorted(
+                {each["category"] for each in entries} - {"BASE-UNCOND_BR"}
+            ),
             "logging_modes": [],
             "program_size": 32,
             "avg_mem_accesses": 12,
@@ -40,7 +42,7 @@ class Revizor:
 
     def _test_case(self, seed: str) -> Any:
         # Zero would ask Revizor for a random seed.
-        self._generator.set_seed(int.from_bytes(hashlib.sha256(seed.encode()).digest()[:4]) + 1)
+        self._generator._set_seed(int.from_bytes(hashlib.sha256(seed.encode()).digest()[:4]) + 1)
         return self._generator.create_test_case(str(self._scratch / "case.asm"))
 
     def _code(self, case: Any) -> str:
@@ -52,7 +54,7 @@ class Revizor:
     def trace(self, seed: str, inputs: int) -> dict[str, Any]:
         """A program, inputs for it, and their contract traces as offsets into code and data."""
         case = self._test_case(seed)
-        data = factory.get_data_generator(self._generator.get_state()).generate(inputs, 1)
+        data = factory.get_data_generator(case.generator_seed).generate(inputs, 1)
         model = factory.get_model((_DATA_BASE, _CODE_BASE))
         model.load_test_case(case)
         return {
