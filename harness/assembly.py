@@ -10,7 +10,7 @@ from seqct.harness.results import Finding
 from seqct.harness.symbols import Sandbox, read_memory, register_name, slot_values
 
 _INDENT = " " * 8
-_LEAST_GAP = 64
+_SHORT_JUMP = 2
 
 
 def instructions_of(program: Message) -> list[Message]:
@@ -21,7 +21,7 @@ def instructions_of(program: Message) -> list[Message]:
 
 def gadget_of(case: Message, finding: Finding, design: str) -> str:
     sandbox = Sandbox()
-    story = f"Minimised from finding {finding.id}: on {design}, "
+    story = f"Minimised from finding {finding.id}. On {design}, "
     story += f"a leak through {finding.source} by a {finding.transmitter}."
     for each in differences(case, sandbox)["differences"]:
         story += f" It shows when {each['where']} is {each['first']} and then {each['second']}."
@@ -59,7 +59,7 @@ def _code(case: Message, sandbox: Sandbox) -> list[str]:
     lines, was_crypto, end = [], None, instructions[0]["pc"]
     for number, each in enumerate(instructions):
         pc = each["pc"]
-        if pc - end >= _LEAST_GAP:
+        if pc > end:
             lines.append(f"{_INDENT}.skip {pc - end}, 0xcc")
         crypto = any(part["begin"] <= pc < part["end"] for part in program["crypto"])
         if crypto != was_crypto:
@@ -79,6 +79,9 @@ def _symbolic(instruction: Message, targets: list[int], sandbox: Sandbox) -> str
     text: str = instruction["text"].replace("zmmword ptr", "byte ptr")
     if target := instruction["target"]:
         label = f".L{targets.index(target)}"
+        # The assembler would shorten a jump, and some leaks depend on where the code lies.
+        if text.startswith("j") and instruction["next"] - instruction["pc"] > _SHORT_JUMP:
+            text = "{disp32} " + text
         return text.replace(f"[{target:#x}]", f"[rip + {label}]").replace(f"{target:#x}", label)
 
     def name(number: re.Match[str]) -> str:

@@ -168,7 +168,9 @@ def parser() -> argparse.ArgumentParser:
     verify.add_argument("--function", action="append", metavar="GLOB", help="default: all")
     verify.add_argument("--returns", **_RETURNS)
     _add_harden(verb("harden", "software defences", False))
-    verb("report", "render stored results again", False).add_argument("folder", metavar="DIR")
+    report = verb("report", "render stored results again", False)
+    report.add_argument("folder", metavar="DIR")
+    report.add_argument("--against", metavar="DIR", help="list new, fixed and unchanged findings")
     verb("doctor", "show what is installed, and what can be chosen", False)
     return top
 

@@ -1,5 +1,6 @@
 // The Python extension. Arguments and results are MessagePack, which engine.py hides.
 #include <nanobind/nanobind.h>
+#include <unicorn/unicorn.h>
 
 #include "harness/leakage/wire.h"
 #include "harness/relational/check.h"
@@ -73,6 +74,7 @@ json catalogue() {
                        {"secrets", sandbox::kSecrets},
                        {"stack", sandbox::kStack}};
   result["btu_bits_per_entry"] = kBitsPerEntry;
+  result["versions"] = {{"Unicorn", std::to_string(UC_API_MAJOR) + "." + std::to_string(UC_API_MINOR) + "." + std::to_string(UC_API_PATCH)}, {"Zydis", std::to_string(ZYDIS_VERSION_MAJOR(ZydisGetVersion())) + "." + std::to_string(ZYDIS_VERSION_MINOR(ZydisGetVersion()))}, {"g++", __VERSION__}};
   result["data_registers"] = sandbox::kDataRegisters;
   // In the order in which gem5 takes them: eax, ebx, edx, ecx.
   result["cpuid"]["features"] = {cpuid(1)[0], cpuid(1)[1], cpuid(1)[3], cpuid(1)[2]};

@@ -1,4 +1,4 @@
-"""`evaluate`: what each design costs on the crypto workloads (the paper's §7)."""
+"""The studies of what each design costs (the paper's §7)."""
 
 import statistics
 from collections.abc import Sequence
@@ -20,7 +20,7 @@ PAPERS_WORKLOADS = tuple(
     for name in ("rsa2048", "c25519", "des", "aes_ct", "chacha20", "poly1305", "sha256")
 )
 STUDIES = ("designs", "mixes", "btu-size", "context-switches")
-_DESIGNS = (
+DESIGNS = (
     "baseline",
     "cassandra",
     "cassandra+stl",
@@ -95,33 +95,6 @@ class _Point:
 
 def workload_names() -> tuple[str, ...]:
     return tuple(sorted(f"{path.parent.name}/{path.stem}" for path in WORKLOADS.glob("*/*.toml")))
-
-
-def evaluate(
-    *,
-    workload: Sequence[str] = PAPERS_WORKLOADS,
-    study: Sequence[str] = (),
-    **shared: Unpack[SharedOptions],
-) -> Evaluation:
-    """Runs every study that the backend can. With `design`, only that one beside the baseline."""
-    options = Options(**shared)
-    workloads = [workload] if isinstance(workload, str) else list(workload)
-    chosen = [study] if isinstance(study, str) else list(study)
-    for name in workloads:
-        require_one_of(name, workload_names(), "workload")
-    possible = STUDIES if options.backend == "embedded" else STUDIES[:1]
-    for name in chosen:
-        require_one_of(name, possible, f"study for the {options.backend} backend")
-    designs = [each for each in _DESIGNS if each in engine.design_names(options.backend)]
-    if "design" in shared:
-        designs = list(dict.fromkeys(["baseline", options.design]))
-    studies = chosen or list(STUDIES[:1] if "design" in shared else possible)
-    request = options.describe() | {"design": designs, "workloads": workloads, "studies": studies}
-    store = Store(options.out, "evaluate", request)
-    targets = {name: Target.load(WORKLOADS / f"{name}.toml") for name in workloads}
-    result = replace(run_studies(options, targets, designs, studies), out=str(store.folder))
-    store.save(result)
-    return result
 
 
 def run_studies(

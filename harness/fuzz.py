@@ -30,6 +30,7 @@ class CampaignResult(Result):
     engine: str
     suites: list[str]
     coverage: dict[str, int]  # The points reached, and how often.
+    never_reached: list[str]
     control: dict[str, int]
     resumed_cases: int
     seconds: float
@@ -110,8 +111,9 @@ class Campaign:
         plan: Plan,
         cases: int | None,
         time: float | None,
-        resume: bool = False,
+        resume: bool = False, restart: bool = False
     ) -> None:
+        """With `restart`, an earlier run of the same campaign is replaced."""
         self._options = options
         self._plan = plan
         self._described = options.describe()
@@ -122,7 +124,7 @@ class Campaign:
         self._budget: Message = {"cases": cases, "time": time}
         self._state = _State()
         previous = self._store.previous
-        if previous and previous.get("result"):
+        if previous and previous.get("result") and not restart:
             with reading(self._store.folder / RESULTS):
                 self._take_over(previous, resume)
         if not any(self._budget.values()):
@@ -220,6 +222,7 @@ class Campaign:
             **summarise(state.tally, state.reported.values(), doubts),
             engine=self._plan.engine,
             suites=list(self._plan.suites),
+            never_reached=[each for each in native.catalogue()["coverage"] if each and state.coverage and each not in state.coverage],
             coverage=dict(sorted(state.coverage.items())),
             control={key: control[key] for key in ("programs", "leaking_programs", "cases")},
             resumed_cases=self._resumed_cases,

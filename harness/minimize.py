@@ -78,7 +78,8 @@ def minimize(finding: StrPath, **shared: Unpack[SharedOptions]) -> MinimizeResul
     )
     if not isinstance(stored.symbols, Sandbox):
         return result
+    subject = options.design + (f" with the fault {options.fault}" if options.fault else "")
     path = folder / f"finding_{smaller.id}.S"
-    write_atomically(path, gadget_of(case, smaller, options.design).encode())
+    write_atomically(path, gadget_of(case, smaller, subject).encode())
     before, after = (len(instructions_of(each["program"])) for each in (stored.case, case))
     return replace(result, original_instructions=before, instructions=after, assembly=str(path))

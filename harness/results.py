@@ -142,6 +142,7 @@ class Result:
     replayed_share: float
     findings: list[Finding]
     problems: list[Finding]
+    doubts: list[str]  # Why finding nothing would not be a pass, apart from the problems.
     counts: dict[str, int]
     out: str | None = None
 
@@ -175,16 +176,15 @@ def summarise(tally: Tally, reported: Iterable[Finding], doubts: Iterable[str] =
     findings = [each for each in reported if each.verdict != "inconclusive"]
     problems = [each for each in reported if each.verdict == "inconclusive"]
     verdict = worst(each.verdict for each in reported)
-    reasons = [str(each) for each in findings or problems]
-    if not findings:
-        reasons += doubts
-        if not problems and 2 * tally["effective_cases"] <= tally["cases"]:
-            reasons.append(
-                f"only {tally['effective_cases']} of {tally['cases']} cases were effective"
-            )
-        verdict = "inconclusive" if reasons else "pass"
+    doubts = list(doubts)
+    # A secret-dependent program has no effective cases, and a crash has said why it has none.
+    explained = problems or verdict == "not-constant-time"
+    if not explained and 2 * tally["effective_cases"] <= tally["cases"]:
+        doubts.append(f"only {tally['effective_cases']} of {tally['cases']} cases were effective")
+    reasons = [str(each) for each in findings] or [*map(str, problems), *doubts]
     return {
-        "verdict": verdict,
+        "doubts": doubts,
+        "verdict": worst([verdict, "inconclusive" if doubts else "pass"]),
         "reasons": reasons,
         "cases": tally["cases"],
         "effective_cases": tally["effective_cases"],

@@ -38,6 +38,7 @@ class Minimizer {
       Listing candidate = listing_;
       if (std::exchange(candidate.lines[line].gap, 0)) try_listing(candidate);
     }
+    clear_constants(0, listing_.constants.size());
     tester_.load(best_.program);
     tester_.use(best_.traces);
   }
@@ -61,6 +62,14 @@ class Minimizer {
       if (listing_.lines[i].size) indices.push_back(i);
     }
     return indices;
+  }
+
+  void clear_constants(size_t begin, size_t end) {
+    Listing candidate = listing_;
+    std::fill(candidate.constants.begin() + begin, candidate.constants.begin() + end, 0);
+    if (candidate.constants == listing_.constants || try_listing(candidate) || end - begin == 1) return;
+    clear_constants(begin, begin + (end - begin) / 2);
+    clear_constants(begin + (end - begin) / 2, end);
   }
 
   // A call and its return, for one, can only go together.
@@ -103,8 +112,11 @@ class Minimizer {
     return false;
   }
 
-  // A gadget has to run on other inputs than this pair's.
+  // A gadget has to leak in its own code, not in the blank memory beyond, and to run on other
+  // inputs than this pair's.
   bool is_valid() {
+    const Contents& code = tester_.program().contents[0];
+    if (best_.cause.pc >= code.address + code.bytes.size()) return false;
     Random random(0);
     for (int i = 0; i < kInputsThatMustFinish; ++i) {
       const Input input = random_input(tester_.program(), random);

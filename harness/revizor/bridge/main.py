@@ -46,7 +46,8 @@ class Revizor:
         return self._generator.create_test_case(str(self._scratch / "case.asm"))
 
     def _code(self, case: Any) -> str:
-        return bytes(case.get_obj().to_bytes()).hex()
+        section = case.get_actors(sorted_=True)[0].code_section().get_elf_data()
+        return Path(case.get_obj().obj_path).read_bytes()[section["offset"] :][: section["size"]].hex()
 
     def generate(self, seeds: list[str]) -> list[str]:
         return [self._code(self._test_case(seed)) for seed in seeds]

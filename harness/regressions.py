@@ -1,0 +1,43 @@
+"""Each planted fault has a minimised finding in gadgets/faults that shows it at once."""
+
+import functools
+from dataclasses import dataclass
+
+from seqct.harness import engine
+from seqct.harness.check import CheckResult, report_check, run_check
+from seqct.harness.options import Options
+from seqct.harness.store import Store
+from seqct.harness.suites import FOLDER, Gadget
+from seqct.harness.workers import run_in_order
+
+_CASES = 4000
+
+
+@dataclass(frozen=True)
+class Detection:
+    name: str
+    found: bool
+    cases: int
+    description: str
+    design: str
+    trigger: str
+
+
+def run_regression(options: Options, store: Store | None = None) -> CheckResult:
+    """Of the fault that `options` plants."""
+    victim = Gadget.read(FOLDER / "faults" / f"{options.fault}.S").victim(options.seed)
+    return report_check(victim, options, run_check(victim.program, options, _CASES), store)
+
+
+def _detect(seed: int, fault: engine.Message) -> tuple[bool, int]:
+    result = run_regression(Options(fault=fault["name"], seed=seed))
+    return any(each.caused_by_fault for each in result.findings), result.cases
+
+
+def detections(options: Options) -> list[Detection]:
+    """Plants every fault in turn, on the embedded core."""
+    work = functools.partial(_detect, options.seed)
+    return [
+        Detection(each["name"], *(seen or (False, 0)), each["description"], each["design"], each["trigger"])
+        for each, seen in run_in_order(work, engine.catalogue()["faults"], options.jobs)
+    ]

@@ -1,0 +1,53 @@
+"""What a sign-off says, what it does not, and what it was made with."""
+
+import datetime
+import hashlib
+import importlib.metadata
+import platform
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from seqct.harness import _engine, engine, gem5
+from seqct.harness.batches import SUITES
+from seqct.harness.options import Options
+from seqct.reports.policy import Policy
+
+
+def claim_of(subjects: Sequence[Options]) -> str:
+    designs = " and ".join(dict.fromkeys(each.design for each in subjects))
+    contracts = " or ".join(dict.fromkeys(each.contract for each in subjects))
+    observers = " or ".join(dict.fromkeys(each.observer for each in subjects))
+    fault = f" with the fault {subjects[0].fault} planted" if subjects[0].fault else ""
+    return (
+        f"On {designs}{fault}, inputs to crypto code that have equal {contracts} traces "
+        f"look the same to the observer '{observers}'."
+    )
+
+
+def outside_claim(subjects: Sequence[Options], policy: Policy) -> list[str]:
+    limits = [
+        "Leaks that no test reached: testing finds violations, and does not prove their absence.",
+        "Non-crypto code that leaks through a non-crypto gadget.",
+        "Meltdown-type faults, among them load value injection.",
+    ]
+    if any(each.design == "cassandra" for each in subjects):
+        limits.append("Store bypass, which plain cassandra leaves open. It fails the sign-off unless waived.")
+    if left_out := [suite for suite in SUITES if suite not in policy.suites]:
+        limits.append(f"The suites that the policy leaves out: {', '.join(left_out)}.")
+    limits += [f"Waived until {each.expires}: {each.reason}" for each in policy.waivers if each.is_current]
+    return limits
+
+
+def provenance_of(options: Options, policy: Policy, binaries: dict[str, str]) -> dict[str, Any]:
+    return {
+        "date": datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"),
+        "engine SHA-256": hashlib.sha256(Path(_engine.__file__).read_bytes()).hexdigest(),
+        "versions": engine.catalogue()["versions"]
+        | {"Python": platform.python_version(), "pandas": importlib.metadata.version("pandas")}
+        | ({} if gem5.unavailable() else {"gem5": gem5.version()}),
+        "binaries' SHA-256": binaries,
+        "options": options.describe(),
+        "policy": policy.model_dump(mode="json"),
+        "core": options.settings()["core"],
+    }

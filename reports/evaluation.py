@@ -1,0 +1,43 @@
+"""`evaluate`: what each design costs on the crypto workloads, as tables and plots."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Unpack
+
+from seqct.harness import engine
+from seqct.harness.evaluate import DESIGNS, PAPERS_WORKLOADS, STUDIES, Evaluation, run_studies, workload_names
+from seqct.harness.options import Options, SharedOptions, require_one_of
+from seqct.harness.store import Store
+from seqct.harness.target import Target
+from seqct.harness.timing import WORKLOADS
+from seqct.reports.render import report
+
+
+def evaluate(
+    *,
+    workload: Sequence[str] = PAPERS_WORKLOADS,
+    study: Sequence[str] = (),
+    **shared: Unpack[SharedOptions],
+) -> Evaluation:
+    """Runs every study that the backend can. With `design`, only that one beside the baseline."""
+    options = Options(**shared)
+    workloads = [workload] if isinstance(workload, str) else list(workload)
+    chosen = [study] if isinstance(study, str) else list(study)
+    for name in workloads:
+        require_one_of(name, workload_names(), "workload")
+    possible = STUDIES if options.backend == "embedded" else STUDIES[:1]
+    for name in chosen:
+        require_one_of(name, possible, f"study for the {options.backend} backend")
+    designs = [each for each in DESIGNS if each in engine.design_names(options.backend)]
+    if "design" in shared:
+        designs = list(dict.fromkeys(["baseline", options.design]))
+    studies = chosen or list(STUDIES[:1] if "design" in shared else possible)
+    request = options.describe() | {"design": designs, "workloads": workloads, "studies": studies}
+    store = Store(options.out, "evaluate", request)
+    targets = {name: Target.load(WORKLOADS / f"{name}.toml") for name in workloads}
+    result = replace(run_studies(options, targets, designs, studies), out=str(store.folder))
+    store.save(result)
+    report(store.folder)
+    return result
+
+

@@ -1,0 +1,97 @@
+"""What a sign-off has to show (docs/signoff.md)."""
+
+import datetime
+import fnmatch
+from pathlib import Path
+from typing import Self
+
+import pydantic
+
+from seqct.harness.batches import SUITES
+from seqct.harness.documents import Document, read_toml
+from seqct.harness.errors import UsageError
+from seqct.harness.evaluate import workload_names
+from seqct.harness.fuzz import parse_suites
+from seqct.harness.options import BACKENDS, StrPath, require_one_of
+from seqct.harness.results import Finding
+from seqct.harness.target import Target, beside
+from seqct.harness.timing import WORKLOADS
+
+_WORKLOADS = tuple(f"bearssl/{name}" for name in ("chacha20", "poly1305", "sha256", "aes_ct", "aes_big"))
+
+
+class Waiver(Document):
+    """Accepts the findings that match all of its keys, up to and including the day it expires."""
+
+    reason: str = pydantic.Field(pattern=r"\S")
+    expires: datetime.date
+    id: str | None = None
+    source: str | None = None
+    function: str | None = None
+
+    @pydantic.model_validator(mode="after")
+    def _is_specific(self) -> Self:
+        if not (self.id or self.source or self.function):
+            raise ValueError("a waiver needs an id, a source or a function")
+        return self
+
+    @property
+    def is_current(self) -> bool:
+        return datetime.date.today() <= self.expires
+
+    def matches(self, finding: Finding) -> bool:
+        return (
+            self.id in (None, finding.id)
+            and self.source in (None, finding.source)
+            and fnmatch.fnmatchcase(finding.function, self.function or "*")
+        )
+
+    def matches_all_of(self, source: str | None) -> bool:
+        """Gadgets and attacks have no identifier, so only a waiver of a whole source covers them."""
+        return self.is_current and not self.id and not self.function and self.source == source
+
+
+class Policy(Document):
+    designs: tuple[str, ...] = pydantic.Field(default=("cassandra+stl",), min_length=1)
+    contracts: tuple[str, ...] = pydantic.Field(default=("ct-seq",), min_length=1)
+    suites: tuple[str, ...] = SUITES
+    # The budget of each campaign. On gem5 it is `gem5_cases` instead.
+    cases: pydantic.PositiveInt = 200_000
+    time: pydantic.PositiveFloat | None = None
+    gem5_cases: pydantic.PositiveInt = 2_000
+    workloads: tuple[str, ...] = _WORKLOADS
+    targets: tuple[Target, ...] = ()
+    attacks: bool = True
+    software_defences: bool = True
+    required_backends: tuple[str, ...] = ("embedded",)
+    # The share of the planted faults that must be found.
+    required_detection: float = pydantic.Field(default=1.0, ge=0, le=1)
+    waivers: tuple[Waiver, ...] = ()
+
+    @classmethod
+    def load(cls, path: StrPath | None) -> "Policy":
+        if path is None:
+            return cls()
+        values = read_toml(file := Path(path))
+        if isinstance(values.get("targets"), list):
+            values["targets"] = [
+                Target.load(file.parent / each) if isinstance(each, str) else beside(file, each) if isinstance(each, dict) else each
+                for each in values["targets"]
+            ]
+        policy = cls.from_values(values, path)
+        try:
+            parse_suites(policy.suites)
+            for name in policy.workloads:
+                require_one_of(name, workload_names(), "workload")
+            for name in policy.required_backends:
+                require_one_of(name, BACKENDS, "backend")
+        except UsageError as error:
+            raise UsageError(f"{path}: {error}") from None
+        return policy
+
+    def named_targets(self) -> dict[str, Target]:
+        named = {name: Target.load(WORKLOADS / f"{name}.toml") for name in self.workloads}
+        for number, target in enumerate(self.targets, 1):
+            name = f"{target.elf.name}:{target.entry}"
+            named[f"{name} ({number})" if name in named else name] = target
+        return named

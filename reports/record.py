@@ -1,0 +1,91 @@
+"""The result of a sign-off."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from seqct.attacks.results import AttackResult
+from seqct.harness.check import CheckResult
+from seqct.harness.evaluate import Row
+from seqct.harness.fuzz import CampaignResult
+from seqct.harness.regressions import Detection
+from seqct.harness.results import Finding, Verdict
+from seqct.harness.suites import GadgetResult
+from seqct.harness.summary import conclusion, table
+from seqct.mitigations.evidence import Evidence
+
+
+@dataclass(frozen=True)
+class TargetResult:
+    name: str
+    expected: Verdict
+    check: CheckResult
+
+    @property
+    def is_control(self) -> bool:
+        """It is known to fail, and does. That shows that the check can."""
+        return self.expected != "pass" and self.check.verdict == self.expected
+
+
+@dataclass(frozen=True)
+class Waived:
+    finding: Finding
+    reason: str
+    expires: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class SignoffResult:
+    verdict: Verdict
+    reasons: list[str]
+    claim: str
+    outside_claim: list[str]
+    gem5: str  # Whether it confirmed the result, or why it did not run.
+    design: str
+    backend: str
+    contract: str
+    # Of the campaigns on `backend`.
+    cases: int
+    effective_cases: int
+    programs: int
+    mean_instructions: float
+    replayed_share: float
+    # What fails the sign-off. The findings of controls are with their targets.
+    findings: list[Finding]
+    problems: list[Finding]
+    waived: list[Waived]
+    confirmed_on_gem5: dict[str, bool]  # By finding.
+    gadgets: list[GadgetResult]
+    campaigns: list[CampaignResult]
+    targets: list[TargetResult]
+    attacks: list[AttackResult]
+    faults: list[Detection]
+    performance: list[Row]
+    software_defences: list[Evidence]
+    provenance: dict[str, Any]
+    out: str
+
+    def lines(self) -> list[str]:
+        rows = []
+        for backend in dict.fromkeys(each.backend for each in self.gadgets):
+            bearings = [each.bearing for each in self.gadgets if each.backend == backend]
+            rows.append(("gadgets", backend, f"{bearings.count('pass')} of {len(bearings)} as expected"))
+        for run in self.campaigns:
+            control = f"{run.control['leaking_programs']} of {run.control['programs']} control programs leak"
+            rows.append((f"campaign {run.design}", run.backend, f"{run.verdict}: {run.cases:,} cases; {control}"))
+        for target in self.targets:
+            note = " (as expected of a control)" if target.is_control else ""
+            rows.append((target.name, target.check.backend, target.check.verdict + note))
+        if self.attacks:
+            right = sum(each.bearing == "pass" for each in self.attacks)
+            rows.append(("attacks", self.backend, f"{right} of {len(self.attacks)} as expected"))
+        if self.faults:
+            found = sum(each.found for each in self.faults)
+            rows.append(("planted faults", "embedded", f"{found} of {len(self.faults)} found"))
+        return [
+            *table(("part", "backend", "result"), rows),
+            "",
+            f"Claim: {self.claim}",
+            f"gem5: {self.gem5}",
+            f"Report: {self.out}/index.html",
+            *conclusion(self.verdict, self.reasons, most=8),
+        ]

@@ -1,0 +1,59 @@
+"""`report`: renders stored results in every format."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from seqct.harness.options import StrPath
+from seqct.harness.results import Verdict
+from seqct.harness.store import write_atomically
+from seqct.harness.summary import conclusion
+from seqct.reports import exports
+from seqct.reports.page import page
+from seqct.reports.tables import Tables, tables
+
+
+@dataclass(frozen=True)
+class Report:
+    verdict: Verdict  # The stored one.
+    reasons: list[str]
+    files: list[str]
+    # Against other results: the identifiers of the findings, and what each one says.
+    new: list[str]
+    fixed: list[str]
+    unchanged: list[str]
+    summaries: dict[str, str]
+
+    def lines(self) -> list[str]:
+        lines = [
+            f"{change} {identifier}: {self.summaries[identifier]}"
+            for change in ("new", "fixed", "unchanged")
+            for identifier in getattr(self, change)
+        ]
+        return [*lines, f"Wrote {self.files[0]} and {len(self.files) - 1} more files", *conclusion(self.verdict, [])]
+
+
+def _summaries(results: Tables) -> dict[str, str]:
+    findings = results.findings.query("status != 'control'")
+    return dict(zip(findings["id"], findings["summary"], strict=True))
+
+
+def report(folder: StrPath, *, against: StrPath | None = None) -> Report:
+    results = tables(folder)
+    now, before = ({}, {}) if against is None else (_summaries(results), _summaries(tables(against)))
+    changes = {
+        "new": [each for each in now if each not in before],
+        "fixed": [each for each in before if each not in now],
+        "unchanged": [each for each in now if each in before],
+    }
+    summaries = before | now
+    described = {change: [f"{key}: {summaries[key]}" for key in keys] for change, keys in changes.items()}
+    contents = {
+        "index.html": page(results, None if against is None else described),
+        "results.sarif": exports.sarif(results),
+        "junit.xml": exports.junit(results),
+        "summary.md": exports.markdown(results),
+    } | {f"tables/{name}.csv": exports.csv(frame) for name, frame in results.frames().items() if name == "findings" or not frame.empty}
+    for name, text in contents.items():
+        write_atomically(Path(folder, name), text.encode(errors="backslashreplace"))
+    files = [str(Path(folder, name)) for name in contents]
+    return Report(results.summary["verdict"], results.summary["reasons"], files, **changes, summaries=summaries)

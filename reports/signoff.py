@@ -1,0 +1,200 @@
+"""`signoff`: gadgets, campaigns, attacks and real crypto code, then one report and one verdict."""
+
+import functools
+import hashlib
+import re
+import sys
+from collections.abc import Sequence
+from dataclasses import replace
+from importlib import import_module
+from pathlib import Path
+from typing import Unpack
+
+from seqct.attacks.results import AttackResult
+from seqct.attacks.run import run_attacks
+from seqct.harness import gem5
+from seqct.harness.batches import Plan
+from seqct.harness.check import check_target
+from seqct.harness.errors import UsageError
+from seqct.harness.evaluate import Row, run_studies
+from seqct.harness.fuzz import Campaign, CampaignResult
+from seqct.harness.options import Options, SharedOptions, StrPath, read_file
+from seqct.harness.regressions import detections, run_regression
+from seqct.harness.replay import replay
+from seqct.harness.results import Tally, summarise
+from seqct.harness.store import Store
+from seqct.harness.suites import GadgetResult, run_gadgets
+from seqct.harness.workers import run_in_order
+from seqct.mitigations.evidence import Evidence
+from seqct.reports.claim import claim_of, outside_claim, provenance_of
+from seqct.reports.judge import Judge
+from seqct.reports.policy import Policy
+from seqct.reports.record import SignoffResult, TargetResult
+from seqct.reports.render import report
+
+_DEFENCES = ("lut", "ghost", "pages", "fence")
+_CASES_TO_CONFIRM_A_TARGET = 4
+
+
+def signoff(policy: StrPath | None = None, **shared: Unpack[SharedOptions]) -> SignoffResult:
+    """A `design` or `contract` that is given replaces the policy's list."""
+    rules, options = Policy.load(policy), Options(**shared)
+    designs = [options.design] if {"design", "fault"} & shared.keys() else rules.designs
+    contracts = [options.contract] if {"contract", "fault"} & shared.keys() else rules.contracts
+    subjects = [
+        Options.over({"design": design, "contract": contract}, shared)
+        for design in dict.fromkeys(designs)
+        for contract in dict.fromkeys(contracts)
+    ]
+    result = _Signoff(rules, subjects).run()
+    report(result.out)
+    return result
+
+
+def _evidence(options: Options, defence: str) -> list[Evidence]:
+    try:
+        rows: list[Evidence] = import_module(f"seqct.mitigations.{defence}.evidence").evidence(options)
+    except (UsageError, OSError) as error:
+        return [Evidence(defence, "", "did not run", "", "", False, "", str(error))]
+    return rows
+
+
+class _Signoff:
+    def __init__(self, policy: Policy, subjects: Sequence[Options]) -> None:
+        self._policy = policy
+        self._subjects = subjects
+        self._first = first = subjects[0]
+        self._designs = list(dict.fromkeys(each.design for each in subjects))
+        self._targets = policy.named_targets()
+        self._hashes = {n: hashlib.sha256(read_file(t.elf)).hexdigest() for n, t in self._targets.items()}
+        request = [each.describe() for each in subjects], policy.model_dump(mode="json"), self._hashes
+        self._store = Store(first.out, "signoff", dict(zip(("subjects", "policy", "binaries"), request, strict=True)))
+        self._judge = Judge(policy, self._designs)
+        self._gadgets: list[GadgetResult] = []
+        self._campaigns: list[CampaignResult] = []
+        self._checks: list[TargetResult] = []
+        self._performance: list[Row] = []
+
+    def _say(self, text: str) -> None:
+        if self._first.progress:
+            print(text, file=sys.stderr)
+
+    def _inside(self, options: Options, name: str) -> Options:
+        """Each part has a results folder of its own."""
+        label = "-".join((name, Path(options.design).name, options.contract, options.backend))
+        return replace(options, out=self._store.folder / "parts" / re.sub(r"[^\w+.-]", "_", label))
+
+    def run(self) -> SignoffResult:
+        first, judge, policy = self._first, self._judge, self._policy
+        if first.fault:
+            options = self._inside(first, "regression")
+            store = Store(options.out, "check", options.describe())
+            store.save(regression := run_regression(options, store))
+            judge.result(f"the regression of {first.fault}", regression)
+        self._test(first.backend)
+        attacks = self._attack()
+        self._say("planted faults")
+        faults = detections(first) if policy.required_detection else []
+        judge.faults(faults)
+        defences = self._software_defences()
+        confirmed, gem5_status = self._confirm()
+
+        tally = Tally()
+        for campaign in self._campaigns:
+            tally.update(campaign.counts if campaign.backend == first.backend else {})
+        totals = summarise(tally, [])
+        result = SignoffResult(
+            verdict=judge.verdict,
+            reasons=judge.reasons,
+            claim=claim_of(self._subjects),
+            outside_claim=outside_claim(self._subjects, policy),
+            gem5=gem5_status,
+            design=", ".join(self._designs),
+            backend=first.backend,
+            contract=", ".join(dict.fromkeys(each.contract for each in self._subjects)),
+            **{key: totals[key] for key in ("cases", "effective_cases", "programs", "mean_instructions", "replayed_share")},
+            findings=judge.findings,
+            problems=judge.problems,
+            waived=judge.waived,
+            confirmed_on_gem5=confirmed,
+            gadgets=self._gadgets,
+            campaigns=self._campaigns,
+            targets=self._checks,
+            attacks=attacks,
+            faults=faults,
+            performance=self._performance,
+            software_defences=defences,
+            provenance=provenance_of(first, policy, self._hashes),
+            out=str(self._store.folder),
+        )
+        self._store.save(result)
+        return result
+
+    def _test(self, backend: str) -> None:
+        """The parts that run on both backends."""
+        policy, judge = self._policy, self._judge
+        confirming = backend != self._first.backend
+        subjects = [replace(each, backend=backend) for each in self._subjects]
+        # What a gadget should do is stated for ct-seq, under the full observer.
+        plain = replace(subjects[0], contract="ct-seq", observer="full")
+        designs = list(dict.fromkeys(["baseline", *self._designs]))
+        for gadget in run_gadgets(plain, designs, policy.suites).results:
+            self._gadgets.append(gadget)
+            judge.gadget(gadget)
+        for subject in subjects:
+            cases = policy.gem5_cases if backend == "gem5" else policy.cases
+            campaign = Campaign(self._inside(subject, "campaign"), Plan(suites=policy.suites), cases, policy.time, restart=True)
+            self._campaigns.append(campaign.run())
+            judge.result("the campaign", self._campaigns[-1])
+            for name, target in self._targets.items():
+                self._say(f"{name} on {subject.design} ({backend})")
+                check = check_target(target, self._inside(subject, name), _CASES_TO_CONFIRM_A_TARGET if confirming else None)
+                self._checks.append(TargetResult(name, target.expected_verdict, check))
+                judge.target(self._checks[-1])
+        timed = list(dict.fromkeys([*designs, "stall"]))
+        evaluation = run_studies(replace(plain, fault="", trace_procedure="taint"), self._targets, timed, ["designs"])
+        self._performance += evaluation.results
+        for reason in evaluation.reasons:
+            judge.doubt(f"{reason} ({backend})")
+
+    def _attack(self) -> list[AttackResult]:
+        if not self._policy.attacks:
+            return []
+        designs = list(dict.fromkeys(["baseline", *self._designs]))
+        attacks = run_attacks(self._first, designs, (*self._policy.suites, "btu")).results
+        for attack in attacks:
+            self._judge.attack(attack)
+        return attacks
+
+    def _software_defences(self) -> list[Evidence]:
+        """These are about today's processors, and have no bearing on the verdict."""
+        if not self._policy.software_defences or self._first.fault:
+            return []
+        self._say("software defences")
+        work = functools.partial(_evidence, Options(seed=self._first.seed, jobs=1))
+        return [row for _, rows in run_in_order(work, _DEFENCES, self._first.jobs) for row in rows or ()]
+
+    def _confirm(self) -> tuple[dict[str, bool], str]:
+        """Which findings gem5 reproduces, and a sentence on the whole."""
+        judge, required = self._judge, self._policy.required_backends
+        if self._first.backend == "gem5":
+            if "embedded" in required and not self._first.design.endswith(".py"):
+                self._test("embedded")
+            return {}, "the sign-off ran on it."
+        features = (each.embedded_only() for each in self._subjects)
+        obstacle = gem5.unavailable() or next((f"{f} runs only on the embedded core" for f in features if f), None)
+        if obstacle:
+            if "gem5" in required:
+                judge.doubt(f"the policy requires gem5, and {obstacle}")
+            return {}, f"did not run, because {obstacle}."
+        before = judge.verdict
+        confirmed = {
+            each.id: replay(each.path, backend="gem5").verdict == each.verdict
+            for each in list(judge.findings)
+            if each.path
+        }
+        self._test("gem5")
+        if judge.verdict != before:
+            return confirmed, f"disagrees: without it the verdict would be {before}."
+        found = f", and reproduced {sum(confirmed.values())} of {len(confirmed)} findings" if confirmed else ""
+        return confirmed, f"confirmed the verdict on the gadgets, the targets and a sample of the campaign{found}."

@@ -1,0 +1,112 @@
+"""Stored results as pandas tables. Every format of the report is made from these."""
+
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from seqct.harness.errors import UsageError
+from seqct.harness.options import StrPath
+from seqct.harness.results import Finding
+from seqct.harness.store import RESULTS, read_results, reading
+
+Json = dict[str, Any]
+
+_FINDING_COLUMNS = [
+    *("part", "design", "backend", "contract", "status", "summary", "note", "on_gem5", "folder"),
+    *(field.name for field in fields(Finding)),
+]
+# Where the verbs that give a plain list put it.
+_LISTS = {"gadgets": "gadgets", "attack": "attacks", "faults": "faults", "evaluate": "performance"}
+
+
+@dataclass(frozen=True)
+class Tables:
+    verb: str
+    summary: Json  # The stored result.
+    findings: pd.DataFrame  # `status` is open, waived or control.
+    runs: pd.DataFrame  # Campaigns and checks.
+    coverage: pd.DataFrame
+    gadgets: pd.DataFrame
+    attacks: pd.DataFrame
+    faults: pd.DataFrame
+    performance: pd.DataFrame
+    software_defences: pd.DataFrame
+
+    def frames(self) -> dict[str, pd.DataFrame]:
+        return {name: value for name, value in vars(self).items() if isinstance(value, pd.DataFrame)}
+
+
+def records(frame: pd.DataFrame) -> list[Any]:
+    return frame.astype(object).where(frame.notna(), None).to_dict("records")
+
+
+def load(folder: StrPath) -> pd.DataFrame:
+    """The findings that are stored in `folder`. `tables` has the rest."""
+    return tables(folder).findings
+
+
+def tables(folder: StrPath) -> Tables:
+    stored = read_results(folder)
+    with reading(Path(folder, RESULTS)):
+        if stored["result"] is None:
+            raise UsageError(f"{folder} holds a {stored['verb']} that did not finish")
+        return _tabulate(stored["verb"], stored["result"], Path(folder))
+
+
+def _tabulate(verb: str, result: Json, folder: Path) -> Tables:
+    parts = _parts(verb, result)
+    lists = {name: result.get(name, []) if verb == "signoff" else [] for name in (*_LISTS.values(), "software_defences")}
+    if verb in _LISTS:
+        lists[_LISTS[verb]] = result["results"]
+    lists["performance"] = [{**row, "counts": None, **row["counts"]} for row in lists["performance"]]
+    runs = [
+        {"part": name, "expected": expected}
+        | {key: value for key, value in run.items() if not isinstance(value, list | dict)}
+        | {f"control_{key}": value for key, value in run.get("control", {}).items()}
+        | {"functions": ", ".join(run.get("functions", [])[:6]), "reason": "; ".join(run["reasons"][:3])}
+        for name, expected, run in parts
+    ]
+    coverage = [
+        {"design": run["design"], "point": point, "count": run["coverage"].get(point, 0)}
+        for _, _, run in parts
+        if run.get("coverage")
+        for point in (*run["coverage"], *run["never_reached"])
+    ]
+    frames = {name: pd.DataFrame(rows).drop(columns="counts", errors="ignore") for name, rows in lists.items()}
+    return Tables(verb, result, _findings(result, parts, folder), pd.DataFrame(runs), pd.DataFrame(coverage), **frames)
+
+
+def _parts(verb: str, result: Json) -> list[tuple[str, str, Json]]:
+    """Each campaign and check, with its name and the verdict that is expected of it."""
+    if verb == "signoff":
+        campaigns = [("campaign", "pass", each) for each in result["campaigns"]]
+        return campaigns + [(each["name"], each["expected"], each["check"]) for each in result["targets"]]
+    if "findings" not in result:
+        return []
+    return [(Path(result["elf"]).name if "elf" in result else "campaign", "pass", result)]
+
+
+def _findings(result: Json, parts: list[tuple[str, str, Json]], folder: Path) -> pd.DataFrame:
+    waivers = {each["finding"]["id"]: each for each in result.get("waived", [])}
+    rows: dict[tuple[str, str], Json] = {}
+    # A sign-off's own findings come last: they add those of a planted fault's regression.
+    for name, expected, run in [*parts, ("regression", "pass", result)]:
+        for data in run.get("findings", []) + run.get("problems", []):
+            waiver = waivers.get(data["id"])
+            status = "control" if run["verdict"] == expected != "pass" else "waived" if waiver else "open"
+            # The folder may have moved since it was written.
+            inside = Path(data["path"]).relative_to(result["out"]) if data["path"] else None
+            row = {
+                "part": name,
+                **{key: run[key] for key in ("design", "backend", "contract")},
+                "status": status,
+                "summary": str(Finding.from_json(data)),
+                "note": waiver and f"{waiver['reason']} (until {waiver['expires']})",
+                "on_gem5": run["backend"] == "gem5" or result.get("confirmed_on_gem5", {}).get(data["id"]),
+                "folder": inside and str(folder / inside),
+            }
+            rows.setdefault((data["id"], status), row | data)
+    ordered = sorted(rows.values(), key=lambda row: (row["status"] != "open", row["kind"] not in ("violation", "not-constant-time")))
+    return pd.DataFrame(ordered, columns=_FINDING_COLUMNS, dtype=object)
