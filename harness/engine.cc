@@ -27,7 +27,7 @@ SEQCT_FIELDS(Analysis, traces, branches, runs, instructions, ending, recording_s
 SEQCT_FIELDS(CheckBudget, seed, instructions, fewest_pairs, most_pairs)
 SEQCT_FIELDS(CheckResult, tally, findings, traces, branches)
 SEQCT_FIELDS(Runs, inputs, outputs, start, injection, seed, unverifiable)
-SEQCT_FIELDS(Measurement, instructions, counters, outputs, problem)
+SEQCT_FIELDS(Measurement, instructions, counters, outputs, problem, cpu_seconds)
 SEQCT_FIELDS(Observed, kinds, pcs, values, problem)
 SEQCT_FIELDS(Touched, pc, range, is_code)
 SEQCT_FIELDS(Footprint, touched, problem)
@@ -82,6 +82,7 @@ json catalogue() {
     result["designs"].push_back({{"name", design.name},
                                  {"description", design.description},
                                  {"leaks_through", design.leaks_through},
+                                 {"replays", design.crypto_branches == BranchRule::kReplay},
                                  {"runs_on_gem5", !design.issue_rules}});
   }
   for (const Fault& fault : Fault::all()) {
@@ -162,7 +163,8 @@ NB_MODULE(_engine, module) {
       .def("test_inputs", method(test_inputs))
       .def("minimize", method(minimize))
       .def("footprint", method(footprint))
-      .def("fuzz", method(fuzz))
+      .def("time_model", method(time_model))
+.def("fuzz", method(fuzz))
       .def("check", method(check))
       .def("replay", method(replay))
       .def("measure", method(measure))

@@ -76,7 +76,7 @@ def differences(case: Message, symbols: Symbols) -> Message:
             part = slice(run.start(), min(run.end(), run.start() + _BYTES_SHOWN))
             where = (
                 f"{register_name(slot['address'])}, byte {run.start()}"
-                if slot["in_register"]
+                if slot.get("in_register")
                 else symbols.data_name(slot["address"] + run.start())
             )
             shown.append(

@@ -15,6 +15,8 @@ else:
     cpu = build_our_cpu(core)
 # gem5 needs a binary in order to make a process. The plug-in replaces all of it.
 root = build_system(core, cpu, [sys.argv[2]])
+# No option keeps gem5 from writing citations.bib, and the server has no folder for it.
+vars(sys.modules["m5.simulate"])["gather_citations"] = lambda _root: None
 m5.instantiate()
 for each in root.descendants():
     each.startup()

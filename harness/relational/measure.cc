@@ -1,6 +1,7 @@
 #include "harness/relational/measure.h"
 
 #include "contracts/inputs.h"
+#include "machine/cpu_timer.h"
 
 namespace seqct {
 namespace {
@@ -23,12 +24,23 @@ std::vector<Measurement> measure(Tester& tester, Program program, const Runs& ru
       measurements.push_back({.problem = tester.problem_with(expected)});
       continue;
     }
+    CpuTimer timer;
     HardwareRun run = tester.run(input, runs.start, tester.design(), runs.outputs);
     measurements.push_back(
         {run.outcome.instructions, run.counters, std::move(run.outputs),
-         tester.problem_with(runs.unverifiable ? run.outcome : expected, run.outcome)});
+         tester.problem_with(runs.unverifiable ? run.outcome : expected, run.outcome), timer.lap()});
   }
   return measurements;
+}
+
+double time_model(Tester& tester, Program program, size_t count) {
+  Random random(0);
+  std::vector<Input> inputs(count);
+  for (Input& input : inputs) input = random_input(program, random);
+  CpuTimer timer;
+  tester.load(std::move(program));
+  for (const Input& input : inputs) tester.model().run(input);
+  return timer.lap();
 }
 
 std::vector<Observed> observe(Tester& tester, Program program, const std::vector<Bytes>& inputs) {

@@ -20,6 +20,7 @@ struct Measurement {
   Counters counters;
   std::vector<Bytes> outputs;
   std::optional<Cause> problem;
+  double cpu_seconds = 0;  // Of the embedded core's run. gem5's time is another process's.
 };
 
 // Runs `program` on the backend.
@@ -30,6 +31,9 @@ struct Observed {
   Bytes kinds, pcs, values;
   std::optional<Cause> problem;
 };
+
+// The CPU seconds that the model takes to load `program` and trace this many random inputs.
+double time_model(Tester& tester, Program program, size_t count);
 
 // Runs `program` on the model.
 std::vector<Observed> observe(Tester& tester, Program program, const std::vector<Bytes>& inputs);

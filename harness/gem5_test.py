@@ -1,0 +1,93 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import seqct
+from seqct.harness import gem5
+from seqct.harness.timing import WORKLOADS
+
+needs_gem5 = pytest.mark.skipif(bool(gem5.unavailable()), reason=str(gem5.unavailable()))
+EXAMPLE = Path(seqct.__file__).parent / "gem5-cassandra/examples/short_window.py"
+
+
+@pytest.fixture(autouse=True)
+def scratch(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def test_a_missing_gem5_is_one_clear_message(tmp_path, monkeypatch):
+    monkeypatch.setenv("GEM5_ROOT", str(tmp_path))
+    with pytest.raises(seqct.UsageError, match="GEM5_ROOT"):
+        seqct.fuzz(backend="gem5")
+
+
+@needs_gem5
+def test_every_gadget_does_what_is_expected_on_every_design():
+    result = seqct.gadgets(backend="gem5")
+    assert result.reasons == []
+    assert len({each.design for each in result.results}) == 6
+
+
+@needs_gem5
+def test_random_programs_leak_on_baseline_through_every_source():
+    result = seqct.fuzz(backend="gem5", design="baseline", cases=6_400)
+    assert {"pht", "btb", "rsb", "stl"} <= {each.source for each in result.findings}
+    assert result.problems == []
+    assert seqct.replay(result.findings[0].path).verdict == "violation"
+
+
+@needs_gem5
+@pytest.mark.parametrize("contract", ["ct-seq", "ct+div-seq"])
+def test_cassandra_passes_with_a_working_control(contract):
+    result = seqct.fuzz(backend="gem5", contract=contract, cases=3_200, seed=4)
+    assert result.reasons == [] and result.replayed_share >= 0.7
+
+
+@needs_gem5
+def test_bearssl_is_replayed_and_gives_its_test_vector():
+    workloads = [f"bearssl/{name}" for name in ("chacha20", "poly1305", "sha256", "aes_ct")]
+    result = seqct.evaluate(backend="gem5", design="cassandra+stl", workload=workloads)
+    rows = [row for row in result.results if row.design == "cassandra+stl"]
+    assert len(rows) == 4
+    for row in rows:
+        assert row.output_is_right and row.counts["wrongly_replayed_branches"] == 0
+        assert row.counts["replayed_branches"] >= 0.95 * row.counts["crypto_branches"]
+        assert row.counts["predictor_lookups"] == 0
+
+
+@needs_gem5
+def test_an_architects_own_cpu_is_tested_with_our_baseline_as_control():
+    result = seqct.fuzz(backend="gem5", design=str(EXAMPLE), cases=1_280)
+    assert result.verdict == "violation" and result.control["leaking_programs"]
+
+
+@needs_gem5
+def test_a_configuration_that_gem5_rejects_is_bad_input():
+    Path("broken.py").write_text("def build_cpu(cpu):\n    raise ValueError('no such core')\n")
+    with pytest.raises(seqct.UsageError, match="no such core"):
+        seqct.fuzz(backend="gem5", design="broken.py", cases=2)
+
+
+@needs_gem5
+def test_a_cpu_that_hangs_costs_one_case_each_and_is_recorded():
+    # Fetch never reaches decode, so nothing commits.
+    Path("stuck.py").write_text("def build_cpu(cpu):\n    cpu.fetchQueueSize = 0\n    return cpu\n")
+    result = seqct.fuzz(backend="gem5", design="stuck.py", cases=4, jobs=1)
+    assert (result.verdict, result.counts["unjudged_cases"]) == ("inconclusive", 4)
+    assert Path(result.problems[0].path, "case.msgpack.gz").exists()
+    assert subprocess.run(["pgrep", "-f", "gem5.opt.*stuck.py"]).returncode == 1
+
+
+@needs_gem5
+@pytest.mark.parametrize("design", ["baseline", "cassandra+stl"])
+def test_the_stand_alone_model_runs_a_whole_binary(design):
+    elf = WORKLOADS / "bearssl/sha256.elf"
+    arguments = ["--design", design, "--entry", "workload", "--out", "m5out", elf]
+    done = subprocess.run([sys.executable, "-m", "seqct.harness.model", *arguments], capture_output=True, text=True)
+    assert done.returncode == 0 and "248d6a61d20638b8" in done.stdout
+    lines = (line.split() for line in Path("m5out/stats.txt").read_text().splitlines() if ".btu." in line)
+    stats = {name.rpartition(".")[2]: int(value) for name, value, *_ in lines}
+    assert stats["replayedWrongly"] == 0
+    assert (stats["hits"] > 0) == (design != "baseline")
