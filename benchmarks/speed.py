@@ -3,8 +3,8 @@
 import sys
 from collections.abc import Callable
 
-import cpu
 
+from seqct.benchmarks import cpu
 from seqct.harness import engine, gem5
 from seqct.harness.options import Options
 from seqct.harness.revizor import client

@@ -1,0 +1,32 @@
+"""What a released seqct stored must open whole. The samples are never written again."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+import seqct
+
+PACKAGE = Path(seqct.__file__).parent
+
+
+@pytest.fixture(autouse=True)
+def scratch(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def test_a_format_1_campaign_loads_replays_resumes_and_renders():
+    shutil.copytree(PACKAGE / "harness/stored/campaign-1", "old")
+    findings = seqct.load("old")
+    assert list(findings["source"]) and all(Path(each).is_dir() for each in findings["folder"])
+    for folder, source in zip(findings["folder"], findings["source"], strict=True):
+        assert seqct.replay(folder).findings[0].source == source
+    resumed = seqct.fuzz(design="baseline", suite="v1", out="old", resume=True, cases=256)
+    assert resumed.resumed_cases == 128 and set(findings["id"]) <= {f.id for f in resumed.findings}
+    assert seqct.report("old").verdict == "violation"
+
+
+def test_a_newer_format_is_refused_by_name():
+    Path("results.json").write_text('{"format": 99}')
+    with pytest.raises(seqct.UsageError, match="format 99"):
+        seqct.report(".")
