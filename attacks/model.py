@@ -15,6 +15,8 @@ class Recovery:
     # What the attacker measured for each value of the first byte, for the report's plot.
     latencies: list[int] = field(default_factory=list)
     problem: str | None = None  # Why the attack did not run to its end.
+    # Positions that it read off the channel, if it can tell those from its guesses.
+    observed: frozenset[int] = frozenset()
 
 
 @dataclass(frozen=True)
