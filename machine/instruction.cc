@@ -65,6 +65,47 @@ RegisterSet flags_of(ZydisAccessedFlagsMask mask) {
          when(ZYDIS_CPUFLAG_SF | ZYDIS_CPUFLAG_PF | ZYDIS_CPUFLAG_AF, kOtherFlags);
 }
 
+bool names_one_register_twice(const Decoded& d) {
+  return d.operands[0].type == ZYDIS_OPERAND_TYPE_REGISTER &&
+         d.operands[1].type == ZYDIS_OPERAND_TYPE_REGISTER &&
+         d.operands[0].reg.value == d.operands[1].reg.value;
+}
+
+// The machine has no descriptor tables, and keeps the base of fs itself.
+bool names_a_segment(const Decoded& d) {
+  return std::ranges::any_of(
+      std::span(d.operands, d.info.operand_count_visible), [](const ZydisDecodedOperand& operand) {
+        return operand.type == ZYDIS_OPERAND_TYPE_REGISTER &&
+               ZydisRegisterGetClass(operand.reg.value) == ZYDIS_REGCLASS_SEGMENT;
+      });
+}
+
+// Where Unicorn's result is not the processor's. machine_test.cc compares all the rest.
+bool is_emulated_wrongly(const Decoded& d) {
+  const bool on_register = d.operands[0].type == ZYDIS_OPERAND_TYPE_REGISTER;
+  if (d.is({MNEMONIC(PHADDW), MNEMONIC(PHADDD), MNEMONIC(PHADDSW), MNEMONIC(PHSUBW),
+            MNEMONIC(PHSUBD), MNEMONIC(PHSUBSW)})) {
+    return names_one_register_twice(d);
+  }
+  if (d.is({MNEMONIC(CMPXCHG)})) return on_register && d.info.operand_width == 32;
+  if (d.is({MNEMONIC(PCMPISTRI), MNEMONIC(PCMPISTRM)})) {
+    constexpr uint64_t kSubstringSearch = 0xc;
+    return (d.info.raw.imm[0].value.u & kSubstringSearch) == kSubstringSearch;
+  }
+  // Encodings that no assembler chooses.
+  if (d.is({MNEMONIC(TEST)})) return d.info.opcode >= 0xf6 && d.info.raw.modrm.reg == 1;
+  if (d.is({MNEMONIC(NOP)})) return on_register && one_of<int>(d.info.opcode, {0x0d, 0x18});
+  if (d.is({MNEMONIC(CMPPS), MNEMONIC(CMPPD), MNEMONIC(CMPSS), MNEMONIC(CMPSD)})) {
+    return d.info.raw.imm[0].value.u > 7;
+  }
+  return d.is({MNEMONIC(PDEP),      MNEMONIC(PEXT),     MNEMONIC(BZHI),   MNEMONIC(BEXTR),
+               MNEMONIC(BLSI),      MNEMONIC(RCPPS),    MNEMONIC(RCPSS),  MNEMONIC(RSQRTPS),
+               MNEMONIC(RSQRTSS),   MNEMONIC(FSIN),     MNEMONIC(FCOS),   MNEMONIC(FSINCOS),
+               MNEMONIC(FPTAN),     MNEMONIC(FPATAN),   MNEMONIC(F2XM1),  MNEMONIC(FYL2X),
+               MNEMONIC(FYL2XP1),   MNEMONIC(FPREM),    MNEMONIC(FPREM1), MNEMONIC(FISTTP),
+               MNEMONIC(PCMPESTRI), MNEMONIC(PCMPESTRM)});
+}
+
 // Unicorn runs some AVX encodings as if they were SSE, with wrong results, so support is decided
 // by a list and not by trying.
 bool is_supported(const Decoded& d) {
@@ -75,14 +116,14 @@ bool is_supported(const Decoded& d) {
                  EXTENSION(SSE4), EXTENSION(AES), EXTENSION(PAUSE), EXTENSION(BMI1),
                  EXTENSION(BMI2), EXTENSION(ADOX_ADCX), EXTENSION(MOVBE)}) &&
          !(d.info.attributes & (ZYDIS_ATTRIB_IS_PRIVILEGED | ZYDIS_ATTRIB_HAS_SEGMENT_GS)) &&
-         d.info.meta.branch_type != ZYDIS_BRANCH_TYPE_FAR &&
+         d.info.meta.branch_type != ZYDIS_BRANCH_TYPE_FAR && !names_a_segment(d) &&
          !d.in({ZYDIS_CATEGORY_SYSTEM, ZYDIS_CATEGORY_INTERRUPT, ZYDIS_CATEGORY_IO,
                 ZYDIS_CATEGORY_IOSTRINGOP, ZYDIS_CATEGORY_SYSCALL, ZYDIS_CATEGORY_SYSRET,
                 ZYDIS_CATEGORY_SEGOP}) &&
          !d.is({MNEMONIC(UD0), MNEMONIC(UD1), MNEMONIC(UD2), MNEMONIC(ENTER), MNEMONIC(XLAT),
                 MNEMONIC(IRET), MNEMONIC(IRETD), MNEMONIC(IRETQ), MNEMONIC(MASKMOVQ),
-                MNEMONIC(MASKMOVDQU), MNEMONIC(PDEP), MNEMONIC(PEXT), MNEMONIC(BZHI),
-                MNEMONIC(BEXTR), MNEMONIC(BLSI)});
+                MNEMONIC(MASKMOVDQU)}) &&
+         !is_emulated_wrongly(d);
 #undef EXTENSION
 }
 
@@ -154,6 +195,9 @@ int helpers_of(const Decoded& d, const Instruction& out) {
 
 Flow flow_of(const Decoded& d) {
   if (d.is({MNEMONIC(XCHG)})) return Flow::kSwap;
+  if (d.is({MNEMONIC(FXSAVE), MNEMONIC(FXSAVE64), MNEMONIC(FXRSTOR), MNEMONIC(FXRSTOR64)})) {
+    return Flow::kStateImage;
+  }
   const bool bytewise = is_move(d) || d.in({ZYDIS_CATEGORY_CMOV}) ||
                         d.is({MNEMONIC(AND), MNEMONIC(OR), MNEMONIC(XOR), MNEMONIC(NOT),
                               MNEMONIC(PAND), MNEMONIC(POR), MNEMONIC(PXOR), MNEMONIC(XORPS)});
@@ -177,9 +221,7 @@ Operation operation_of(const Decoded& d) {
 bool cancels_its_operands(const Decoded& d) {
   return d.is({MNEMONIC(XOR), MNEMONIC(SUB), MNEMONIC(SBB), MNEMONIC(PXOR), MNEMONIC(XORPS),
                MNEMONIC(XORPD), MNEMONIC(PCMPEQB), MNEMONIC(PCMPEQW), MNEMONIC(PCMPEQD)}) &&
-         d.operands[0].type == ZYDIS_OPERAND_TYPE_REGISTER &&
-         d.operands[1].type == ZYDIS_OPERAND_TYPE_REGISTER &&
-         d.operands[0].reg.value == d.operands[1].reg.value;
+         names_one_register_twice(d);
 }
 
 void add_source(Instruction& out, Slice slice) {
@@ -196,7 +238,9 @@ void add_register(Instruction& out, const Decoded& d, const ZydisDecodedOperand&
     out.steps |= set_of(slice.reg);
     return;
   }
-  const bool conditional = operand.actions & ZYDIS_OPERAND_ACTION_CONDWRITE;
+  // A bit scan of zero leaves its destination as it was.
+  const bool conditional =
+      (operand.actions & ZYDIS_OPERAND_ACTION_CONDWRITE) || d.is({MNEMONIC(BSF), MNEMONIC(BSR)});
   if (((operand.actions & ZYDIS_OPERAND_ACTION_MASK_READ) && !cancels_its_operands(d) &&
        !d.is({MNEMONIC(LEAVE)})) ||
       (conditional && !out.repeats)) {
@@ -233,7 +277,7 @@ void add_memory(Instruction& out, const Decoded& d, const ZydisDecodedOperand& o
       .index = index.reg,
       .scale = operand.mem.scale,
       .thread_local_base = operand.mem.segment == ZYDIS_REGISTER_FS,
-      .narrow = base.size == 4 || index.size == 4 || operand.mem.base == ZYDIS_REGISTER_EIP,
+      .narrow = d.info.address_width == 32 && base.size != 8,  // The stack stays wide.
       .reads = touches && (operand.actions & ZYDIS_OPERAND_ACTION_MASK_READ),
       .writes = touches && (operand.actions & ZYDIS_OPERAND_ACTION_MASK_WRITE)};
   if (ZydisRegisterGetClass(operand.mem.base) == ZYDIS_REGCLASS_IP) {
@@ -261,10 +305,12 @@ void add_flags(Instruction& out, const Decoded& d) {
   out.reads |= flags_of(flags.tested);
   out.writes |= written;
   // A count of zero leaves the flags as they were.
-  const bool counted =
+  const bool may_count_zero =
       d.in({ZYDIS_CATEGORY_SHIFT, ZYDIS_CATEGORY_ROTATE}) &&
-      d.operands[d.info.operand_count_visible - 1].type == ZYDIS_OPERAND_TYPE_REGISTER;
-  if (counted || out.repeats) out.merges |= written;
+      (d.operands[d.info.operand_count_visible - 1].type == ZYDIS_OPERAND_TYPE_REGISTER ||
+       out.immediate % (d.info.operand_width == 64 ? 64 : 32) == 0);
+  // So does Unicorn with those that an x87 comparison should clear.
+  if (may_count_zero || out.repeats || d.in({ZYDIS_CATEGORY_X87_ALU})) out.merges |= written;
 }
 
 }  // namespace
@@ -299,6 +345,11 @@ Instruction decode(std::span<const uint8_t> bytes, Address pc) {
     if (operand.type == ZYDIS_OPERAND_TYPE_IMMEDIATE) out.immediate = operand.imm.value.u;
   }
   add_flags(out, d);
+  if (d.is({MNEMONIC(FNSAVE), MNEMONIC(FNSTENV)})) out.reads |= set_of(kOtherState);
+  if (d.is({MNEMONIC(FRSTOR), MNEMONIC(FLDENV)})) {
+    out.writes |= set_of(kOtherState);
+    out.merges |= set_of(kOtherState);
+  }
   out.helpers = helpers_of(d, out);
   if (d.is({MNEMONIC(LEA)})) out.needless_reads = out.writes;
   if (d.in({ZYDIS_CATEGORY_SHIFT}) || d.is({MNEMONIC(TEST)}))

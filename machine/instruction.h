@@ -81,6 +81,7 @@ enum class Flow : uint8_t {
   kMix,       // Any source byte can reach any destination byte.
   kBytewise,  // Byte i comes from byte i of each source, or is zero.
   kSwap,
+  kStateImage,  // Between memory and all vector and x87 registers, as `fxsave` lays them out.
 };
 
 // The integer operations whose effect on single bits is worth following.

@@ -36,7 +36,37 @@ int64_t sign_extend(uint64_t value, int bytes) {
   return static_cast<int64_t>(value << (64 - 8 * bytes)) >> (64 - 8 * bytes);
 }
 
+// Unicorn translates a whole block before any hook runs, and aborts the process on some invalid
+// encodings, which a wrong path meets when it runs into data. So the linker puts the two functions
+// below in front of its translator, which then reads a trap in place of an unsupported instruction.
+constexpr uint8_t kTrap = 0xcc;
+thread_local Machine* running = nullptr;
+thread_local std::optional<Address> trap_address;
+
+std::optional<Address> unsupported_in_block(Machine& machine, Address start) {
+  for (Address pc = start; pc - start < kPageSize;) {
+    const Instruction* instruction = machine.instruction_at(pc);
+    if (!instruction || instruction->is_branch()) break;
+    if (instruction->effect == Effect::kUnsupported) return pc;
+    pc = instruction->next();
+  }
+  return std::nullopt;
+}
+
 }  // namespace
+
+// A translation block starts with its address.
+extern "C" void __real_gen_intermediate_code_x86_64(void* cpu, Address* block, int length);
+extern "C" void __wrap_gen_intermediate_code_x86_64(void* cpu, Address* block, int length) {
+  trap_address = running ? unsupported_in_block(*running, *block) : std::nullopt;
+  __real_gen_intermediate_code_x86_64(cpu, block, length);
+}
+
+extern "C" uint32_t __real_cpu_ldub_code_x86_64(void* state, Address address);
+extern "C" uint32_t __wrap_cpu_ldub_code_x86_64(void* state, Address address) {
+  const uint32_t byte = __real_cpu_ldub_code_x86_64(state, address);
+  return address == trap_address ? kTrap : byte;
+}
 
 Machine::Machine(Kernel& kernel) : kernel_(kernel) {
   require(uc_open(UC_ARCH_X86, UC_MODE_64, &engine_));
@@ -143,7 +173,9 @@ Outcome Machine::run(const Input& input, Driver& driver) {
   marked_secret_ = false;
 
   while (!ending_) {
+    Machine* const outer = std::exchange(running, this);
     uc_emu_start(engine_, pc_, 0, 0, 0);
+    running = outer;
     if (exception_) std::rethrow_exception(std::exchange(exception_, nullptr));
     if (!ending_) after_interruption();
   }
@@ -181,7 +213,7 @@ void Machine::arrive(Address pc) {
   }
 
   Step step{*instruction};
-  if (!instruction->repeats || read(kRcx) != 0) {
+  if (!instruction->repeats || read(kRcx) << (instruction->memory[0].narrow ? 32 : 0)) {
     for (const MemoryOperand& operand : instruction->memory) {
       const Access access{address_of(operand), operand.size, operand.reads, operand.writes};
       step.accesses.push_back(access);

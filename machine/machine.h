@@ -61,6 +61,7 @@ class Machine {
   const Memory& memory() const { return memory_; }
   Registers registers() const;
   uint64_t read(Gpr reg) const;
+  Address thread_base() const { return thread_base_; }
   Division operands_of_division(const Step& step) const;
   // Null where there is no code.
   const Instruction* instruction_at(Address pc);
