@@ -17,7 +17,14 @@ Input input_in_memory(const Machine& machine) {
   Input input{Bytes(input_size(program.slots))};
   for_each_slot(program.slots, input.bytes, [&](const Slot& slot, auto bytes) {
     if (!slot.in_register) return machine.memory().read(slot.address, bytes);
-    if (slot.address < 16) std::memcpy(bytes.data(), &program.registers.general[slot.address], 8);
+    const Registers& registers = program.registers;
+    std::array<uint64_t, 2> value{registers.flags};
+    if (slot.address < kFirstVector) {
+      value[0] = registers.general[slot.address];
+    } else if (slot.address < kCarryFlag) {
+      value = registers.vector[slot.address - kFirstVector];
+    }
+    std::memcpy(bytes.data(), value.data(), std::min(bytes.size(), sizeof value));
   });
   return input;
 }

@@ -115,7 +115,7 @@ void Model::observe_coarsely(Observation::Kind kind, Address pc, Range range,
   const Address granule = contract_.observation.granule;
   const Partial address{range.begin, secret_bits};
   if (secret_bits &&
-      address.lowest() / granule != (address.highest() + range.size() - 1) / granule) {
+      (secret_bits >= granule || address.highest() % granule + range.size() > granule)) {
     note_site(run_.secret_sites, {kind, pc, range.begin / granule + (range.end - 1) / granule});
   }
   run_.exposed |= exposure_.address;

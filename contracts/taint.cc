@@ -104,7 +104,7 @@ Partial Taint::partial(Slice slice) const {
 uint64_t Taint::secret_bits_of(const MemoryOperand& operand) const {
   if (operand.bit_index != kNoRegister) return ~uint64_t{0};
   const bool doubles = operand.base == operand.index && operand.scale == 1;
-  const Address segment = operand.thread_local_base ? machine_.program().registers.fs_base : 0;
+  const Address segment = operand.thread_local_base ? machine_.thread_base() : 0;
   return (partial({doubles ? uint8_t{kNoRegister} : operand.base, 0, 8}) +
           Partial{operand.displacement + segment} +
           partial({operand.index, 0, 8}) * (doubles ? 2 : operand.scale))
@@ -171,7 +171,7 @@ void Taint::assign(const Instruction& instruction, Slice slice, const Value& val
   for (int i = 0; i < slice.size; ++i) {
     target[slice.offset + i] = (keeps ? target[slice.offset + i] : 0) | value[i] | extra;
   }
-  if (slice.size == 4) std::fill_n(target.begin() + 4, 4, 0);
+  if (slice.size == 4 && !keeps) std::fill_n(target.begin() + 4, 4, 0);
 }
 
 void Taint::swap(const Step& step, Labels address) {
@@ -193,6 +193,40 @@ void Taint::swap(const Step& step, Labels address) {
   assign(instruction, instruction.destinations[0], second, address);
 }
 
+void Taint::move_state_image(const Step& step, Labels address) {
+  constexpr Address kFirstVectorOffset = 160, kVectorSize = 16;
+  const Access& image = step.accesses[0];
+  const auto move = [&](Address offset, uint16_t size, Value& value) {
+    const Access part{image.address + offset, size};
+    if (image.writes) return store(part.range(), value, address);
+    value.fill(address);
+    load(step, part, value);
+  };
+  Value other;
+  other.fill(registers_[kOtherState][0]);
+  // A save leaves the padding between the x87 registers as it was.
+  if (image.writes) load(step, {image.address, kFirstVectorOffset}, other);
+  move(0, kFirstVectorOffset, other);
+  if (image.reads) registers_[kOtherState][0] = joined(other);
+  for (int i = 0; i < 16; ++i) {
+    move(kFirstVectorOffset + i * kVectorSize, kVectorSize, registers_[kFirstVector + i]);
+  }
+}
+
+// Whether a byte keeps its value depends on the address, for every byte that the store could hit.
+// An address that can leave its page is a finding under every contract, and needs no following.
+void Taint::spread_store(const Access& access, uint64_t secret_bits, Labels labels) {
+  if (secret_bits >= kPageSize) return;
+  const Address lowest = access.address & ~secret_bits;
+  for (uint64_t bits = secret_bits;; bits = (bits - 1) & secret_bits) {
+    for_each_byte({lowest + bits, lowest + bits + access.size}, [&](Address address, Labels* byte) {
+      if (!checkpoints_.empty()) saved_.push_back({address, *byte});
+      *byte |= labels;
+    });
+    if (!bits) return;
+  }
+}
+
 Exposure Taint::step(const Step& step) {
   const Instruction& instruction = step.instruction;
   Exposure exposure{.address = all_of(instruction.address_reads)};
@@ -210,10 +244,16 @@ Exposure Taint::step(const Step& step) {
   }
 
   Value value{};
-  for (const Access& access : step.accesses) {
+  for (size_t i = 0; const Access& access : step.accesses) {
+    const uint64_t secret_bits = exposure.secret_address_bits[i++];
     if (access.reads) load(step, access, value);
+    if (access.writes && secret_bits) spread_store(access, secret_bits, exposure.address);
   }
   exposure.loaded = joined(value);
+  if (instruction.flow == Flow::kStateImage) {
+    move_state_image(step, exposure.address);
+    return exposure;
+  }
   if (instruction.flow == Flow::kSwap) {
     swap(step, exposure.address);
     return exposure;

@@ -84,6 +84,8 @@ class Taint {
   void store(Range range, const Value& value, Labels extra);
   void assign(const Instruction& instruction, Slice slice, const Value& value, Labels extra);
   void swap(const Step& step, Labels address);
+  void move_state_image(const Step& step, Labels address);
+  void spread_store(const Access& access, uint64_t secret_bits, Labels labels);
 
   const Machine& machine_;
   RegisterFile registers_;

@@ -1,0 +1,264 @@
+#include <gtest/gtest.h>
+
+#include "contracts/inputs.h"
+#include "contracts/model.h"
+#include "machine/testing/forms.h"
+
+namespace seqct {
+namespace {
+
+// The address of each prefetch, with the bits of it that taint calls secret.
+class Probes : private Driver {
+ public:
+  Probes(Machine& machine, const Input& input) : taint_(machine) {
+    taint_.start();
+    finished = machine.run(input, *this).ending.finished();
+  }
+
+  bool finished;
+  std::vector<Partial> values;
+  bool secret_control = false;  // Of a branch, or of where another access goes.
+
+ private:
+  void step(const Step& step) override {
+    const Exposure exposure = taint_.step(step);
+    if (step.instruction.effect == Effect::kPrefetch) {
+      values.push_back({step.accesses[0].address, exposure.secret_address_bits[0]});
+    } else {
+      secret_control |= (exposure.branch | exposure.address) & kSecretLabel;
+    }
+  }
+
+  Taint taint_;
+};
+
+TEST(Taint, CoversEveryBitThatASecretChangesInAnyInstruction) {
+  Bench bench;
+  Random random(1);
+  size_t changed = 0;
+  for (const Form& form : supported_forms()) {
+    if (!form.defined_result) continue;
+    bench.machine.load(form.program);
+    for (int trial = 0, sound = true; trial < 8 && sound; ++trial) {
+      Input input = random_operands(form, random);
+      const Probes probes(bench.machine, input);
+      if (!probes.finished || probes.secret_control) continue;
+      change_secret_operands(input, random);
+      if (!bench.run(input).ending.finished()) continue;
+      Address word = Form::kResults.end;
+      for (const Partial& probe : probes.values) {
+        const uint64_t difference = probe.value ^ bench.machine.memory().read_word(word -= 8, 8);
+        changed += difference != 0;
+        if (!(difference & ~probe.secret)) continue;
+        ADD_FAILURE() << form.text << ": result word " << (word - Form::kResults.begin) / 8
+                      << " changes in bits " << std::hex << (difference & ~probe.secret);
+        sound = false;
+        break;
+      }
+    }
+  }
+  EXPECT_GT(changed, 30'000);
+}
+
+// The bits of rax that can be secret after `text`, which starts with the secret in rax.
+uint64_t secret_bits_after(const std::string& text) {
+  static Bench bench;
+  bench.load("mov rax, [secret];" + text + "; prefetcht0 [rax]");
+  const Probes probes(bench.machine, input_of(0x0123'4567'89ab'cde8));
+  EXPECT_TRUE(probes.finished) << text;
+  return probes.values.at(0).secret;
+}
+
+TEST(Taint, IsExactOnCompilerIdioms) {
+  constexpr uint64_t kAll = ~uint64_t{0};
+  const std::pair<const char*, uint64_t> idioms[] = {
+      {"xor eax, eax", 0},
+      {"sub rax, rax", 0},
+      {"mov eax, 5", 0},
+      {"mov al, 5", kAll << 8},
+      {"movzx eax, ah", 0xff},
+      {"mov eax, eax", 0xffff'ffff},
+      {"and eax, 0x3c", 0x3c},
+      {"shr rax, 60", 0xf},
+      {"shl eax, 24; shr eax, 30", 3},
+      {"and eax, 15; lea rax, [table + 4 * rax]", 0x3c},
+      {"and eax, 15; add eax, eax", 0x1e},
+      {"and eax, 0x7f; movsx rax, al", 0x7f},
+      {"movsx rax, al", kAll},
+      {"and eax, 1; ror eax, 1", 0x8000'0000},
+      {"xchg rax, rbx", 0},
+      {"push rax; push 1; pop rax", 0},
+      {"push rax; mov dword ptr [rsp], 0; pop rax", kAll << 32},
+      {"movq xmm0, rax; pxor xmm0, xmm0; movq rax, xmm0", 0},
+      {"cmp rax, 1; mov eax, 0; setb al", 0xff},
+      {"cmp rax, 1; sbb rax, rax", kAll},
+      {"cmp rax, 1; mov eax, 0; test eax, eax; setz al", 0},
+      {"cmp rax, 1; mov eax, 0; inc ebx; setc al", 0xff},
+      {"mov edi, secret; mov esi, 4; nop dword ptr [rax + 0x5ec70001]; mov rax, [secret]",
+       kAll << 32},
+      {"mov edi, table; mov esi, 1; nop dword ptr [rax + 0x5ec70002]; mov rax, [table]", 0xff},
+  };
+  for (const auto& [text, bits] : idioms) EXPECT_EQ(secret_bits_after(text), bits) << text;
+}
+
+// As the dynamic loader does around the lazy binding of a call.
+TEST(Taint, FollowsVectorRegistersThroughASavedState) {
+  const std::string saved_and_restored =
+      "movd xmm9, eax; fxsave [table]; pxor xmm9, xmm9; movq xmm2, rax; fxrstor [table];";
+  EXPECT_EQ(secret_bits_after(saved_and_restored + "movq rax, xmm9"), 0xffff'ffff);
+  EXPECT_EQ(secret_bits_after(saved_and_restored + "movq rax, xmm2"), 0);
+}
+
+TEST(Taint, ReachesEveryByteThatAStoreAtASecretIndexCouldHit) {
+  const std::string store = "and eax, 0x18; mov byte ptr [table + rax], 1;";
+  EXPECT_EQ(secret_bits_after(store + "mov rax, [table + 16]"), 0xff);
+  EXPECT_EQ(secret_bits_after(store + "mov rax, [table + 32]"), 0);
+}
+
+TEST(SecretBits, OfASumCoverEveryChoiceOfTheSecret) {
+  Random random(2);
+  for (int trial = 0; trial < 100'000; ++trial) {
+    const auto sparse = [&] { return random.next() & random.next() & random.next(); };
+    const Partial a{random.next(), sparse()}, b{random.next(), sparse()};
+    const auto other = [&](Partial each) { return each.value ^ (random.next() & each.secret); };
+    ASSERT_EQ(((other(a) + other(b)) ^ (a.value + b.value)) & ~(a + b).secret, 0);
+  }
+}
+
+// Whether `contract` tells two secrets apart in `text`, which starts with the secret in rax.
+bool exposes(const char* contract, const std::string& text, uint64_t a = 0, uint64_t b = 1) {
+  static Bench bench;
+  bench.load("mov rax, [secret];" + text);
+  Model model(bench.machine, Contract::named(contract));
+  const ContractRun first = model.run_with_taint(input_of(a)), second = model.run(input_of(b));
+  EXPECT_TRUE(first.outcome.ending.finished() && second.outcome.ending.finished()) << text;
+  EXPECT_EQ(second.outcome.digest, bench.run(input_of(b)).digest) << text;
+  const bool differs = first.trace.digest != second.trace.digest;
+  EXPECT_TRUE(!differs || !first.secret_sites.empty()) << "taint misses " << text;
+  return differs;
+}
+
+const std::string kLeak = "mov bl, [table + rax];";
+
+TEST(ObservationClause, CtShowsAddressesAndBranchesButNotValues) {
+  EXPECT_TRUE(exposes("ct", kLeak));
+  EXPECT_TRUE(exposes("ct", "mov [table + rax], bl"));
+  EXPECT_TRUE(exposes("ct", "clflush [table + rax]"));
+  EXPECT_TRUE(exposes("ct", "test eax, eax; jz exit; nop"));
+  EXPECT_TRUE(exposes("ct", "mov ecx, eax; mov edi, table; rep stosb"));
+  EXPECT_FALSE(exposes("ct", "mov [table], rax; test eax, eax; cmovz rbx, [table]"));
+}
+
+TEST(ObservationClause, MemShowsAddressesButNotBranches) {
+  EXPECT_TRUE(exposes("mem", kLeak));
+  EXPECT_FALSE(exposes("mem", "test eax, eax; jz exit; nop"));
+}
+
+TEST(ObservationClause, ArchShowsLoadedValues) { EXPECT_TRUE(exposes("arch", "nop")); }
+
+TEST(ObservationClause, CtDivShowsBothOperandsOfADivision) {
+  for (const char* text : {"mov ecx, 3; div ecx", "lea ecx, [rax + 1]; mov eax, 9; div cl",
+                           "inc eax; push rax; mov eax, 9; idiv qword ptr [rsp]"}) {
+    EXPECT_TRUE(exposes("ct+div", text)) << text;
+    EXPECT_FALSE(exposes("ct", text)) << text;
+  }
+}
+
+TEST(ObservationClause, LineAndPageHideOffsetsWithinTheirUnit) {
+  EXPECT_FALSE(exposes("line", kLeak, 0, 63));
+  EXPECT_TRUE(exposes("line", kLeak, 63, 64));
+  EXPECT_TRUE(exposes("line", "mov bx, [table + rax]", 62, 63));
+  EXPECT_FALSE(exposes("page", kLeak, 0, 4095));
+  EXPECT_TRUE(exposes("page", kLeak, 4095, 4096));
+}
+
+TEST(ObservationClause, LineSuspectsOnlyAnIndexThatCanLeaveItsLine) {
+  for (int mask : {63, 127}) {
+    Bench bench("mov rax, [secret]; and eax, " + std::to_string(mask) + "; it:" + kLeak);
+    Model model(bench.machine, Contract::named("line"));
+    EXPECT_EQ(model.run_with_taint(input_of(0)).secret_sites.contains(bench.at("it")), mask == 127);
+  }
+}
+
+const std::string kAlwaysTaken = "cmp ebx, ebx; jz exit;";
+
+TEST(ExecutionClause, CondAlsoTakesTheWrongSideOfABranch) {
+  EXPECT_TRUE(exposes("ct-cond", kAlwaysTaken + kLeak));
+  EXPECT_FALSE(exposes("ct-seq", kAlwaysTaken + kLeak));
+  EXPECT_FALSE(exposes("ct-bpas", kAlwaysTaken + kLeak));
+}
+
+TEST(ExecutionClause, AWrongPathEndsAtAFence) {
+  EXPECT_FALSE(exposes("ct-cond", kAlwaysTaken + "lfence;" + kLeak));
+}
+
+TEST(ExecutionClause, AWrongPathIsAsLongAsTheWindow) {
+  EXPECT_TRUE(exposes("ct-cond", kAlwaysTaken + ".fill 255, 1, 0x90;" + kLeak));
+  EXPECT_FALSE(exposes("ct-cond", kAlwaysTaken + ".fill 256, 1, 0x90;" + kLeak));
+}
+
+TEST(ExecutionClause, WrongPathsNestTwoDeep) {
+  EXPECT_TRUE(exposes("ct-cond", kAlwaysTaken + kAlwaysTaken + kLeak));
+  EXPECT_FALSE(exposes("ct-cond", kAlwaysTaken + kAlwaysTaken + kAlwaysTaken + kLeak));
+}
+
+TEST(ExecutionClause, BpasAlsoSkipsAStore) {
+  const std::string text = "mov qword ptr [secret], 0; mov rax, [secret];" + kLeak;
+  EXPECT_TRUE(exposes("ct-bpas", text));
+  EXPECT_FALSE(exposes("ct-cond", text));
+  EXPECT_TRUE(exposes("ct-cond+bpas", kAlwaysTaken + text));
+}
+
+TEST(ExecutionClause, LviAlsoReturnsTheAttackersValueFromALoad) {
+  Bench bench("mov rbx, [known]; mov rax, [secret + rbx - 8];" + kLeak);
+  bench.program.regions.push_back({{kSecret - kPageSize, kSecret}});
+  bench.machine.load(bench.program);
+  for (std::string contract : {"ct-seq", "ct-lvi"}) {
+    Model model(bench.machine, Contract::named(contract));
+    const auto digest = [&](uint64_t secret) {
+      Input input = input_of(secret);
+      input.injection = {{kKnown, kKnown + 8}, 8};
+      return model.run(input).trace.digest;
+    };
+    EXPECT_EQ(digest(0) != digest(1), contract == "ct-lvi");
+  }
+}
+
+TEST(Contract, IsNamedInEitherOrder) {
+  EXPECT_EQ(Contract::named("seq-ct").name(), "ct-seq");
+  EXPECT_EQ(Contract::named("ct+div").name(), "ct+div-seq");
+  for (const char* name : {"", "ct-", "seq", "ct-ct", "seq-seq", "tc-seq"}) {
+    EXPECT_THROW(Contract::named(name), std::invalid_argument) << name;
+  }
+}
+
+TEST(Boost, KeepsExactlyThePublicAndExposedWords) {
+  Bench bench("mov rbx, [table]; movzx eax, byte ptr [table + 8]; mov al, [table + 64 + rax]");
+  bench.program.slots.push_back({kTable, 24, Secrecy::kFree});
+  Model model(bench.machine, Contract::named("ct"));
+  Random random(3);
+  const Input first = random_input(bench.program, random);
+  const Labels exposed = model.run_with_taint(first).exposed;
+  const Input second = boost(bench.program, first, model.taint().free_words(), exposed, random);
+  for (int word = 0; bool kept : {false, true, false, true, false}) {
+    EXPECT_EQ(!std::memcmp(&first.bytes[8 * word], &second.bytes[8 * word], 8), kept) << word;
+    ++word;
+  }
+}
+
+TEST(InputInMemory, HoldsTheStartingValueOfEveryKindOfSlot) {
+  Bench bench;
+  Program& program = bench.program;
+  program.registers.general[kRbx] = 0x1122'3344'5566'7788;
+  program.registers.vector[1] = {0xaabb, 0};
+  program.registers.flags = 0x43;
+  program.slots = {{kFirstVector + 1, 2, Secrecy::kSecret, true},
+                   {kCarryFlag, 1, Secrecy::kSecret, true},
+                   {kRbx, 2, Secrecy::kSecret, true},
+                   {kRsi, 1, Secrecy::kSecret, true},
+                   {kTable, 1}};
+  EXPECT_EQ(input_in_memory(bench.machine).bytes, (Bytes{0xbb, 0xaa, 0x43, 0x88, 0x77, 0, 0}));
+}
+
+}  // namespace
+}  // namespace seqct
