@@ -20,12 +20,17 @@ class Cache {
     uint64_t last_use;
   };
 
-  // The number of sets, and `unit`, must be powers of two.
+  // Throws std::invalid_argument unless the number of sets, and `unit`, are powers of two.
   Cache(size_t entries, size_t associativity, Address unit)
       : associativity_(associativity),
         shift_(std::countr_zero(unit)),
-        sets_(entries / associativity),
-        ways_(entries) {}
+        sets_(associativity ? entries / associativity : 0),
+        ways_(entries) {
+    if (!std::has_single_bit(sets_.size()) || !std::has_single_bit(unit) ||
+        entries % associativity) {
+      throw std::invalid_argument("a cache's number of sets and line size must be powers of two");
+    }
+  }
 
   void clear() { ++epoch_; }
 

@@ -106,7 +106,7 @@ Cycle Hierarchy::access(Event::Kind kind, Range range, Cycle now) {
 
 Cycle Hierarchy::flush(Address line, Cycle now) {
   recorder_.record(kFlush, line, now);
-  if (is_first_touch(line) && starts_cached(line, false)) cache(kL1d).insert(line, 0);
+  if (is_first_touch(line) && starts_cached(line, false)) recorder_.record(kEvict, line, now, kL1d);
   for (Level level : {kL1d, kL1i, kL2, kL3}) {
     if (cache(level).remove(line)) recorder_.record(kEvict, line, now, level);
   }
