@@ -1,0 +1,152 @@
+#include "harness/generator/generator.h"
+
+#include <gtest/gtest.h>
+
+#include "contracts/inputs.h"
+#include "contracts/model.h"
+#include "gem5-cassandra/embedded/core.h"
+#include "gem5-cassandra/traces/analysis.h"
+#include "machine/linux.h"
+#include "machine/testing/native.h"
+
+namespace seqct {
+namespace {
+
+class GeneratedPrograms : public testing::Test {
+ protected:
+  static constexpr uint64_t kSample = 200;
+
+  void load(uint64_t seed, Features features = {}) {
+    random_ = Random(seed);
+    machine_.load(program_ = link(generate(Genome::random(random_), features)));
+    traces_ = analyse(machine_, Procedure::named("taint"), seed).traces;
+    core_.load(program_, traces_);
+  }
+  Input input() { return random_input(program_, random_); }
+  std::array<Input, 2> pair(Model& model) {
+    const Input first = input();
+    const Labels exposed = model.run_with_taint(first).exposed;
+    return {first, boost(program_, first, model.taint().free_words(), exposed, random_)};
+  }
+  HardwareRun run(const Input& input, const Design& design, uint64_t state) {
+    StartState start = StartState::numbered(state, state);
+    if (state % 4 == 3) start.interrupt_every = 17, start.interrupts_flush_btu = true;
+    return core_.run(input, {&design, &ObserverKind::named("full"), start});
+  }
+
+  Random random_{0};
+  Linux kernel_;
+  Machine machine_{kernel_};
+  Core core_{machine_, {}};
+  Program program_;
+  TraceSet traces_;
+};
+
+TEST_F(GeneratedPrograms, ComputeWhatTheHostDoesUnderEveryContractAndDesign) {
+  for (uint64_t seed = 0; seed < kSample; ++seed) {
+    load(seed, {.division = seed % 2 == 0});
+    Input given = input();
+    if (seed % 5 == 0) given.injection = {{0, ~Address{0}}, sandbox::kSecrets.begin};
+    const auto expected = run_natively({{&program_, given}})[0];
+    ASSERT_TRUE(expected) << seed;
+    for (const char* contract :
+         {"ct-seq", "arch-cond", "ct-lvi", seed % 8 ? "mem" : "ct-cond+bpas"}) {
+      Contract clauses = Contract::named(contract);
+      clauses.window = 20;
+      ASSERT_TRUE(Model(machine_, clauses).run(given).outcome.ending.finished());
+      ASSERT_TRUE(final_state(machine_) == expected) << seed << ' ' << contract;
+    }
+    for (const Design& design : Design::all()) {
+      ASSERT_TRUE(run(given, design, seed).outcome.ending.finished());
+      ASSERT_TRUE(final_state(machine_) == expected) << seed << ' ' << design.name;
+    }
+  }
+}
+
+TEST_F(GeneratedPrograms, HaveEqualContractTracesOnBoostedPairs) {
+  for (uint64_t seed = 0; seed < kSample; ++seed) {
+    load(seed, {.division = true});
+    for (const char* name : {"ct", "ct+div", "mem", "arch", "line", "page", "ct-cond", "ct-bpas"}) {
+      Contract contract = Contract::named(name);
+      contract.window = 12;
+      Model model(machine_, contract);
+      const auto [first, second] = pair(model);
+      EXPECT_NE(first.bytes, second.bytes);
+      EXPECT_EQ(model.run(first).trace.digest, model.run(second).trace.digest)
+          << seed << ' ' << name;
+    }
+  }
+}
+
+TEST_F(GeneratedPrograms, LeakOnTheBaselineAndNeverOnASoundDesign) {
+  Model model(machine_, Contract::named("ct-seq"));
+  uint64_t leaking = 0;
+  for (uint64_t seed = 0; seed < kSample; ++seed) {
+    load(seed);
+    bool leaked = false;
+    for (uint64_t state = 0; state < 8; ++state) {
+      const std::array<Input, 2> inputs = pair(model);
+      const auto leaks = [&](const char* name) {
+        const Design& design = Design::named(name);
+        return run(inputs[0], design, state).trace.digest !=
+               run(inputs[1], design, state).trace.digest;
+      };
+      leaked = leaked || leaks("baseline");
+      for (const char* name : {"stall", "cassandra+stl", "cassandra-strict"}) {
+        ASSERT_FALSE(leaks(name)) << seed << ' ' << name;
+      }
+    }
+    leaking += leaked;
+  }
+  EXPECT_GT(leaking, kSample / 5);
+}
+
+TEST_F(GeneratedPrograms, AreNeverReplayedWronglyOnInputsOutsideTheProfile) {
+  BranchCounters branches;
+  for (uint64_t seed = 0; seed < kSample; ++seed) {
+    load(seed);
+    for (uint64_t state = 0; state < 20; ++state) {
+      branches += run(input(), Design::named("cassandra"), state).counters.branches;
+    }
+  }
+  EXPECT_EQ(branches.replayed_wrongly, 0);
+  EXPECT_GT(branches.replayed, branches.crypto / 2);
+}
+
+TEST_F(GeneratedPrograms, RunOnAUsedCoreAsOnANewOne) {
+  for (uint64_t seed = 0; seed < kSample; ++seed) {
+    load(seed);
+    const Input given = input();
+    const Experiment experiment{&Design::all()[seed % Design::all().size()],
+                                &ObserverKind::named("full"), StartState::numbered(seed, 1)};
+    Core fresh(machine_, {});
+    fresh.load(program_, traces_);
+    ASSERT_EQ(core_.run(given, experiment).trace.digest, fresh.run(given, experiment).trace.digest);
+  }
+}
+
+TEST_F(GeneratedPrograms, SurviveBeingSplitAndLinkedAgain) {
+  for (uint64_t seed = 0; seed < kSample; ++seed) {
+    load(seed);
+    const Program again = link(listing_of(program_));
+    ASSERT_EQ(again.contents[0].bytes, program_.contents[0].bytes) << seed;
+    ASSERT_EQ(again.crypto, program_.crypto) << seed;
+    ASSERT_EQ(again.registers.pc, program_.registers.pc) << seed;
+  }
+}
+
+TEST_F(GeneratedPrograms, FinishWhateverTheGenomeAndFeatures) {
+  Model model(machine_, Contract::named("ct-seq"));
+  for (int bits = 0; bits < 256; ++bits) {
+    const auto has = [&](int bit) { return (bits >> bit & 1) != 0; };
+    Genome genome{random_.next(), std::vector<uint64_t>(random_.pick({0, 1, 160, 500}))};
+    for (uint64_t& gene : genome.genes) gene = has(6) ? bits : random_.next();
+    program_ = link(generate(genome, {has(0), has(1), has(2), has(3), has(4), has(5)}));
+    machine_.load(program_);
+    const Ending ending = model.run(input()).outcome.ending;
+    ASSERT_TRUE(ending.finished()) << bits << ' ' << ending.detail;
+  }
+}
+
+}  // namespace
+}  // namespace seqct
