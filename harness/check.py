@@ -34,6 +34,9 @@ class CheckResult(Result):
     branches: dict[str, int]  # How many static crypto branches have each status.
     # The crypto functions that ran, busiest first. This shows which implementation was tested.
     functions: list[str]
+    # Unless something was found: the secrets that only a wrong path could have read.
+    unread_secrets: list[str] = dataclasses.field(default_factory=list)
+    secrets_read_early: list[str] = dataclasses.field(default_factory=list)
     protect: Protection | None = None
 
     def notes(self) -> list[str]:
@@ -42,6 +45,11 @@ class CheckResult(Result):
         return [
             f"Crypto branches: {counts or 'none'}",
             f"Ran: {', '.join(self.functions[:_FUNCTIONS_SHOWN]) or 'no crypto code'}{more}",
+            *(f"The sequential path never reads the secret {name}" for name in self.unread_secrets),
+            *(
+                f"Start-up read the secret {name}: what it derived from that is not secret"
+                for name in self.secrets_read_early
+            ),
             *(self.protect.lines() if self.protect else []),
         ]
 
@@ -78,8 +86,23 @@ def check_target(target: Target, options: Options, cases: int | None = None) -> 
     if result.verdict == "not-constant-time":
         protection = regions_to_protect(victim, result.findings + result.problems, options.seed)
         result = dataclasses.replace(result, protect=protection)
+    if result.verdict == "pass" and options.backend == "gem5":
+        result = _second_opinion(result, victim, options, cases, traces)
     store.save(result)
     return result
+
+
+def _second_opinion(
+    passed: CheckResult, victim: Victim, options: Options, cases: int | None, traces: Message | None
+) -> CheckResult:
+    """gem5's x86 has false dependencies that hide even a compiled textbook Spectre v1."""
+    if options.design not in engine.design_names():
+        return passed
+    embedded = dataclasses.replace(options, backend="embedded")
+    work = functools.partial(run_check, victim.program, embedded, cases, traces)
+    found = report_check(victim, embedded, run_alone(work), None).findings
+    reasons = [f"gem5 shows no leak, but the embedded backend finds a {each}" for each in found]
+    return dataclasses.replace(passed, verdict="inconclusive", reasons=reasons) if found else passed
 
 
 def _stored_traces(victim: Victim) -> Message | None:
@@ -94,6 +117,11 @@ def _stored_traces(victim: Victim) -> Message | None:
         return None
     with reading(target.traces or target.elf):
         mode = file.mode(target.mode)
+        if target.crypto and set(target.crypto) != set(file.patterns):
+            raise UsageError(
+                f"the traces take {', '.join(file.patterns) or 'everything'} as crypto code: "
+                "leave out --crypto, or write them again with `seqct trace`"
+            )
         victim.set_values(mode["values"])
         victim.program["crypto"] = mode["crypto"]
         traces: Message = mode["traces"]
@@ -128,9 +156,13 @@ def report_check(
     functions: Counter[str] = Counter()
     for branch in outcome["branches"]:
         functions[victim.name_of(branch["pc"])[1]] += branch["executions"]
+    may_be_clean = all(each.kind == "taint-only" for each in reported)
+    unread = victim.unread_secrets(options.seed) if may_be_clean else {}
     return CheckResult(
         **options.describe(),
-        **summarise(Tally(outcome["tally"]), reported),
+        **summarise(Tally(outcome["tally"]), reported, filter(None, unread.values())),
+        unread_secrets=list(unread),
+        secrets_read_early=victim.read_early,
         elf=str(victim.target.elf),
         entry=victim.target.entry,
         branches=dict(Counter(branch["status"] for branch in outcome["branches"])),

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from elftools.common.exceptions import DWARFError, ELFError
+from elftools.common.exceptions import ELFError
 from elftools.construct import ConstructError
 from elftools.elf.constants import P_FLAGS
 from elftools.elf.dynamic import DynamicSegment
@@ -65,6 +65,8 @@ class Elf:
                 raise UsageError(f"{path} is for {found}, and seqct runs only x86-64")
             if file["e_type"] not in ("ET_EXEC", "ET_DYN"):
                 raise UsageError(f"{path} is not an executable: link it with a main function")
+            if file["e_shoff"] + file["e_shnum"] * file["e_shentsize"] > len(self.data):
+                raise UsageError(f"{path} is truncated")
             self.relocatable: bool = file["e_type"] == "ET_DYN"
             self.entry: int = file["e_entry"]
             self.header_count: int = file["e_phnum"]
@@ -215,6 +217,6 @@ class Elf:
                 for begin, end, file, line in self._lines(unit):
                     if begin <= address < end:
                         return file, line
-        except (ELFError, DWARFError, ConstructError, LookupError, ValueError, TypeError):
+        except Exception:  # pyelftools raises errors of every type on damaged DWARF.
             pass
         return None, None

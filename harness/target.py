@@ -19,6 +19,9 @@ from seqct.harness.process import Process, span
 from seqct.harness.results import Finding, Location
 
 LARGEST_INPUT = 16 << 20
+# Code that clears a word of a secret and reads it back is the usual test for store bypass. More
+# than a word is a key being set.
+_LARGEST_ERASURE = 8
 _SECRET_MARK = bytes.fromhex("0f1f800200c75e")
 
 
@@ -28,13 +31,21 @@ def beside(file: Path, values: dict[str, Any]) -> dict[str, Any]:
     return values | {key: file.parent / values[key] for key in paths}
 
 
+def _extent(slot: Message) -> range:
+    return range(slot["address"], slot["address"] + slot["size"])
+
+
+def _overlap(first: range, second: range) -> bool:
+    return first.start < second.stop and second.start < first.stop
+
+
 class Target(Document):
     elf: Path
     entry: str = "main"
     secret: tuple[str, ...] = ()
     public: tuple[str, ...] = ()
     crypto: tuple[str, ...] = ()
-    max_instructions: int = pydantic.Field(default=100_000_000, gt=0, lt=2**63)
+    max_instructions: int = pydantic.Field(default=100_000_000, gt=0, lt=2**63, strict=True)
     # Stored traces to use in place of fresh ones, and which of their modes.
     traces: Path | None = None
     mode: str | None = None
@@ -42,6 +53,13 @@ class Target(Document):
     output: str | None = None
     expected_output: str | None = None
     expected_verdict: Literal["pass", "inconclusive", "not-constant-time", "violation"] = "pass"
+
+    @pydantic.field_validator("elf", "traces")
+    @classmethod
+    def _is_a_file_name(cls, path: Path | None) -> Path | None:
+        if "\0" in str(path):
+            raise ValueError("a file name cannot hold a null character")
+        return path
 
     @classmethod
     def load(cls, path: StrPath, **overrides: Any) -> "Target":
@@ -77,14 +95,19 @@ class Victim:
             raise UsageError(f"the entry '{target.entry}' is not a function")
         for text in (*target.secret, *target.public):
             self.buffer(text)
+        # Thread-local secrets have no address yet, so start-up's use of them goes unseen.
+        secrets = [span(self.buffer(text)) for text in target.secret]
         boot = self.process.boot(self.process.main.base + entry, target.max_instructions, arguments)
-        started = engine.call("start_up", boot)
+        started = engine.call("start_up", boot | {"secrets": secrets})
+        # The secrets that start-up read, before they had their fresh values.
+        self.read_early: list[str] = []
         self.process.add_libraries(started["load_addresses"])
         chosen = [extent for pattern in target.crypto for extent in self._functions(pattern)]
         if started["ending"]["kind"] != "finished":
             self.problem = self._failed_start(started["ending"])
             return
         self.program = started["program"]
+        self.read_early = list(dict.fromkeys(map(self._secret_name, started["read_early"])))
         self.program["slots"] += self._slots()
         self.set_values(values)
         self.program["crypto"] = self._crypto(chosen, seed, callees_are_crypto)
@@ -93,6 +116,8 @@ class Victim:
         """Gives each of these symbols its value on reaching the entry function."""
         for name, value in values.items():
             buffer = self.buffer(name)
+            if any(_overlap(buffer, _extent(slot)) for slot in self.program["slots"]):
+                raise UsageError(f"'{name}' cannot be both an input and fixed by a mode")
             try:
                 data = value.to_bytes(len(buffer), "little", signed=value < 0)
             except OverflowError:
@@ -108,6 +133,26 @@ class Victim:
         if not self.target.secret and not marks:
             raise UsageError("nothing is secret: name a symbol with --secret")
 
+    def unread_secrets(self, seed: int) -> dict[str, str | None]:
+        """Those whose fresh values the sequential path never reads, each with the reason to think
+        that they missed the code under test, if there is one."""
+        entry = self.target.entry
+        unread: dict[str, str | None] = {}
+        for secret in engine.call("unread_secrets", self.program, seed):
+            name = self._secret_name(secret["address"])
+            unread[name] = None
+            if secret["replaced_bytes"] > (0 if entry == "main" else _LARGEST_ERASURE):
+                unread[name] = (
+                    f"'{entry}' overwrites the secret {name} before reading it: "
+                    "choose an entry that is called once the secret is set"
+                )
+            elif name in self.read_early:
+                unread[name] = (
+                    f"the secret {name} is read only before '{entry}' is called: "
+                    "choose an earlier entry, or make secret what is derived from it"
+                )
+        return unread
+
     def buffer(self, text: str) -> range:
         """The run-time addresses of SYMBOL[:BYTES]."""
         name, colon, length = text.partition(":")
@@ -120,8 +165,10 @@ class Victim:
             raise UsageError(f"'{name}' is a function, not data")
         if not colon and not size:
             raise UsageError(f"the symbol '{name}' has no size: write {name}:BYTES")
-        if not 0 < size <= min(symbol.size or LARGEST_INPUT, LARGEST_INPUT):
-            limit = f"'{name}' has {symbol.size}" if symbol.size < size else "the limit is 16 MiB"
+        if size <= 0:
+            raise UsageError(f"'{text}' must have at least one byte")
+        if size > min(symbol.size or LARGEST_INPUT, LARGEST_INPUT):
+            limit = "the limit is 16 MiB" if size > LARGEST_INPUT else f"'{name}' has {symbol.size}"
             raise UsageError(f"'{text}' asks for {size} bytes, and {limit}")
         base = self.process.main.base
         if symbol.kind == "STT_TLS":
@@ -153,6 +200,10 @@ class Victim:
         symbol = self._elf.data_at(offset) or self._elf.function_at(offset)
         return f"{symbol.name}+{offset - symbol.address:#x}" if symbol else hex(address)
 
+    def _secret_name(self, address: int) -> str:
+        named = (f"'{text}'" for text in self.target.secret if self.buffer(text).start == address)
+        return next(named, f"marked at {self.data_name(address)}")
+
     def _failed_start(self, ending: Message) -> Finding:
         entry = self.target.entry
         if ending["detail"].startswith("the program exited"):
@@ -169,9 +220,15 @@ class Victim:
         named += [(text, "public") for text in dict.fromkeys(self.target.public)]
         buffers = [(self.buffer(text), text, secrecy) for text, secrecy in named]
         for (first, one, _), (second, other, _) in itertools.combinations(buffers, 2):
-            if first.start < second.stop and second.start < first.stop:
+            if _overlap(first, second):
                 raise UsageError(f"the inputs '{one}' and '{other}' overlap")
-        return [{"address": b.start, "size": len(b), "secrecy": kind} for b, _, kind in buffers]
+        for (buffer, text, kind), mark in itertools.product(buffers, self.program["slots"]):
+            if kind != mark["secrecy"] and _overlap(buffer, _extent(mark)):
+                raise UsageError(f"'{text}' is given as {kind}, and marked as {mark['secrecy']}")
+        return [
+            {"address": buffer.start, "size": len(buffer), "secrecy": kind, "in_register": False}
+            for buffer, _, kind in buffers
+        ]
 
     def _functions(self, pattern: str) -> list[Message]:
         extents = [

@@ -115,14 +115,16 @@ def trace(
     options = Options(**shared)
     keys = {"entry": entry, "secret": secret, "public": public, "crypto": crypto}
     target = Target.load(elf, **keys, max_instructions=max_instructions)
-    modes = dict(map(_parse_mode, [mode] if isinstance(mode, str) else mode)) or {"default": {}}
+    modes = _parse_modes([mode] if isinstance(mode, str) else mode)
     results, stored = [], {}
+    doubts: list[str] = []
     for name, values in modes.items():
         victim = Victim(target, options.seed, values=values)
         victim.require_secret()
         analysis, problem = _analyse(victim, options)
         if problem:
             return TraceResult("inconclusive", [str(problem)], [])
+        doubts += filter(None, victim.unread_secrets(options.seed).values())
         results.append(_summarise(name, victim, analysis))
         stored[name] = {
             "values": values,
@@ -137,13 +139,16 @@ def trace(
     ]
     if refused:
         return TraceResult("not-constant-time", list(dict.fromkeys(refused)), results)
+    if doubts:
+        # Taint did not follow that secret, so a trace could publish it.
+        return TraceResult("inconclusive", list(dict.fromkeys(doubts)), results)
     request = (
         options.describe()
         | target.model_dump(mode="json")
         | {"sha256": victim.sha256, "modes": modes}
     )
     store = Store(options.out, "trace", request)
-    file = TraceFile(identity_of(victim.process), target.entry, stored)
+    file = TraceFile(identity_of(victim.process), target.entry, list(target.crypto), stored)
     paths = [store.folder / f"{target.elf.name}.{suffix}" for suffix in ("traces", "cassandra")]
     write_atomically(paths[0], file.encode())
     write_atomically(paths[1], file.embedded_in(victim.process.main.elf))
@@ -153,6 +158,15 @@ def trace(
     )
     store.save(result)
     return result
+
+
+def _parse_modes(texts: Sequence[str]) -> dict[str, dict[str, int]]:
+    modes: dict[str, dict[str, int]] = {}
+    for name, values in map(_parse_mode, texts):
+        if name in modes:
+            raise UsageError(f"two modes are called '{name}'")
+        modes[name] = values
+    return modes or {"default": {}}
 
 
 def _parse_mode(text: str) -> tuple[str, dict[str, int]]:

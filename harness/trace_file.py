@@ -1,4 +1,4 @@
-"""The file that holds a binary's traces, alone or as a section of the binary (docs/formats.md)."""
+"""The file that holds a binary's traces, alone or as a section of the binary (docs/traces.md)."""
 
 import hashlib
 import struct
@@ -38,6 +38,7 @@ def identity_of(process: Process) -> str:
 class TraceFile:
     binary: str  # See identity_of.
     entry: str
+    patterns: list[str]  # Those that chose the crypto functions.
     # By name: the symbols that the mode sets, its crypto ranges, and the engine's TraceSet.
     modes: dict[str, Message]
 

@@ -12,21 +12,29 @@ namespace {
 // on into code that is not under test.
 constexpr Range kExitPage{0x7000'0000'0000, 0x7000'0000'1000};
 
-constexpr int kRunsWithPublicInput = 16;
+// Public inputs may lead down other paths.
+int runs_to_explore(const Program& program) {
+  return std::ranges::count(program.slots, Secrecy::kPublic, &Slot::secrecy) ? 16 : 1;
+}
 
 class Idle : public Driver {
   void step(const Step&) override {}
 };
 
-// Buffers that are marked during start-up become slots.
-class MarkCollector : public Driver {
+// Turns the buffers that start-up marks into slots, and notes which secrets it reads.
+class StartUpWatcher : public Driver {
  public:
-  explicit MarkCollector(const Machine& machine) : machine_(machine) {}
+  StartUpWatcher(const Machine& machine, std::vector<Range> secrets)
+      : machine_(machine), unread_(std::move(secrets)) {}
 
   std::vector<Slot> slots;
+  std::vector<Address> read_early;
 
  private:
   void step(const Step& step) override {
+    for (const Access& access : step.accesses) {
+      if (access.reads) note_read(access.range());
+    }
     if (!step.instruction.is_mark()) return;
     const Range range = machine_.marked();
     std::erase_if(slots, [&](const Slot& slot) {
@@ -36,9 +44,88 @@ class MarkCollector : public Driver {
     const bool secret = step.instruction.effect == Effect::kMarkSecret;
     slots.push_back({range.begin, static_cast<uint32_t>(range.size()),
                      secret ? Secrecy::kSecret : Secrecy::kPublic});
+    if (secret) unread_.push_back(range);
+  }
+
+  void note_read(Range range) {
+    std::erase_if(unread_, [&](Range secret) {
+      if (secret.overlaps(range)) read_early.push_back(secret.begin);
+      return secret.overlaps(range);
+    });
   }
 
   const Machine& machine_;
+  std::vector<Range> unread_;
+};
+
+class SecretWatcher : public Driver {
+ public:
+  explicit SecretWatcher(Machine& machine) : machine_(machine) {
+    for (const Slot& slot : machine.program().slots) {
+      saw_a_secret_ |= slot.secrecy != Secrecy::kPublic;
+      if (slot.secrecy == Secrecy::kSecret && !slot.in_register) unread_.push_back({slot.range()});
+    }
+  }
+
+  bool saw_a_secret() const { return saw_a_secret_; }
+  bool is_done() const { return saw_a_secret_ && unread_.empty(); }
+
+  void run(const Input& input) {
+    for (Secret& secret : unread_) secret.bytes.assign(secret.range.size(), kFresh);
+    machine_.run(input, *this);
+    for (Secret& secret : unread_) {
+      secret.replaced =
+          std::max<uint64_t>(secret.replaced, std::ranges::count(secret.bytes, kReadBack));
+    }
+  }
+
+  std::vector<UnreadSecret> unread() const {
+    std::vector<UnreadSecret> result;
+    for (const Secret& secret : unread_) result.push_back({secret.range.begin, secret.replaced});
+    return result;
+  }
+
+ private:
+  enum State : uint8_t { kFresh, kOverwritten, kReadBack };
+
+  struct Secret {
+    Range range;
+    std::vector<State> bytes;
+    uint64_t replaced = 0;
+
+    std::span<State> within(Range other) {
+      if (!range.overlaps(other)) return {};
+      const Address begin = std::max(range.begin, other.begin);
+      return {&bytes[begin - range.begin], std::min(range.end, other.end) - begin};
+    }
+  };
+
+  void step(const Step& step) override {
+    for (const Access& access : step.accesses) {
+      if (access.reads) reading(access.range());
+    }
+    for (const Access& access : step.accesses) {
+      if (access.writes) writing(access.range());
+    }
+    saw_a_secret_ |= step.instruction.effect == Effect::kMarkSecret;
+    if (is_done()) machine_.finish(Ending::Kind::kFinished, {});
+  }
+
+  void reading(Range range) {
+    for (Secret& secret : unread_) {
+      std::ranges::replace(secret.within(range), kOverwritten, kReadBack);
+    }
+    std::erase_if(unread_,
+                  [&](Secret& secret) { return std::ranges::count(secret.within(range), kFresh); });
+  }
+
+  void writing(Range range) override {
+    for (Secret& secret : unread_) std::ranges::replace(secret.within(range), kFresh, kOverwritten);
+  }
+
+  Machine& machine_;
+  std::vector<Secret> unread_;
+  bool saw_a_secret_ = false;
 };
 
 class CryptoFinder : public Driver {
@@ -110,8 +197,8 @@ Started start_up(const Boot& boot) {
   Linux kernel(boot.files);
   Machine machine(kernel);
   machine.load(boot.process);
-  MarkCollector marks(machine);
-  Started started{machine.run({}, marks).ending};
+  StartUpWatcher watcher(machine, boot.secrets);
+  Started started{machine.run({}, watcher).ending};
   started.load_addresses = kernel.load_addresses();
   if (!started.ending.finished()) return started;
 
@@ -119,8 +206,25 @@ Started start_up(const Boot& boot) {
   machine.write(machine.read(kRsp), {reinterpret_cast<const uint8_t*>(&kExitPage.begin), 8});
   started.program = machine.snapshot();
   started.program.exit = kExitPage.begin;
-  started.program.slots = marks.slots;
+  started.program.slots = watcher.slots;
+  started.read_early = watcher.read_early;
   return started;
+}
+
+std::vector<UnreadSecret> unread_secrets(const Program& program, uint64_t seed) {
+  Linux kernel;
+  Machine machine(kernel);
+  machine.load(program);
+  SecretWatcher watcher(machine);
+  Random random(seed);
+  for (int run = 0; run < runs_to_explore(program); ++run) {
+    watcher.run(random_input(program, random));
+    if (watcher.is_done()) break;
+  }
+  if (!watcher.saw_a_secret()) {
+    throw std::invalid_argument("nothing is secret: the entry function never reached SEQCT_SECRET");
+  }
+  return watcher.unread();
 }
 
 uint64_t length_of(const Program& program) {
@@ -153,8 +257,7 @@ std::vector<Range> find_crypto(const Program& program, std::vector<Range> functi
   for (Range function : chosen) finder.add(function);
   const std::vector<Range> roots = merged(chosen);
   Random random(seed);
-  const bool varies = std::ranges::count(program.slots, Secrecy::kPublic, &Slot::secrecy);
-  for (int run = 0; run < (varies ? kRunsWithPublicInput : 1); ++run) {
+  for (int run = 0; run < runs_to_explore(program); ++run) {
     if (!finder.run(random_input(program, random), roots).ending.finished()) break;
   }
   return finder.found();
