@@ -11,7 +11,10 @@ def _dependencies(context):
     if not venv:
         fail("Run Bazel through tools/bazel, which installs the pinned dependencies.")
     python = venv + "/bin/python"
-    headers, packages = context.execute([python, "-c", _PROBE]).stdout.splitlines()
+    probe = context.execute([python, "-c", _PROBE])
+    if probe.return_code:
+        fail("%s does not run: %s" % (python, probe.stderr))
+    headers, packages = probe.stdout.splitlines()
     context.symlink(headers, "python")
     context.symlink(packages + "/nanobind", "nanobind")
     context.symlink(packages + "/unicorn", "unicorn")
