@@ -175,7 +175,7 @@ def parser() -> argparse.ArgumentParser:
     return top
 
 
-def main(arguments: Sequence[str]) -> int:
+def main(arguments: Sequence[str] | None = None) -> int:
     options = vars(parser().parse_args(arguments))
     verb, as_json = options.pop("verb"), options.pop("json", False)
     if verb not in ("report", "doctor", "harden", "verify"):

@@ -31,8 +31,9 @@ SEQCT_FIELDS(Measurement, instructions, counters, outputs, problem, cpu_seconds)
 SEQCT_FIELDS(Observed, kinds, pcs, values, problem)
 SEQCT_FIELDS(Touched, pc, range, is_code)
 SEQCT_FIELDS(Footprint, touched, problem)
-SEQCT_FIELDS(Boot, process, files)
-SEQCT_FIELDS(Started, ending, program, load_addresses)
+SEQCT_FIELDS(Boot, process, files, secrets)
+SEQCT_FIELDS(Started, ending, program, load_addresses, read_early)
+SEQCT_FIELDS(UnreadSecret, address, replaced_bytes)
 
 namespace {
 
@@ -153,6 +154,7 @@ NB_MODULE(_engine, module) {
   module.def("length_of", function(length_of));
   module.def("advance", function(seqct::advance));
   module.def("start_up", function(start_up));
+  module.def("unread_secrets", function(unread_secrets));
   module.def("find_crypto", function(find_crypto));
   nb::class_<Tester>(module, "Tester")
       .def("__init__",

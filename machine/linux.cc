@@ -75,9 +75,11 @@ int64_t Linux::dispatch(Machine& machine) {
     case SYS_mmap:
       return map(machine, a, page_after(b), c, d, machine.read(kR8), machine.read(kR9));
     case SYS_openat:
-      return open(machine, b);
     case SYS_open:
-      return open(machine, a);
+      if (starting_) return open(machine, number == SYS_open ? a : b);
+      // An error code could send the program down a path that skips the code under test.
+      machine.finish(kUnsupported, "opening a file");
+      return -ENOENT;
     case SYS_read:
       return read(machine, a, {b, b + c}, std::nullopt);
     case SYS_pread64:
