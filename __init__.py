@@ -12,22 +12,40 @@ if TYPE_CHECKING:
     from seqct.attacks.run import attack as attack
     from seqct.harness.check import check as check
     from seqct.harness.doctor import doctor as doctor
-    from seqct.reports.evaluation import evaluate as evaluate
     from seqct.harness.faults import faults as faults
     from seqct.harness.fuzz import fuzz as fuzz
-    from seqct.harness.suites import gadgets as gadgets
-    from seqct.mitigations.harden import harden as harden
     from seqct.harness.leakage.bounds import leakage as leakage
-    from seqct.reports.tables import load as load
     from seqct.harness.minimize import minimize as minimize
     from seqct.harness.replay import replay as replay
-    from seqct.reports.render import report as report
-    from seqct.reports.signoff import signoff as signoff
-    from seqct.reports.tables import tables as tables
+    from seqct.harness.suites import gadgets as gadgets
     from seqct.harness.trace import trace as trace
     from seqct.mitigations.fence.verify import verify as verify
+    from seqct.mitigations.harden import harden as harden
+    from seqct.reports.evaluation import evaluate as evaluate
+    from seqct.reports.render import report as report
+    from seqct.reports.signoff import signoff as signoff
+    from seqct.reports.tables import load as load
+    from seqct.reports.tables import tables as tables
 
-_MODULES = {'attack': 'attacks.run', 'check': 'harness.check', 'doctor': 'harness.doctor', 'evaluate': 'reports.evaluation', 'faults': 'harness.faults', 'fuzz': 'harness.fuzz', 'gadgets': 'harness.suites', 'harden': 'mitigations.harden', 'leakage': 'harness.leakage.bounds', 'load': 'reports.tables', 'minimize': 'harness.minimize', 'replay': 'harness.replay', 'report': 'reports.render', 'signoff': 'reports.signoff', 'tables': 'reports.tables', 'trace': 'harness.trace', 'verify': 'mitigations.fence.verify',}
+_MODULES = {
+    "attack": "attacks.run",
+    "check": "harness.check",
+    "doctor": "harness.doctor",
+    "evaluate": "reports.evaluation",
+    "faults": "harness.faults",
+    "fuzz": "harness.fuzz",
+    "gadgets": "harness.suites",
+    "harden": "mitigations.harden",
+    "leakage": "harness.leakage.bounds",
+    "load": "reports.tables",
+    "minimize": "harness.minimize",
+    "replay": "harness.replay",
+    "report": "reports.render",
+    "signoff": "reports.signoff",
+    "tables": "reports.tables",
+    "trace": "harness.trace",
+    "verify": "mitigations.fence.verify",
+}
 
 
 def __getattr__(verb: str) -> object:

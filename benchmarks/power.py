@@ -24,7 +24,11 @@ def detections(seeds: range, engine: str, names: list[str]) -> dict[str, list[tu
 
 def summary(runs: list[tuple[float, int]]) -> list[str]:
     seconds, cases = zip(*runs, strict=True)
-    return [f"{statistics.median(cases):,.0f}", f"{statistics.median(seconds):.2f}", f"{max(seconds):.2f}"]
+    return [
+        f"{statistics.median(cases):,.0f}",
+        f"{statistics.median(seconds):.2f}",
+        f"{max(seconds):.2f}",
+    ]
 
 
 def minimisation(seed: int) -> None:
@@ -46,9 +50,14 @@ if __name__ == "__main__":
     seeds = range(given.first_seed, given.first_seed + given.seeds)
     minimisation(given.first_seed)
     at_random = detections(seeds, "random", [""])
-    by_difficulty = sorted(at_random, key=lambda name: -statistics.median(s for s, _ in at_random[name]))
+    by_difficulty = sorted(
+        at_random, key=lambda name: -statistics.median(s for s, _ in at_random[name])
+    )
     guided = detections(seeds, "afl", by_difficulty[:_HARDEST])
     columns = ("median cases", "median s", "most s")
     header = ("fault", *columns, *(f"afl {column}" for column in columns))
-    rows = ([name, *summary(at_random[name]), *(summary(guided[name]) if name in guided else [""] * 3)] for name in by_difficulty)
+    rows = (
+        [name, *summary(at_random[name]), *(summary(guided[name]) if name in guided else [""] * 3)]
+        for name in by_difficulty
+    )
     print(*table(header, rows), sep="\n")

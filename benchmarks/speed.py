@@ -3,7 +3,6 @@
 import sys
 from collections.abc import Callable
 
-
 from seqct.benchmarks import cpu
 from seqct.harness import engine, gem5
 from seqct.harness.options import Options
@@ -27,11 +26,16 @@ def campaign() -> None:
     ours = sum(engine.test("time_model", Options().settings(), each, _INPUTS) for each in programs)
     peer, model = _PROGRAMS * _INPUTS / theirs["seconds"], _PROGRAMS * _INPUTS / ours
     rate = usage.result["cases"] / usage.cpu_seconds
-    print(f"Revizor's model: {peer:,.0f} traces per CPU second, on programs of {length:.0f} instructions")
+    print(f"Revizor's model: {peer:,.0f} traces per CPU second, {length:.0f} instructions each")
     print(f"Our model, on the same programs: {model:,.0f} ({model / peer:.0f}x)")
-    print(f"A default campaign: {rate:,.0f} cases per CPU second ({rate / peer:.0f}x), {usage.result['mean_instructions']} instructions each")
+    print(
+        f"A default campaign: {rate:,.0f} cases per CPU second ({rate / peer:.0f}x),",
+        f"{usage.result['mean_instructions']} instructions each",
+    )
     print(f"Two jobs: {usage.result['seconds'] / both.result['seconds']:.2f}x one")
-    print(f"Largest process: {small.megabytes:.0f} MB, and {usage.megabytes:.0f} MB at ten times the cases")
+    print(
+        f"Largest process: {small.megabytes:.0f} MB; at 10x the cases, {usage.megabytes:.0f} MB"
+    )
 
 
 def core() -> None:
@@ -39,7 +43,7 @@ def core() -> None:
         program = Victim(Target.load(WORKLOADS / f"bearssl/{name}.toml"), 1).program
         runs = engine.test("measure", Options().settings(), program, {"inputs": [b""] * 3})
         rate = sum(run["instructions"] for run in runs) / sum(run["cpu_seconds"] for run in runs)
-        print(f"The embedded core on BearSSL's {name}: {rate / 1e6:.1f} million instructions per CPU second")
+        print(f"The core on {name}: {rate / 1e6:.1f} million instructions per CPU second")
 
 
 def on_gem5() -> None:
@@ -51,27 +55,37 @@ def on_gem5() -> None:
     core = Options(backend="gem5").settings()["core"] | {"cpuid": engine.catalogue()["cpuid"]}
 
     def simulate(elf: object) -> float:
-        return cpu.measure(*gem5.command("simulate.py", core, "baseline", "", elf, outdir=".")).cpu_seconds
+        return cpu.measure(
+            *gem5.command("simulate.py", core, "baseline", "", elf, outdir=".")
+        ).cpu_seconds
 
     start = min(simulate(WORKLOADS.parent / "gadgets/v1/secret_in_register.elf") for _ in range(3))
-    print(f"gem5: {rate:,.0f} cases per CPU second, {rate * start:.0f}x a process per case ({1 / start:.1f})")
+    print(f"gem5: {rate:,.0f} cases per CPU second, {rate * start:.0f}x a process per case")
     target = Target.load(WORKLOADS / "bearssl/c25519.toml")
     length = engine.call("length_of", Victim(target, 1).program)
-    print(f"gem5 on BearSSL's c25519: {length / (simulate(target.elf) - start) / 1e6:.2f} million instructions per CPU second")
+    rate = length / (simulate(target.elf) - start)
+    print(f"gem5 on c25519: {rate / 1e6:.2f} million instructions per CPU second")
 
 
 def verbs() -> None:
     aes, curve = (WORKLOADS / f"bearssl/{name}.toml" for name in ("aes_ct", "c25519"))
-    commands = [("doctor",), ("gadgets",), ("attack", "--design", "baseline"), ("faults",)]
-    commands += [(verb, target) for verb in ("check", "trace", "leakage") for target in (aes, curve)]  # type: ignore[misc]
+    commands: list[tuple[object, ...]] = [("doctor",), ("gadgets",), ("attack",), ("faults",)]
+    commands += [
+        (verb, target) for verb in ("check", "trace", "leakage") for target in (aes, curve)
+    ]
     print(f"--help: {cpu.seqct('--help').cpu_seconds:.2f} CPU seconds")
     for command in commands:
-        name = " ".join(getattr(part, "stem", part) for part in command)
+        name = " ".join(str(getattr(part, "stem", part)) for part in command)
         print(f"{name}: {cpu.seqct(*command).cpu_seconds:.2f} CPU seconds")
 
 
 # Revizor's bridge stays running, and `cpu.measure` waits for every child, so its part comes last.
-_PARTS: dict[str, Callable[[], None]] = {"core": core, "gem5": on_gem5, "verbs": verbs, "campaign": campaign}
+_PARTS: dict[str, Callable[[], None]] = {
+    "core": core,
+    "gem5": on_gem5,
+    "verbs": verbs,
+    "campaign": campaign,
+}
 
 if __name__ == "__main__":
     for part, run in _PARTS.items():

@@ -49,7 +49,8 @@ def test_cassandra_without_the_gate_leaks_through_redirects():
 
 
 @pytest.mark.parametrize(
-    "design", ["cassandra+stl", "cassandra-strict", "stall", "spt", "prospect", "cassandra+prospect"]
+    "design",
+    ["cassandra+stl", "cassandra-strict", "stall", "spt", "prospect", "cassandra+prospect"],
 )
 def test_a_sound_design_passes_with_a_working_control(design):
     result = seqct.fuzz(design=design, cases=20_000, seed=5)
@@ -109,7 +110,17 @@ def test_a_full_disk_is_an_error_that_loses_nothing():
     def fill_disk():
         resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000))
 
-    done = run("fuzz", "--design", "baseline", "--out", "out", "--resume", "--cases", 6400, preexec_fn=fill_disk)
+    done = run(
+        "fuzz",
+        "--design",
+        "baseline",
+        "--out",
+        "out",
+        "--resume",
+        "--cases",
+        6400,
+        preexec_fn=fill_disk,
+    )
     assert done.returncode == 2 and "cannot write" in done.stderr
     assert set(seqct.load("out")["id"]) == {each.id for each in before.findings}
 
@@ -126,7 +137,9 @@ def test_other_results_are_never_overwritten():
 def test_a_worker_that_dies_costs_only_its_own_task():
     from seqct.harness.workers import run_in_order
 
-    assert list(run_in_order(die_on_three, range(6), 2)) == [(n, None if n == 3 else n) for n in range(6)]
+    assert list(run_in_order(die_on_three, range(6), 2)) == [
+        (n, None if n == 3 else n) for n in range(6)
+    ]
 
 
 def die_on_three(number):
@@ -151,7 +164,9 @@ def test_minimised_findings_are_small_keep_their_cause_and_assemble():
         assert (replayed.source, replayed.redirect) == (finding.source, finding.redirect)
         assert smaller.differing_bytes <= 8
         package = Path(seqct.__file__).parent
-        subprocess.run(["gcc", "-nostdlib", "-static", f"-I{package}", smaller.assembly], check=True)
+        subprocess.run(
+            ["gcc", "-nostdlib", "-static", f"-I{package}", smaller.assembly], check=True
+        )
         sizes.append(smaller.instructions)
     assert sorted(sizes)[len(sizes) // 2] <= 12
 
@@ -175,17 +190,35 @@ def test_afl_finds_a_leak_and_leaves_no_process_behind():
 
 def test_a_campaign_on_a_cluster_survives_a_killed_worker():
     def dask(*arguments):
-        return subprocess.Popen([sys.executable, "-m", *arguments, "--no-dashboard"], stderr=subprocess.DEVNULL)
+        return subprocess.Popen(
+            [sys.executable, "-m", *arguments, "--no-dashboard"], stderr=subprocess.DEVNULL
+        )
 
     local = ["--host", "127.0.0.1", "--scheduler-file", "scheduler.json"]
-    processes = [dask("distributed.cli.dask_scheduler", "--port", "0", "--dashboard-address", "127.0.0.1:0", *local)]
+    processes = [
+        dask(
+            "distributed.cli.dask_scheduler",
+            "--port",
+            "0",
+            "--dashboard-address",
+            "127.0.0.1:0",
+            *local,
+        )
+    ]
     try:
-        processes += [dask("distributed.cli.dask_worker", "--nthreads", "1", "--no-nanny", *local) for _ in range(2)]
-        while not (Path("scheduler.json").exists() and Path("scheduler.json").read_text().endswith("}")):
+        processes += [
+            dask("distributed.cli.dask_worker", "--nthreads", "1", "--no-nanny", *local)
+            for _ in range(2)
+        ]
+        while not (
+            Path("scheduler.json").exists() and Path("scheduler.json").read_text().endswith("}")
+        ):
             time.sleep(0.05)
         address = json.loads(Path("scheduler.json").read_text())["address"]
         arguments = "fuzz", "--design", "baseline", "--cases", 65_536, "--json"
-        campaign = subprocess.Popen(command(*arguments, "--cluster", address, "--out", "out"), stdout=subprocess.PIPE)
+        campaign = subprocess.Popen(
+            command(*arguments, "--cluster", address, "--out", "out"), stdout=subprocess.PIPE
+        )
         processes.append(campaign)
         while not Path("out/findings").exists():
             assert campaign.poll() is None

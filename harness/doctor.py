@@ -32,7 +32,9 @@ class Diagnosis:
     faults: dict[str, str]
 
     def lines(self) -> list[str]:
-        rows = ((p.name, "ok" if p.present else "missing", p.needed_for, p.detail) for p in self.parts)
+        rows = (
+            (p.name, "ok" if p.present else "missing", p.needed_for, p.detail) for p in self.parts
+        )
         lines = table(("optional part", "", "needed for", ""), rows)
         for title in ("designs", "observers", "faults"):
             lines += ["", *table((title, ""), getattr(self, title).items())]
@@ -43,12 +45,21 @@ def doctor() -> Diagnosis:
     missing = gem5.unavailable()
     revizor = client.is_installed()
     parts = [
-        Part("gem5", not missing, "--backend gem5", missing or f"{gem5.version()} at {gem5.tree()}"),
-        Part("revizor", revizor, "--engine revizor", str(client.environment()) if revizor else "installed on first use"),
+        Part(
+            "gem5", not missing, "--backend gem5", missing or f"{gem5.version()} at {gem5.tree()}"
+        ),
+        Part(
+            "revizor",
+            revizor,
+            "--engine revizor",
+            str(client.environment()) if revizor else "installed on first use",
+        ),
         Part("afl++", True, "--engine afl", "comes with seqct"),
     ]
     for name, (package, use) in _PROGRAMS.items():
         path = shutil.which(name)
         parts.append(Part(name, bool(path), use, path or f"install the package {package}"))
     lists = (engine.catalogue()[kind] for kind in ("designs", "observers", "faults"))
-    return Diagnosis(parts, *({each["name"]: each["description"] for each in entries} for entries in lists))
+    return Diagnosis(
+        parts, *({each["name"]: each["description"] for each in entries} for entries in lists)
+    )

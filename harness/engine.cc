@@ -75,7 +75,12 @@ json catalogue() {
                        {"secrets", sandbox::kSecrets},
                        {"stack", sandbox::kStack}};
   result["btu_bits_per_entry"] = kBitsPerEntry;
-  result["versions"] = {{"Unicorn", std::to_string(UC_API_MAJOR) + "." + std::to_string(UC_API_MINOR) + "." + std::to_string(UC_API_PATCH)}, {"Zydis", std::to_string(ZYDIS_VERSION_MAJOR(ZydisGetVersion())) + "." + std::to_string(ZYDIS_VERSION_MINOR(ZydisGetVersion()))}, {"g++", __VERSION__}};
+  result["versions"] = {
+      {"Unicorn", std::to_string(UC_API_MAJOR) + "." + std::to_string(UC_API_MINOR) + "." +
+                      std::to_string(UC_API_PATCH)},
+      {"Zydis", std::to_string(ZYDIS_VERSION_MAJOR(ZydisGetVersion())) + "." +
+                    std::to_string(ZYDIS_VERSION_MINOR(ZydisGetVersion()))},
+      {"g++", __VERSION__}};
   result["data_registers"] = sandbox::kDataRegisters;
   // In the order in which gem5 takes them: eax, ebx, edx, ecx.
   result["cpuid"]["features"] = {cpuid(1)[0], cpuid(1)[1], cpuid(1)[3], cpuid(1)[2]};
@@ -166,7 +171,7 @@ NB_MODULE(_engine, module) {
       .def("minimize", method(minimize))
       .def("footprint", method(footprint))
       .def("time_model", method(time_model))
-.def("fuzz", method(fuzz))
+      .def("fuzz", method(fuzz))
       .def("check", method(check))
       .def("replay", method(replay))
       .def("measure", method(measure))

@@ -3,13 +3,11 @@
 import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Unpack
 
 from seqct.harness import engine
-from seqct.harness.options import Options, SharedOptions, require_one_of
+from seqct.harness.options import Options
 from seqct.harness.progress import progress_bar
 from seqct.harness.results import Verdict
-from seqct.harness.store import Store
 from seqct.harness.summary import conclusion, table
 from seqct.harness.target import Target
 from seqct.harness.timing import WORKLOADS, Job, Timing, time_job

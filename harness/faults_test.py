@@ -28,7 +28,10 @@ def test_each_regression_shows_its_fault(seed):
 def test_no_regression_leaks_on_the_real_defence(fault):
     options = Options(contract=fault["contract"])
     victim = Gadget.read(FOLDER / "faults" / f"{fault['name']}.S").victim(options.seed)
-    assert report_check(victim, options, run_check(victim.program, options, 480), None).verdict == "pass"
+    assert (
+        report_check(victim, options, run_check(victim.program, options, 480), None).verdict
+        == "pass"
+    )
 
 
 def test_fuzzing_finds_every_planted_fault():

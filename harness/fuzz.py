@@ -111,7 +111,8 @@ class Campaign:
         plan: Plan,
         cases: int | None,
         time: float | None,
-        resume: bool = False, restart: bool = False
+        resume: bool = False,
+        restart: bool = False,
     ) -> None:
         """With `restart`, an earlier run of the same campaign is replaced."""
         self._options = options
@@ -222,7 +223,11 @@ class Campaign:
             **summarise(state.tally, state.reported.values(), doubts),
             engine=self._plan.engine,
             suites=list(self._plan.suites),
-            never_reached=[each for each in native.catalogue()["coverage"] if each and state.coverage and each not in state.coverage],
+            never_reached=[
+                each
+                for each in native.catalogue()["coverage"]
+                if each and state.coverage and each not in state.coverage
+            ],
             coverage=dict(sorted(state.coverage.items())),
             control={key: control[key] for key in ("programs", "leaking_programs", "cases")},
             resumed_cases=self._resumed_cases,

@@ -85,9 +85,13 @@ def test_a_cpu_that_hangs_costs_one_case_each_and_is_recorded():
 def test_the_stand_alone_model_runs_a_whole_binary(design):
     elf = WORKLOADS / "bearssl/sha256.elf"
     arguments = ["--design", design, "--entry", "workload", "--out", "m5out", elf]
-    done = subprocess.run([sys.executable, "-m", "seqct.harness.model", *arguments], capture_output=True, text=True)
+    done = subprocess.run(
+        [sys.executable, "-m", "seqct.harness.model", *arguments], capture_output=True, text=True
+    )
     assert done.returncode == 0 and "248d6a61d20638b8" in done.stdout
-    lines = (line.split() for line in Path("m5out/stats.txt").read_text().splitlines() if ".btu." in line)
+    lines = (
+        line.split() for line in Path("m5out/stats.txt").read_text().splitlines() if ".btu." in line
+    )
     stats = {name.rpartition(".")[2]: int(value) for name, value, *_ in lines}
     assert stats["replayedWrongly"] == 0
     assert (stats["hits"] > 0) == (design != "baseline")

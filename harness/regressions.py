@@ -38,6 +38,12 @@ def detections(options: Options) -> list[Detection]:
     """Plants every fault in turn, on the embedded core."""
     work = functools.partial(_detect, options.seed)
     return [
-        Detection(each["name"], *(seen or (False, 0)), each["description"], each["design"], each["trigger"])
+        Detection(
+            each["name"],
+            *(seen or (False, 0)),
+            each["description"],
+            each["design"],
+            each["trigger"],
+        )
         for each, seen in run_in_order(work, engine.catalogue()["faults"], options.jobs)
     ]

@@ -90,7 +90,12 @@ def test_a_test_case_is_fuzzed_with_inputs_of_our_own():
 
 
 @pytest.mark.parametrize(
-    "line", ["faults_allowlist: [div-by-zero]", "contract_execution_clause: [nullinj-fault]", "instruction_set: arm64"]
+    "line",
+    [
+        "faults_allowlist: [div-by-zero]",
+        "contract_execution_clause: [nullinj-fault]",
+        "instruction_set: arm64",
+    ],
 )
 def test_a_key_that_cannot_be_honoured_is_named(line):
     Path("config.yaml").write_text(line)

@@ -32,10 +32,14 @@ def outside_claim(subjects: Sequence[Options], policy: Policy) -> list[str]:
         "Meltdown-type faults, among them load value injection.",
     ]
     if any(each.design == "cassandra" for each in subjects):
-        limits.append("Store bypass, which plain cassandra leaves open. It fails the sign-off unless waived.")
+        limits.append(
+            "Store bypass, which plain cassandra leaves open. It fails the sign-off unless waived."
+        )
     if left_out := [suite for suite in SUITES if suite not in policy.suites]:
         limits.append(f"The suites that the policy leaves out: {', '.join(left_out)}.")
-    limits += [f"Waived until {each.expires}: {each.reason}" for each in policy.waivers if each.is_current]
+    limits += [
+        f"Waived until {each.expires}: {each.reason}" for each in policy.waivers if each.is_current
+    ]
     return limits
 
 

@@ -5,7 +5,14 @@ from dataclasses import replace
 from typing import Unpack
 
 from seqct.harness import engine
-from seqct.harness.evaluate import DESIGNS, PAPERS_WORKLOADS, STUDIES, Evaluation, run_studies, workload_names
+from seqct.harness.evaluate import (
+    DESIGNS,
+    PAPERS_WORKLOADS,
+    STUDIES,
+    Evaluation,
+    run_studies,
+    workload_names,
+)
 from seqct.harness.options import Options, SharedOptions, require_one_of
 from seqct.harness.store import Store
 from seqct.harness.target import Target
@@ -39,5 +46,3 @@ def evaluate(
     store.save(result)
     report(store.folder)
     return result
-
-

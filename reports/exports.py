@@ -30,7 +30,10 @@ def sarif(tables: Tables) -> str:
         "tool": {
             "driver": {
                 "name": "seqct",
-                "rules": [{"id": rule, "shortDescription": _message(rule.replace("/", " through "))} for rule in rules],
+                "rules": [
+                    {"id": rule, "shortDescription": _message(rule.replace("/", " through "))}
+                    for rule in rules
+                ],
             }
         },
         "invocations": [
@@ -42,7 +45,9 @@ def sarif(tables: Tables) -> str:
         "results": [_sarif_result(row) for row in findings],
         "properties": {"verdict": tables.summary["verdict"]},
     }
-    schema = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
+    schema = (
+        "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
+    )
     return json.dumps({"$schema": schema, "version": "2.1.0", "runs": [run]})
 
 
@@ -60,8 +65,13 @@ def _sarif_result(row: Any) -> dict[str, Any]:
     if row["file"] and row["line"]:
         path = PurePath(row["file"])
         uri = path.as_uri() if path.is_absolute() else quote(row["file"], errors="surrogateescape")
-        location["physicalLocation"] = {"artifactLocation": {"uri": uri}, "region": {"startLine": row["line"]}}
-    waiver = [{"kind": "external", "justification": row["note"]}] if row["status"] == "waived" else []
+        location["physicalLocation"] = {
+            "artifactLocation": {"uri": uri},
+            "region": {"startLine": row["line"]},
+        }
+    waiver = (
+        [{"kind": "external", "justification": row["note"]}] if row["status"] == "waived" else []
+    )
     return {
         "ruleId": _rule(row),
         "level": "error" if row["kind"] in _LEAKS else "warning",
@@ -78,28 +88,49 @@ def junit(tables: Tables) -> str:
     groups: dict[str, list[tuple[str, str, str]]] = {
         "verdict": [(tables.verb, verdict, "; ".join(tables.summary["reasons"][:20]))]
     }
-    waived = set(tables.findings.query("status == 'waived'")["part"]) - set(tables.findings.query("status == 'open'")["part"])
+    waived = set(tables.findings.query("status == 'waived'")["part"]) - set(
+        tables.findings.query("status == 'open'")["part"]
+    )
     groups["runs"] = [
-        (f"{r['part']} on {r['design']}, {r['contract']} ({r['backend']})", "pass" if r["verdict"] == r["expected"] or r["part"] in waived else "inconclusive" if r["verdict"] == "pass" else r["verdict"], r["reason"])
+        (
+            f"{r['part']} on {r['design']}, {r['contract']} ({r['backend']})",
+            "pass"
+            if r["verdict"] == r["expected"] or r["part"] in waived
+            else "inconclusive"
+            if r["verdict"] == "pass"
+            else r["verdict"],
+            r["reason"],
+        )
         for r in records(tables.runs)
     ]
     for name in ("gadgets", "attacks"):
         groups[name] = [
-            (f"{r['suite']}/{r['name']} on {r['design']} ({r['backend']})", _against_expectation(r), r["description"])
+            (
+                f"{r['suite']}/{r['name']} on {r['design']} ({r['backend']})",
+                _against_expectation(r),
+                r["description"],
+            )
             for r in records(getattr(tables, name))
         ]
-    groups["faults"] = [(r["name"], "pass" if r["found"] else "inconclusive", r["description"]) for r in records(tables.faults)]
+    groups["faults"] = [
+        (r["name"], "pass" if r["found"] else "inconclusive", r["description"])
+        for r in records(tables.faults)
+    ]
     root = ElementTree.Element("testsuites", name="seqct")
     for group, cases in groups.items():
         if not cases:
             continue
         suite = ElementTree.SubElement(root, "testsuite", name=group, tests=str(len(cases)))
         for name, outcome, text in cases:
-            case = ElementTree.SubElement(suite, "testcase", classname=f"seqct.{group}", name=printable(name))
+            case = ElementTree.SubElement(
+                suite, "testcase", classname=f"seqct.{group}", name=printable(name)
+            )
             if outcome != "pass":
                 tag = "failure" if outcome in _LEAKS else "error"
                 ElementTree.SubElement(case, tag, type=outcome, message=printable(text))
-        suite.attrib |= {f"{tag}s": str(len(suite.findall(f"*/{tag}"))) for tag in ("failure", "error")}
+        suite.attrib |= {
+            f"{tag}s": str(len(suite.findall(f"*/{tag}"))) for tag in ("failure", "error")
+        }
     ElementTree.indent(root)
     return ElementTree.tostring(root, "unicode", xml_declaration=True)
 
@@ -115,14 +146,20 @@ def csv(frame: pd.DataFrame) -> str:
         if isinstance(value, list | dict):
             return json.dumps(value)
         # A spreadsheet would run text that starts with one of these as a formula.
-        return f"'{value}" if isinstance(value, str) and re.match(r"\s*[=+\-@]|[\t\r]", value) else value
+        return (
+            f"'{value}"
+            if isinstance(value, str) and re.match(r"\s*[=+\-@]|[\t\r]", value)
+            else value
+        )
 
     return frame.map(cell).to_csv(index=False)
 
 
 def markdown(tables: Tables) -> str:
     def text(value: object) -> str:
-        return re.sub(r"[\\`*_\[\]<>|&~#@]", lambda special: f"&#{ord(special[0])};", printable(str(value)))
+        return re.sub(
+            r"[\\`*_\[\]<>|&~#@]", lambda special: f"&#{ord(special[0])};", printable(str(value))
+        )
 
     summary = tables.summary
     lines = [f"## seqct {tables.verb}: {summary['verdict']}", ""]
@@ -130,7 +167,9 @@ def markdown(tables: Tables) -> str:
         lines += [f"**{label}:** {text(summary[key])}", ""] if key in summary else []
     reasons = summary["reasons"]
     lines += [f"- {text(reason)}" for reason in reasons[:_MOST_MARKDOWN_REASONS]]
-    lines += [f"- and {len(reasons) - _MOST_MARKDOWN_REASONS} more"] * (len(reasons) > _MOST_MARKDOWN_REASONS)
+    lines += [f"- and {len(reasons) - _MOST_MARKDOWN_REASONS} more"] * (
+        len(reasons) > _MOST_MARKDOWN_REASONS
+    )
     if not tables.runs.empty:
         columns = ["part", "design", "backend", "verdict", "expected", "cases"]
         rows = [columns, ["---"] * len(columns), *tables.runs[columns].to_numpy().tolist()]

@@ -1,4 +1,4 @@
-"""Weighs the parts of a sign-off. Anything that did not run, or ran blind, keeps it from passing."""
+"""Weighs the parts of a sign-off. One that did not run, or ran blind, keeps it from passing."""
 
 from collections.abc import Sequence
 
@@ -28,7 +28,9 @@ class Judge:
     @property
     def reasons(self) -> list[str]:
         """Leaks first."""
-        return sorted(self._objections, key=lambda reason: self._objections[reason] == "inconclusive")
+        return sorted(
+            self._objections, key=lambda reason: self._objections[reason] == "inconclusive"
+        )
 
     def doubt(self, reason: str) -> None:
         self._objections[reason] = "inconclusive"
@@ -38,11 +40,19 @@ class Judge:
         for finding in result.findings + result.problems:
             waivers = [each for each in self._policy.waivers if each.matches(finding)]
             # A waiver accepts a known leak. It cannot stand in for a test that did not run.
-            current = [w for w in waivers if w.is_current and finding.kind in ("violation", "not-constant-time", "taint-only")]
+            current = [
+                w
+                for w in waivers
+                if w.is_current and finding.kind in ("violation", "not-constant-time", "taint-only")
+            ]
             if current:
                 self.waived.append(Waived(finding, current[0].reason, str(current[0].expires)))
                 continue
-            expired = "".join(f" (its waiver expired on {each.expires})" for each in waivers if not each.is_current)
+            expired = "".join(
+                f" (its waiver expired on {each.expires})"
+                for each in waivers
+                if not each.is_current
+            )
             self._objections[f"{where}: {finding}{expired}"] = finding.verdict
             (self.problems if finding.verdict == "inconclusive" else self.findings).append(finding)
         for reason in result.doubts:
@@ -61,7 +71,9 @@ class Judge:
         # A leak that the design is known to have is still a leak.
         if gadget.leaks and gadget.design in self._designs:
             if not self._is_waived(gadget.source):
-                reason = f"gadgets leak through {gadget.source} on {gadget.design} ({gadget.backend})"
+                reason = (
+                    f"gadgets leak through {gadget.source} on {gadget.design} ({gadget.backend})"
+                )
                 self._objections[reason] = "violation"
         elif not gadget.as_expected:
             self.doubt(f"{gadget} ({gadget.backend})")
@@ -71,7 +83,9 @@ class Judge:
         by_stale_trace = attack.suite == "btu" and attack.expected
         if attack.leaks and attack.design in self._designs and not by_stale_trace:
             if not self._is_waived(_SOURCE_OF_SUITE.get(attack.suite)):
-                self._objections[f"the attack {attack.name} recovers the secret on {attack.design}"] = "violation"
+                self._objections[
+                    f"the attack {attack.name} recovers the secret on {attack.design}"
+                ] = "violation"
         elif attack.bearing != "pass":
             self.doubt(f"the attack {attack.name} did not do as expected on {attack.design}")
 

@@ -29,7 +29,9 @@ def _grid(frame: pd.DataFrame, rows: list[str], columns: list[str]) -> dict[str,
     headings: dict[tuple[Any, ...], None] = {}
     for record in records(frame):
         column = tuple(record[key] for key in columns)
-        cells.setdefault(tuple(record[key] for key in rows), {}).setdefault(column, []).append(record)
+        cells.setdefault(tuple(record[key] for key in rows), {}).setdefault(column, []).append(
+            record
+        )
         headings[column] = None
     return {"columns": list(headings), "rows": cells}
 
@@ -45,11 +47,15 @@ def page(tables: Tables, changes: dict[str, list[str]] | None) -> str:
         "count": lambda number: f"{int(number):,}",
         "percent": lambda share: f"{share:.1%}",
         "shell": shlex.quote,
-        "pretty": lambda value: value if isinstance(value, str) else json.dumps(value, ensure_ascii=False),
+        "pretty": lambda value: (
+            value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+        ),
         "records": records,
         "grid": _grid,
     }
     findings = records(tables.findings)
     pages = [row | {"evidence": _evidence(row)} for row in findings[:MOST_PAGES]]
     template = environment.get_template("report.html")
-    return template.render(t=tables, s=tables.summary, findings=findings, pages=pages, changes=changes)
+    return template.render(
+        t=tables, s=tables.summary, findings=findings, pages=pages, changes=changes
+    )

@@ -17,7 +17,9 @@ from seqct.harness.results import Finding
 from seqct.harness.target import Target, beside
 from seqct.harness.timing import WORKLOADS
 
-_WORKLOADS = tuple(f"bearssl/{name}" for name in ("chacha20", "poly1305", "sha256", "aes_ct", "aes_big"))
+_WORKLOADS = tuple(
+    f"bearssl/{name}" for name in ("chacha20", "poly1305", "sha256", "aes_ct", "aes_big")
+)
 
 
 class Waiver(Document):
@@ -47,7 +49,7 @@ class Waiver(Document):
         )
 
     def matches_all_of(self, source: str | None) -> bool:
-        """Gadgets and attacks have no identifier, so only a waiver of a whole source covers them."""
+        """Gadgets and attacks have no identifier, so only a waiver of a source covers them."""
         return self.is_current and not self.id and not self.function and self.source == source
 
 
@@ -75,7 +77,11 @@ class Policy(Document):
         values = read_toml(file := Path(path))
         if isinstance(values.get("targets"), list):
             values["targets"] = [
-                Target.load(file.parent / each) if isinstance(each, str) else beside(file, each) if isinstance(each, dict) else each
+                Target.load(file.parent / each)
+                if isinstance(each, str)
+                else beside(file, each)
+                if isinstance(each, dict)
+                else each
                 for each in values["targets"]
             ]
         policy = cls.from_values(values, path)

@@ -68,10 +68,20 @@ class SignoffResult:
         rows = []
         for backend in dict.fromkeys(each.backend for each in self.gadgets):
             bearings = [each.bearing for each in self.gadgets if each.backend == backend]
-            rows.append(("gadgets", backend, f"{bearings.count('pass')} of {len(bearings)} as expected"))
+            rows.append(
+                ("gadgets", backend, f"{bearings.count('pass')} of {len(bearings)} as expected")
+            )
         for run in self.campaigns:
-            control = f"{run.control['leaking_programs']} of {run.control['programs']} control programs leak"
-            rows.append((f"campaign {run.design}", run.backend, f"{run.verdict}: {run.cases:,} cases; {control}"))
+            control = "{leaking_programs} of {programs} control programs leak".format_map(
+                run.control
+            )
+            rows.append(
+                (
+                    f"campaign {run.design}",
+                    run.backend,
+                    f"{run.verdict}: {run.cases:,} cases; {control}",
+                )
+            )
         for target in self.targets:
             note = " (as expected of a control)" if target.is_control else ""
             rows.append((target.name, target.check.backend, target.check.verdict + note))

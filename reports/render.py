@@ -29,7 +29,11 @@ class Report:
             for change in ("new", "fixed", "unchanged")
             for identifier in getattr(self, change)
         ]
-        return [*lines, f"Wrote {self.files[0]} and {len(self.files) - 1} more files", *conclusion(self.verdict, [])]
+        return [
+            *lines,
+            f"Wrote {self.files[0]} and {len(self.files) - 1} more files",
+            *conclusion(self.verdict, []),
+        ]
 
 
 def _summaries(results: Tables) -> dict[str, str]:
@@ -39,21 +43,35 @@ def _summaries(results: Tables) -> dict[str, str]:
 
 def report(folder: StrPath, *, against: StrPath | None = None) -> Report:
     results = tables(folder)
-    now, before = ({}, {}) if against is None else (_summaries(results), _summaries(tables(against)))
+    now, before = (
+        ({}, {}) if against is None else (_summaries(results), _summaries(tables(against)))
+    )
     changes = {
         "new": [each for each in now if each not in before],
         "fixed": [each for each in before if each not in now],
         "unchanged": [each for each in now if each in before],
     }
     summaries = before | now
-    described = {change: [f"{key}: {summaries[key]}" for key in keys] for change, keys in changes.items()}
+    described = {
+        change: [f"{key}: {summaries[key]}" for key in keys] for change, keys in changes.items()
+    }
     contents = {
         "index.html": page(results, None if against is None else described),
         "results.sarif": exports.sarif(results),
         "junit.xml": exports.junit(results),
         "summary.md": exports.markdown(results),
-    } | {f"tables/{name}.csv": exports.csv(frame) for name, frame in results.frames().items() if name == "findings" or not frame.empty}
+    } | {
+        f"tables/{name}.csv": exports.csv(frame)
+        for name, frame in results.frames().items()
+        if name == "findings" or not frame.empty
+    }
     for name, text in contents.items():
         write_atomically(Path(folder, name), text.encode(errors="backslashreplace"))
     files = [str(Path(folder, name)) for name in contents]
-    return Report(results.summary["verdict"], results.summary["reasons"], files, **changes, summaries=summaries)
+    return Report(
+        results.summary["verdict"],
+        results.summary["reasons"],
+        files,
+        **changes,
+        summaries=summaries,
+    )

@@ -53,7 +53,9 @@ def signoff(policy: StrPath | None = None, **shared: Unpack[SharedOptions]) -> S
 
 def _evidence(options: Options, defence: str) -> list[Evidence]:
     try:
-        rows: list[Evidence] = import_module(f"seqct.mitigations.{defence}.evidence").evidence(options)
+        rows: list[Evidence] = import_module(f"seqct.mitigations.{defence}.evidence").evidence(
+            options
+        )
     except (UsageError, OSError) as error:
         return [Evidence(defence, "", "did not run", "", "", False, "", str(error))]
     return rows
@@ -66,9 +68,19 @@ class _Signoff:
         self._first = first = subjects[0]
         self._designs = list(dict.fromkeys(each.design for each in subjects))
         self._targets = policy.named_targets()
-        self._hashes = {n: hashlib.sha256(read_file(t.elf)).hexdigest() for n, t in self._targets.items()}
-        request = [each.describe() for each in subjects], policy.model_dump(mode="json"), self._hashes
-        self._store = Store(first.out, "signoff", dict(zip(("subjects", "policy", "binaries"), request, strict=True)))
+        self._hashes = {
+            n: hashlib.sha256(read_file(t.elf)).hexdigest() for n, t in self._targets.items()
+        }
+        request = (
+            [each.describe() for each in subjects],
+            policy.model_dump(mode="json"),
+            self._hashes,
+        )
+        self._store = Store(
+            first.out,
+            "signoff",
+            dict(zip(("subjects", "policy", "binaries"), request, strict=True)),
+        )
         self._judge = Judge(policy, self._designs)
         self._gadgets: list[GadgetResult] = []
         self._campaigns: list[CampaignResult] = []
@@ -112,7 +124,16 @@ class _Signoff:
             design=", ".join(self._designs),
             backend=first.backend,
             contract=", ".join(dict.fromkeys(each.contract for each in self._subjects)),
-            **{key: totals[key] for key in ("cases", "effective_cases", "programs", "mean_instructions", "replayed_share")},
+            **{
+                key: totals[key]
+                for key in (
+                    "cases",
+                    "effective_cases",
+                    "programs",
+                    "mean_instructions",
+                    "replayed_share",
+                )
+            },
             findings=judge.findings,
             problems=judge.problems,
             waived=judge.waived,
@@ -143,16 +164,28 @@ class _Signoff:
             judge.gadget(gadget)
         for subject in subjects:
             cases = policy.gem5_cases if backend == "gem5" else policy.cases
-            campaign = Campaign(self._inside(subject, "campaign"), Plan(suites=policy.suites), cases, policy.time, restart=True)
+            campaign = Campaign(
+                self._inside(subject, "campaign"),
+                Plan(suites=policy.suites),
+                cases,
+                policy.time,
+                restart=True,
+            )
             self._campaigns.append(campaign.run())
             judge.result("the campaign", self._campaigns[-1])
             for name, target in self._targets.items():
                 self._say(f"{name} on {subject.design} ({backend})")
-                check = check_target(target, self._inside(subject, name), _CASES_TO_CONFIRM_A_TARGET if confirming else None)
+                check = check_target(
+                    target,
+                    self._inside(subject, name),
+                    _CASES_TO_CONFIRM_A_TARGET if confirming else None,
+                )
                 self._checks.append(TargetResult(name, target.expected_verdict, check))
                 judge.target(self._checks[-1])
         timed = list(dict.fromkeys([*designs, "stall"]))
-        evaluation = run_studies(replace(plain, fault="", trace_procedure="taint"), self._targets, timed, ["designs"])
+        evaluation = run_studies(
+            replace(plain, fault="", trace_procedure="taint"), self._targets, timed, ["designs"]
+        )
         self._performance += evaluation.results
         for reason in evaluation.reasons:
             judge.doubt(f"{reason} ({backend})")
@@ -172,7 +205,9 @@ class _Signoff:
             return []
         self._say("software defences")
         work = functools.partial(_evidence, Options(seed=self._first.seed, jobs=1))
-        return [row for _, rows in run_in_order(work, _DEFENCES, self._first.jobs) for row in rows or ()]
+        return [
+            row for _, rows in run_in_order(work, _DEFENCES, self._first.jobs) for row in rows or ()
+        ]
 
     def _confirm(self) -> tuple[dict[str, bool], str]:
         """Which findings gem5 reproduces, and a sentence on the whole."""
@@ -182,7 +217,9 @@ class _Signoff:
                 self._test("embedded")
             return {}, "the sign-off ran on it."
         features = (each.embedded_only() for each in self._subjects)
-        obstacle = gem5.unavailable() or next((f"{f} runs only on the embedded core" for f in features if f), None)
+        obstacle = gem5.unavailable() or next(
+            (f"{f} runs only on the embedded core" for f in features if f), None
+        )
         if obstacle:
             if "gem5" in required:
                 judge.doubt(f"the policy requires gem5, and {obstacle}")
@@ -196,5 +233,13 @@ class _Signoff:
         self._test("gem5")
         if judge.verdict != before:
             return confirmed, f"disagrees: without it the verdict would be {before}."
-        found = f", and reproduced {sum(confirmed.values())} of {len(confirmed)} findings" if confirmed else ""
-        return confirmed, f"confirmed the verdict on the gadgets, the targets and a sample of the campaign{found}."
+        found = (
+            f", and reproduced {sum(confirmed.values())} of {len(confirmed)} findings"
+            if confirmed
+            else ""
+        )
+        return (
+            confirmed,
+            f"confirmed the verdict on the gadgets, the targets and a sample of the campaign"
+            f"{found}.",
+        )

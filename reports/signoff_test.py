@@ -14,7 +14,12 @@ import pytest
 import seqct
 from seqct.harness import gem5
 
-QUICK = 'cases = 4000\nworkloads = []\nattacks = false\nsoftware_defences = false\nrequired_detection = 0\n'
+QUICK = """cases = 4000
+workloads = []
+attacks = false
+software_defences = false
+required_detection = 0
+"""
 HOSTILE = "=SUM(A1)<img src=x onerror=alert(1)>&{0}"
 TABLE_LOOKUP = f"""
 unsigned char key[16], table[256], out;
@@ -65,7 +70,9 @@ def test_the_built_in_policy_passes_on_cassandra(without_gem5):
     assert not ElementTree.parse("out/junit.xml").findall(".//failure")
 
 
-@pytest.mark.parametrize("options", [{"design": "baseline"}, {"design": "cassandra-ungated"}, {"fault": "no-guard"}])
+@pytest.mark.parametrize(
+    "options", [{"design": "baseline"}, {"design": "cassandra-ungated"}, {"fault": "no-guard"}]
+)
 def test_a_leaky_design_fails_with_the_reason_on_the_first_screen(without_gem5, options):
     result = sign(**options)
     assert result.verdict == "violation"
@@ -126,16 +133,28 @@ def test_users_text_stays_text(without_gem5):
     with Path("out/tables/findings.csv").open() as file:
         assert next(csv.DictReader(file))["function"] == "'" + HOSTILE
     (found,) = json.loads(Path("out/results.sarif").read_text())["runs"][0]["results"]
-    assert found["locations"][0]["physicalLocation"]["artifactLocation"]["uri"].endswith("%3Cb%3E.c")
+    assert found["locations"][0]["physicalLocation"]["artifactLocation"]["uri"].endswith(
+        "%3Cb%3E.c"
+    )
     assert found["partialFingerprints"] == {"seqctFinding/v1": result.findings[0].id}
 
 
 def test_against_lists_new_fixed_and_unchanged_findings():
-    old = {each.id for each in seqct.fuzz(design="baseline", suite="v1,v4", cases=4000, out="old").findings}
-    new = {each.id for each in seqct.fuzz(design="baseline", suite="v1,v2", cases=4000, out="new").findings}
+    old = {
+        each.id
+        for each in seqct.fuzz(design="baseline", suite="v1,v4", cases=4000, out="old").findings
+    }
+    new = {
+        each.id
+        for each in seqct.fuzz(design="baseline", suite="v1,v2", cases=4000, out="new").findings
+    }
     shutil.move("new", "moved")
     changes = seqct.report("moved", against="old")
-    assert (set(changes.new), set(changes.fixed), set(changes.unchanged)) == (new - old, old - new, new & old)
+    assert (set(changes.new), set(changes.fixed), set(changes.unchanged)) == (
+        new - old,
+        old - new,
+        new & old,
+    )
     assert changes.new and changes.fixed and changes.unchanged
     assert "Where the hardware traces part" in Path("moved/index.html").read_text()
 
@@ -143,7 +162,9 @@ def test_against_lists_new_fixed_and_unchanged_findings():
 def test_a_report_lists_each_of_ten_thousand_findings():
     finding = seqct.fuzz(design="baseline", cases=640, out="out").findings[0]
     stored = json.loads(Path("out/results.json").read_text())
-    stored["result"]["findings"] = [stored["result"]["findings"][0] | {"id": f"id{n}x"} for n in range(10_000)]
+    stored["result"]["findings"] = [
+        stored["result"]["findings"][0] | {"id": f"id{n}x"} for n in range(10_000)
+    ]
     Path("out/results.json").write_text(json.dumps(stored))
     seqct.report("out")
     page = Path("out/index.html").read_text()
@@ -152,7 +173,9 @@ def test_a_report_lists_each_of_ten_thousand_findings():
 
 
 def test_evaluate_plots_each_study():
-    result = seqct.evaluate(workload=["bearssl/aes_ct"], study=["designs", "btu-size", "context-switches"])
+    result = seqct.evaluate(
+        workload=["bearssl/aes_ct"], study=["designs", "btu-size", "context-switches"]
+    )
     relative = {row.series: row.relative for row in result.results}
     assert relative["baseline"] == 1 < relative["stall"]
     assert relative["1 entries"] > relative["16 entries"]
@@ -162,10 +185,22 @@ def test_evaluate_plots_each_study():
 @pytest.mark.skipif(not shutil.which("chromium"), reason="Chromium is not installed")
 def test_the_page_opens_and_prints_in_chromium(without_gem5, tmp_path):
     page = Path(sign(design="baseline").out, "index.html").absolute().as_uri()
-    browser = ["chromium", "--headless", "--disable-gpu", "--disable-background-networking", "--disable-component-update"]
-    browser += ["--no-first-run", f"--user-data-dir={tmp_path}/profile"] + ["--no-sandbox"] * (os.geteuid() == 0)
+    browser = [
+        "chromium",
+        "--headless",
+        "--disable-gpu",
+        "--disable-background-networking",
+        "--disable-component-update",
+    ]
+    browser += ["--no-first-run", f"--user-data-dir={tmp_path}/profile"] + ["--no-sandbox"] * (
+        os.geteuid() == 0
+    )
     environment = {"PATH": os.environ["PATH"], "HOME": str(tmp_path)}
-    shown = subprocess.run([*browser, "--dump-dom", page], capture_output=True, text=True, env=environment).stdout
+    shown = subprocess.run(
+        [*browser, "--dump-dom", page], capture_output=True, text=True, env=environment
+    ).stdout
     assert "<h1>violation</h1>" in shown and "Timeline of the transient window" in shown
-    subprocess.run([*browser, "--print-to-pdf=report.pdf", page], capture_output=True, env=environment)
+    subprocess.run(
+        [*browser, "--print-to-pdf=report.pdf", page], capture_output=True, env=environment
+    )
     assert Path("report.pdf").read_bytes().startswith(b"%PDF")

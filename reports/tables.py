@@ -35,7 +35,9 @@ class Tables:
     software_defences: pd.DataFrame
 
     def frames(self) -> dict[str, pd.DataFrame]:
-        return {name: value for name, value in vars(self).items() if isinstance(value, pd.DataFrame)}
+        return {
+            name: value for name, value in vars(self).items() if isinstance(value, pd.DataFrame)
+        }
 
 
 def records(frame: pd.DataFrame) -> list[Any]:
@@ -57,15 +59,23 @@ def tables(folder: StrPath) -> Tables:
 
 def _tabulate(verb: str, result: Json, folder: Path) -> Tables:
     parts = _parts(verb, result)
-    lists = {name: result.get(name, []) if verb == "signoff" else [] for name in (*_LISTS.values(), "software_defences")}
+    lists: dict[str, list[Json]] = {
+        name: result.get(name, []) if verb == "signoff" else []
+        for name in (*_LISTS.values(), "software_defences")
+    }
     if verb in _LISTS:
         lists[_LISTS[verb]] = result["results"]
-    lists["performance"] = [{**row, "counts": None, **row["counts"]} for row in lists["performance"]]
+    lists["performance"] = [
+        {**row, "counts": None, **row["counts"]} for row in lists["performance"]
+    ]
     runs = [
         {"part": name, "expected": expected}
         | {key: value for key, value in run.items() if not isinstance(value, list | dict)}
         | {f"control_{key}": value for key, value in run.get("control", {}).items()}
-        | {"functions": ", ".join(run.get("functions", [])[:6]), "reason": "; ".join(run["reasons"][:3])}
+        | {
+            "functions": ", ".join(run.get("functions", [])[:6]),
+            "reason": "; ".join(run["reasons"][:3]),
+        }
         for name, expected, run in parts
     ]
     coverage = [
@@ -74,15 +84,27 @@ def _tabulate(verb: str, result: Json, folder: Path) -> Tables:
         if run.get("coverage")
         for point in (*run["coverage"], *run["never_reached"])
     ]
-    frames = {name: pd.DataFrame(rows).drop(columns="counts", errors="ignore") for name, rows in lists.items()}
-    return Tables(verb, result, _findings(result, parts, folder), pd.DataFrame(runs), pd.DataFrame(coverage), **frames)
+    frames = {
+        name: pd.DataFrame(rows).drop(columns="counts", errors="ignore")
+        for name, rows in lists.items()
+    }
+    return Tables(
+        verb,
+        result,
+        _findings(result, parts, folder),
+        pd.DataFrame(runs),
+        pd.DataFrame(coverage),
+        **frames,
+    )
 
 
 def _parts(verb: str, result: Json) -> list[tuple[str, str, Json]]:
     """Each campaign and check, with its name and the verdict that is expected of it."""
     if verb == "signoff":
         campaigns = [("campaign", "pass", each) for each in result["campaigns"]]
-        return campaigns + [(each["name"], each["expected"], each["check"]) for each in result["targets"]]
+        return campaigns + [
+            (each["name"], each["expected"], each["check"]) for each in result["targets"]
+        ]
     if "findings" not in result:
         return []
     return [(Path(result["elf"]).name if "elf" in result else "campaign", "pass", result)]
@@ -95,7 +117,13 @@ def _findings(result: Json, parts: list[tuple[str, str, Json]], folder: Path) ->
     for name, expected, run in [*parts, ("regression", "pass", result)]:
         for data in run.get("findings", []) + run.get("problems", []):
             waiver = waivers.get(data["id"])
-            status = "control" if run["verdict"] == expected != "pass" else "waived" if waiver else "open"
+            status = (
+                "control"
+                if run["verdict"] == expected != "pass"
+                else "waived"
+                if waiver
+                else "open"
+            )
             # The folder may have moved since it was written.
             inside = Path(data["path"]).relative_to(result["out"]) if data["path"] else None
             row = {
@@ -104,9 +132,16 @@ def _findings(result: Json, parts: list[tuple[str, str, Json]], folder: Path) ->
                 "status": status,
                 "summary": str(Finding.from_json(data)),
                 "note": waiver and f"{waiver['reason']} (until {waiver['expires']})",
-                "on_gem5": run["backend"] == "gem5" or result.get("confirmed_on_gem5", {}).get(data["id"]),
+                "on_gem5": run["backend"] == "gem5"
+                or result.get("confirmed_on_gem5", {}).get(data["id"]),
                 "folder": inside and str(folder / inside),
             }
             rows.setdefault((data["id"], status), row | data)
-    ordered = sorted(rows.values(), key=lambda row: (row["status"] != "open", row["kind"] not in ("violation", "not-constant-time")))
+    ordered = sorted(
+        rows.values(),
+        key=lambda row: (
+            row["status"] != "open",
+            row["kind"] not in ("violation", "not-constant-time"),
+        ),
+    )
     return pd.DataFrame(ordered, columns=_FINDING_COLUMNS, dtype=object)

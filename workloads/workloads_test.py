@@ -5,7 +5,8 @@ from pathlib import Path
 import pytest
 
 FOLDER = Path(__file__).parent
-DRIVERS = sorted(str(each.relative_to(FOLDER).with_suffix("")) for each in FOLDER.glob("*/*.c"))
+SOURCES = (each for each in FOLDER.glob("*/*.c") if each.parent.name != "mixes")
+DRIVERS = sorted(str(each.relative_to(FOLDER).with_suffix("")) for each in SOURCES)
 
 
 def test_every_library_has_drivers():

@@ -28,7 +28,8 @@ std::vector<Measurement> measure(Tester& tester, Program program, const Runs& ru
     HardwareRun run = tester.run(input, runs.start, tester.design(), runs.outputs);
     measurements.push_back(
         {run.outcome.instructions, run.counters, std::move(run.outputs),
-         tester.problem_with(runs.unverifiable ? run.outcome : expected, run.outcome), timer.lap()});
+         tester.problem_with(runs.unverifiable ? run.outcome : expected, run.outcome),
+         timer.lap()});
   }
   return measurements;
 }

@@ -67,7 +67,8 @@ class Minimizer {
   void clear_constants(size_t begin, size_t end) {
     Listing candidate = listing_;
     std::fill(candidate.constants.begin() + begin, candidate.constants.begin() + end, 0);
-    if (candidate.constants == listing_.constants || try_listing(candidate) || end - begin == 1) return;
+    if (candidate.constants == listing_.constants || try_listing(candidate) || end - begin == 1)
+      return;
     clear_constants(begin, begin + (end - begin) / 2);
     clear_constants(begin + (end - begin) / 2, end);
   }

@@ -47,7 +47,9 @@ class Revizor:
 
     def _code(self, case: Any) -> str:
         section = case.get_actors(sorted_=True)[0].code_section().get_elf_data()
-        return Path(case.get_obj().obj_path).read_bytes()[section["offset"] :][: section["size"]].hex()
+        return (
+            Path(case.get_obj().obj_path).read_bytes()[section["offset"] :][: section["size"]].hex()
+        )
 
     def generate(self, seeds: list[str]) -> list[str]:
         return [self._code(self._test_case(seed)) for seed in seeds]
