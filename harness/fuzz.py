@@ -136,6 +136,8 @@ class Campaign:
     def _take_over(self, previous: Message, resume: bool) -> None:
         if resume:
             self._state = _State.from_json(previous["state"])
+            reported = self._state.reported
+            reported |= {key: self._store.rehome(each) for key, each in reported.items()}
             if not any(self._budget.values()):
                 self._budget = previous["budget"]
         # Only the same number of cases gives the same results again.

@@ -111,9 +111,16 @@ class Store:
         write_atomically(self.folder / RESULTS, to_json(contents).encode())
 
     def add(self, finding: Finding, options: Message, case: Message, symbols: Symbols) -> Finding:
-        kind = "problems" if finding.verdict == "inconclusive" else "findings"
         evidence = evidence_of(case, symbols)
-        return write_finding(self.folder / kind / finding.id, finding, options, case, evidence)
+        return write_finding(self._folder_of(finding), finding, options, case, evidence)
+
+    def rehome(self, finding: Finding) -> Finding:
+        """A stored finding with its path of today: the folder may have moved."""
+        return dataclasses.replace(finding, path=str(self._folder_of(finding)))
+
+    def _folder_of(self, finding: Finding) -> Path:
+        kind = "problems" if finding.verdict == "inconclusive" else "findings"
+        return self.folder / kind / finding.id
 
     def add_generated(self, root_cause: str, case: Message, options: Message) -> Finding:
         """The identifier names the root cause, so it is the same in every campaign."""
