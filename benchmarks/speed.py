@@ -33,9 +33,7 @@ def campaign() -> None:
         f"{usage.result['mean_instructions']} instructions each",
     )
     print(f"Two jobs: {usage.result['seconds'] / both.result['seconds']:.2f}x one")
-    print(
-        f"Largest process: {small.megabytes:.0f} MB; at 10x the cases, {usage.megabytes:.0f} MB"
-    )
+    print(f"Largest process: {small.megabytes:.0f} MB; at 10x the cases, {usage.megabytes:.0f} MB")
 
 
 def core() -> None:

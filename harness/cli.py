@@ -1,6 +1,7 @@
 """The command line. It only parses and prints: the verbs are functions of the `seqct` package."""
 
 import argparse
+import io
 import sys
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -180,6 +181,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     verb, as_json = options.pop("verb"), options.pop("json", False)
     if verb not in ("report", "doctor", "harden", "verify"):
         options["progress"] = True
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         result = getattr(seqct, verb)(**options)
         _print(result, as_json)

@@ -35,7 +35,7 @@ class MinimizeResult:
     def lines(self) -> list[str]:
         lines = []
         if self.assembly:
-            lines += Path(self.assembly).read_text().partition("\nEND\n")[0].splitlines()
+            lines += Path(self.assembly).read_text("utf-8").partition("\nEND\n")[0].splitlines()
             lines += [
                 "",
                 f"{self.original_instructions} instructions became {self.instructions}",

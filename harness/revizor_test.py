@@ -1,3 +1,6 @@
+import os
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -107,3 +110,15 @@ def test_an_assembly_error_names_its_line():
     Path("case.asm").write_text(SPECTRE.replace("and rbx", "annd rbx"))
     with pytest.raises(seqct.UsageError, match=r"case\.asm:7"):
         seqct.fuzz(test_case=["case.asm"])
+
+
+def test_a_comment_that_is_not_ascii_is_read_in_any_locale():
+    Path("case.asm").write_text("# Zoë\n" + SPECTRE.replace("je ", "jl "), "utf-8")
+    locale = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    command = ["fuzz", "--test-case", "case.asm", "--design", "baseline", "--cases", "640"]
+    done = subprocess.run(
+        [sys.executable, "-m", "seqct", *command],
+        env=os.environ | locale | {"PYTHONPATH": os.pathsep.join(sys.path)},
+        capture_output=True,
+    )
+    assert b"Verdict: violation" in done.stdout

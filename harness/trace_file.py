@@ -93,7 +93,8 @@ class TraceFile:
                 ["objcopy", edit, f"{SECTION}=traces", "binary"],
                 cwd=scratch,
                 capture_output=True,
-                text=True,
+                encoding="utf-8",
+                errors="replace",
             )
             if done.returncode:
                 raise UsageError(f"cannot embed traces in {elf.path}: {done.stderr.strip()}")

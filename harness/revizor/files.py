@@ -95,7 +95,7 @@ def assemble(path: Path) -> bytes:
     source = read_file(path).decode("utf-8-sig", "replace")
     with tempfile.TemporaryDirectory() as scratch:
         command = ["as", "--64", "-msyntax=intel", "-mnaked-reg", "-o", f"{scratch}/case.o"]
-        done = subprocess.run(command, input=source + "\n", text=True, capture_output=True)
+        done = subprocess.run(command, input=source + "\n", encoding="utf-8", capture_output=True)
         if done.returncode:
             errors = done.stderr.replace("{standard input}", str(path)).splitlines()
             raise UsageError(next((line for line in errors if "Error" in line), errors[-1]))

@@ -1,0 +1,4 @@
+"""Stands in for rules_license, which @platforms loads."""
+
+def license(name, **_):
+    native.filegroup(name = name)
