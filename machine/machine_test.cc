@@ -423,10 +423,9 @@ TEST(Linux, HidesTheFilesOfTheHost) {
   const std::string path = testing::TempDir() + "present";
   ASSERT_TRUE(std::ofstream(path) << "text");
   Bench bench;
-  for (int number : {SYS_open, SYS_access, SYS_stat}) {
+  for (int number : {SYS_access, SYS_stat}) {
     EXPECT_EQ(system_call(bench, number, "lea rdi, path", path), -ENOENT);
   }
-  EXPECT_EQ(system_call(bench, SYS_openat, "lea rsi, path", path), -ENOENT);
 }
 
 TEST(Linux, LeavesTheDescriptorsOfTheHostAlone) {
@@ -445,7 +444,8 @@ TEST(Linux, LeavesTheDescriptorsOfTheHostAlone) {
 
 TEST(Linux, EndsTheRunAtACallThatItDoesNotModel) {
   Bench bench("mov rax, [known]; it: syscall");
-  for (int number : {SYS_socket, SYS_execve, SYS_unlink, SYS_fork, SYS_clone, 9999}) {
+  for (int number :
+       {SYS_open, SYS_openat, SYS_socket, SYS_execve, SYS_unlink, SYS_fork, SYS_clone, 9999}) {
     const Ending ending = bench.run(input_of(0, number)).ending;
     EXPECT_TRUE(ending.kind == kUnsupported && ending.pc == bench.at("it")) << number;
   }
