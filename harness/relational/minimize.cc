@@ -8,6 +8,8 @@ namespace seqct {
 namespace {
 
 constexpr int kInputsThatMustFinish = 6;
+constexpr size_t kMostLinesForGroups = 32;
+constexpr size_t kLongestRunInGroup = 3;
 // Each try at the inputs runs the whole program, and a user's may be long.
 constexpr uint64_t kInstructionsForInputs = 20'000'000;
 
@@ -21,7 +23,7 @@ class Minimizer {
 
   bool reproduces() { return keeps_cause(best_.pair); }
 
-  // Delta debugging, over runs of adjacent instructions and then over every two.
+  // Delta debugging, over runs of adjacent instructions and then over scattered groups.
   void shrink_program() {
     listing_ = listing_of(best_.program);
     for (size_t before = 0; before != instructions().size();) {
@@ -32,7 +34,7 @@ class Minimizer {
           try_without({lines.begin() + (end - std::min(end, run)), lines.begin() + end});
         }
       }
-      if (instructions().size() == before) remove_a_pair();
+      if (instructions().size() == before) remove_a_group();
     }
     for (size_t line = 0; line < listing_.lines.size(); ++line) {
       Listing candidate = listing_;
@@ -73,12 +75,18 @@ class Minimizer {
     clear_constants(begin + (end - begin) / 2, end);
   }
 
-  // A call and its return, for one, can only go together.
-  void remove_a_pair() {
+  // A call and its return, or a loop's counter and its test and branch, can only go together.
+  void remove_a_group() {
     const std::vector<size_t> lines = instructions();
-    for (size_t second = 0; second < lines.size() && lines.size() <= 24; ++second) {
-      for (size_t first = 0; first + 1 < second; ++first) {
-        if (try_without({lines[first], lines[second]})) return;
+    if (lines.size() > kMostLinesForGroups) return;
+    for (size_t run = 1; run <= kLongestRunInGroup; ++run) {
+      for (size_t start = 0; start + run <= lines.size(); ++start) {
+        std::vector<size_t> group(lines.begin() + start, lines.begin() + start + run);
+        group.emplace_back();
+        for (size_t other = 0; other < (run == 1 ? start : lines.size()); ++other) {
+          group.back() = lines[other];
+          if ((other < start || other >= start + run) && try_without(group)) return;
+        }
       }
     }
   }
