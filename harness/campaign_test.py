@@ -249,3 +249,7 @@ def test_bad_usage_names_its_cause(arguments, cause):
     done = run("fuzz", *arguments)
     assert (done.returncode, done.stdout) == (2, "")
     assert cause in done.stderr and "Traceback" not in done.stderr
+
+
+def test_taint_does_not_tell_what_an_access_at_a_secret_address_hit():
+    assert seqct.fuzz(design="prospect", cases=50_000, seed=99).verdict == "pass"

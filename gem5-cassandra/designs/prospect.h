@@ -14,7 +14,7 @@ class Prospect : public Tracking {
     Cycle operands = public_at(instruction.reads | instruction.address_reads);
     // Loading a secret is harmless, but an instruction that computes on what it loads is not.
     if (instruction.unit != Unit::kMove) operands = std::max(operands, loaded_public_at(step));
-    propagate(step);
+    propagate(step, safe);
     return std::min(safe, operands);
   }
 

@@ -21,7 +21,7 @@ class Spt : public Tracking {
         instruction.memory[0].bit_index == kNoRegister) {
       registers_[std::countr_zero(tainted)] = safe;
     }
-    propagate(step);
+    propagate(step, safe);
     return earliest;
   }
 

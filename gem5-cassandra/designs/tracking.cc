@@ -5,6 +5,7 @@ namespace seqct {
 void Tracking::reset(const Program& program) {
   slots_ = program.slots;
   memory_.clear();
+  stores_located_ = 0;
   undo_.clear();
   checkpoints_.clear();
   registers_.fill(starts_tainted(nullptr) ? kNever : 0);
@@ -15,8 +16,9 @@ void Tracking::reset(const Program& program) {
 }
 
 void Tracking::rollback() {
-  registers_ = checkpoints_.back().first;
-  for (; undo_.size() > checkpoints_.back().second; undo_.pop_back()) {
+  registers_ = checkpoints_.back().registers;
+  stores_located_ = checkpoints_.back().stores_located;
+  for (; undo_.size() > checkpoints_.back().undo_size; undo_.pop_back()) {
     memory_[undo_.back().first] = undo_.back().second;
   }
   checkpoints_.pop_back();
@@ -56,6 +58,7 @@ Cycle Tracking::loaded_public_at(const Step& step) const {
   Cycle latest = 0;
   for (const Access& access : step.accesses) {
     if (!access.reads) continue;
+    latest = std::max(latest, stores_located_);
     for (Address address = access.address & ~7; address < access.range().end; address += 8) {
       const Word word = word_at(address);
       for (int i = 0; i < 8; ++i) {
@@ -66,9 +69,13 @@ Cycle Tracking::loaded_public_at(const Step& step) const {
   return latest;
 }
 
-void Tracking::propagate(const Step& step) {
+void Tracking::propagate(const Step& step, Cycle safe) {
   const Instruction& instruction = step.instruction;
-  const Cycle result = std::max(public_at(instruction.reads), loaded_public_at(step));
+  // The taint of what a load returns is unknown until the load may use its address.
+  const Cycle located = std::min(safe, public_at(instruction.address_reads));
+  const Cycle result = std::max(
+      {public_at(instruction.reads), loaded_public_at(step), instruction.loads ? located : 0});
+  if (instruction.stores) stores_located_ = std::max(stores_located_, located);
   for (const Access& access : step.accesses) {
     if (access.writes && !step.faults)
       write(access.range(), instruction.branch.is_call() ? 0 : result);
