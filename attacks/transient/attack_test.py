@@ -75,5 +75,7 @@ def test_check_finds_injection_until_the_victim_is_fenced(program, tmp_path):
     found = checked(plain, "plain", lvi=True)
     assert found.verdict == "violation"
     assert {finding.source for finding in found.findings} == {"lvi"}
-    assert checked(dataclasses.replace(plain, fenced=True), "fenced", lvi=True).verdict == "pass"
-    assert checked(plain, "allowed", contract="ct-lvi").verdict != "violation"
+    assert checked(plain, "by-contract", contract="ct-lvi").verdict == "not-constant-time"
+    fenced = dataclasses.replace(plain, fenced=True)
+    assert checked(fenced, "fenced", lvi=True).verdict == "pass"
+    assert checked(fenced, "fenced-by-contract", contract="ct-lvi").verdict == "pass"
