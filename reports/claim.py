@@ -30,7 +30,10 @@ def outside_claim(subjects: Sequence[Options], policy: Policy) -> list[str]:
         "Leaks that no test reached: testing finds violations, and does not prove their absence.",
         "Non-crypto code that leaks through a non-crypto gadget.",
         "Meltdown-type faults, among them load value injection.",
+        "Code that is not constant time, such as the victims of the cache and page attacks.",
     ]
+    if all(each.trace_procedure != "paper" for each in subjects):
+        limits.append("Traces from the paper's two-input procedure, which stale-trace breaks.")
     if any(each.design == "cassandra" for each in subjects):
         limits.append(
             "Store bypass, which plain cassandra leaves open. It fails the sign-off unless waived."
