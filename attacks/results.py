@@ -8,7 +8,7 @@ from seqct.attacks.model import Attack, Recovery
 from seqct.harness import engine
 from seqct.harness.options import Options
 from seqct.harness.results import Verdict
-from seqct.harness.summary import conclusion, table
+from seqct.harness.summary import by_design, conclusion
 
 # An attack that should work must recover this share of the bytes.
 _RELIABLE = 0.99
@@ -63,13 +63,11 @@ class AttacksResult:
     results: list[AttackResult]
 
     def lines(self) -> list[str]:
-        rows: dict[str, dict[str, str]] = {}
-        for each in self.results:
-            cell = f"{each.bytes_recovered}/{each.bytes_total}" if each.leaks else "-"
-            cell += "" if each.as_expected else " UNEXPECTED"
-            rows.setdefault(f"{each.suite}/{each.name}", {})[each.design] = cell
-        header = ["attack", *dict.fromkeys(each.design for each in self.results)]
-        body = table(header, ([name, *cells.values()] for name, cells in rows.items()))
+        body = by_design(
+            "attack",
+            self.results,
+            lambda each: f"{each.bytes_recovered}/{each.bytes_total}" if each.leaks else "-",
+        )
         legend = f"Bytes recovered on the {self.backend} backend; - is no better than chance."
         return [*body, "", legend, *conclusion(self.verdict, self.reasons)]
 

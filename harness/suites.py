@@ -16,7 +16,7 @@ from seqct.harness.options import Options, SharedOptions
 from seqct.harness.progress import progress_bar
 from seqct.harness.results import Verdict, worst
 from seqct.harness.store import Store
-from seqct.harness.summary import conclusion, table
+from seqct.harness.summary import by_design, conclusion
 from seqct.harness.target import Target, Victim
 from seqct.harness.workers import run_in_order
 
@@ -113,12 +113,7 @@ class GadgetsResult:
     results: list[GadgetResult]
 
     def lines(self) -> list[str]:
-        rows: dict[str, dict[str, str]] = {}
-        for each in self.results:
-            cell = (each.source or "-") + ("" if each.as_expected else " UNEXPECTED")
-            rows.setdefault(f"{each.suite}/{each.name}", {})[each.design] = cell
-        header = ["gadget", *dict.fromkeys(each.design for each in self.results)]
-        body = table(header, ([name, *cells.values()] for name, cells in rows.items()))
+        body = by_design("gadget", self.results, lambda each: each.source or "-")
         return [*body, "", *conclusion(self.verdict, self.reasons)]
 
 
