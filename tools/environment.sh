@@ -10,6 +10,8 @@ SEQCT_CONDA=$(pinned conda conda-packages.txt)
 SEQCT_VENV=$(pinned venv requirements.txt)
 SEQCT_SYSROOT=$(pinned sysroot debian-packages.txt)
 export SEQCT_CACHE SEQCT_VENV SEQCT_SYSROOT PYTHONPYCACHEPREFIX=$SEQCT_CACHE/pycache
+# With a prefix Python ignores even the standard library's bytecode, so it has to write its own.
+unset PYTHONDONTWRITEBYTECODE
 
 fail() {
   echo "seqct: $*" >&2
