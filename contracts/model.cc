@@ -78,6 +78,9 @@ void Model::observe(const Step& step) {
   const ObservationClause& clause = contract_.observation;
   const Instruction& instruction = step.instruction;
   const Address pc = instruction.pc();
+  // No clause observes which bytes ran, but they decide everything that follows.
+  run_.exposed |= exposure_.code;
+  if (exposure_.code & kSecretLabel) note_site(run_.secret_sites, {kBranch, pc, 0});
   if (clause.granule > 1) {  // Reaching another unit of code is the previous instruction's doing.
     observe_units(kBranch, std::exchange(last_pc_, pc), {pc, instruction.next()}, last_code_);
   }

@@ -236,6 +236,12 @@ Exposure Taint::step(const Step& step) {
           instruction.repeats ? ~uint64_t{0} : secret_bits_of(instruction.memory[i]);
     }
   }
+  if (machine_.has_writable_code()) {
+    Value code{};
+    load(step, {instruction.pc(), static_cast<uint16_t>(instruction.next() - instruction.pc())},
+         code);
+    exposure.code = joined(code);
+  }
   if (step.faults) return exposure;
   if (instruction.is_mark() && checkpoints_.empty() &&
       machine_.memory().allows(machine_.marked(), true)) {
@@ -263,7 +269,7 @@ Exposure Taint::step(const Step& step) {
     for (int i = 0; i < slice.size; ++i) value[i] |= registers_[slice.reg][slice.offset + i];
   }
   // What every byte of the result depends on.
-  Labels extra = all_of(instruction.reads & kFlagsAndState);
+  Labels extra = all_of(instruction.reads & kFlagsAndState) | exposure.code;
   if (instruction.loads) extra |= exposure.address;
   if (instruction.effect == Effect::kTimestamp) extra |= kPublicLabel;
   Labels everything = joined(value) | extra;

@@ -24,6 +24,7 @@ struct Exposure {
   Labels address = 0;
   Labels operands = 0;
   Labels loaded = 0;
+  Labels code = 0;  // Of the instruction's own bytes.
   // For each access, the bits of its address that can be secret.
   std::array<uint64_t, 2> secret_address_bits{};
 };

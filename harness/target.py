@@ -245,7 +245,8 @@ class Victim:
 
     def _crypto(self, chosen: list[Message], seed: int, with_callees: bool) -> list[Message]:
         if not self.target.crypto:
-            chosen = [each["range"] for each in self.program["regions"] if each["executable"]]
+            # Data may yet become code.
+            chosen = [each["range"] for each in self.program["regions"]]
         elif with_callees:
             chosen = engine.call("find_crypto", self.program, self._functions("*"), chosen, seed)
         ranges: list[Message] = engine.call("merged", chosen)

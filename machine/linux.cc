@@ -34,6 +34,10 @@ int64_t store(Machine& machine, Address address, const T& value) {
   return 0;
 }
 
+Region region_of(Address address, uint64_t size, int protection) {
+  return {{address, address + size}, bool(protection & PROT_WRITE), bool(protection & PROT_EXEC)};
+}
+
 int64_t move_break(Range& free, Address address) {
   // The break only rises, so memory that it hands out is always zero.
   if (free.contains(address)) free.begin = address;
@@ -74,6 +78,12 @@ int64_t Linux::dispatch(Machine& machine) {
       return move_break(machine.heap().brk, a);
     case SYS_mmap:
       return map(machine, a, page_after(b), c, d, machine.read(kR8), machine.read(kR9));
+    case SYS_mprotect:
+      if (a % kPageSize) return -EINVAL;
+      if (!machine.memory().allows({a, a + page_after(b)}, false)) return -ENOMEM;
+      // Nothing is taken away: the heap's pages are mapped before the program asks for them.
+      machine.permit(region_of(a, page_after(b), c));
+      return 0;
     case SYS_openat:
     case SYS_open:
       if (starting_) return open(machine, number == SYS_open ? a : b);
@@ -114,7 +124,6 @@ int64_t Linux::dispatch(Machine& machine) {
     case SYS_getgid:
     case SYS_getegid:
     case SYS_time:
-    case SYS_mprotect:
     case SYS_munmap:
     case SYS_madvise:
     case SYS_mlock:
@@ -164,7 +173,10 @@ int64_t Linux::map(Machine& machine, Address address, uint64_t size, int protect
   if (size == 0) return -EINVAL;
   if (anonymous && !(flags & MAP_FIXED)) {
     Range& free = machine.heap().mappings;
-    if (size <= free.size()) return (free.begin += size) - size;
+    if (size <= free.size()) {
+      if (protection & PROT_EXEC) machine.permit(region_of(free.begin, size, protection));
+      return (free.begin += size) - size;
+    }
     machine.finish(kFault, "the program ran out of simulated memory");
     return -ENOMEM;
   }
@@ -182,9 +194,7 @@ int64_t Linux::map(Machine& machine, Address address, uint64_t size, int protect
     bytes = std::span(contents).subspan(std::min<size_t>(offset, contents.size()));
     bytes = bytes.first(std::min<size_t>(size, bytes.size()));
   }
-  machine.map(
-      {{address, address + size}, bool(protection & PROT_WRITE), bool(protection & PROT_EXEC)},
-      bytes);
+  machine.map(region_of(address, size, protection), bytes);
   return address;
 }
 

@@ -32,6 +32,11 @@ uc_context* new_context(uc_engine* engine) {
   return context;
 }
 
+// `range` must lie in one mapping.
+void discard_translations(uc_engine* engine, Range range) {
+  require(uc_ctl_remove_cache(engine, range.begin, range.end));
+}
+
 int64_t sign_extend(uint64_t value, int bytes) {
   return static_cast<int64_t>(value << (64 - 8 * bytes)) >> (64 - 8 * bytes);
 }
@@ -94,76 +99,99 @@ Machine::~Machine() {
 
 void Machine::load(const Program& program) {
   program_ = &program;
-  forget_code();
+  loaded_areas_.reset();
   if (std::ranges::equal(memory_.areas(), program.regions, std::equal_to<Region>{})) {
+    for (const Region& region : program.regions) {
+      if (region.executable) discard_translations(engine_, region.range);
+    }
     memory_.clear();
   } else {
-    while (!memory_.areas().empty()) remove_area(memory_.areas().back().range);
-    for (const Region& region : program.regions) add_area(region);
+    remap(Memory::zeroed(program.regions));
   }
+  code_.forget_all();
   for (const Contents& contents : program.contents) {
     memory_.initialise(contents.address, contents.bytes);
   }
 }
 
-void Machine::add_area(const Region& region) {
-  const Range range = region.range;
-  const int permissions =
-      UC_PROT_READ | (region.writable ? UC_PROT_WRITE : 0) | (region.executable ? UC_PROT_EXEC : 0);
-  const Memory::Area& area = memory_.map(region);
-  require(uc_mem_map_ptr(engine_, range.begin, range.size(), permissions, area.bytes.data()));
-  if (region.executable) code_.push_back({range, Pages(range.size() * sizeof(Instruction*))});
-}
-
-void Machine::remove_area(Range range) {
-  require(uc_mem_unmap(engine_, range.begin, range.size()));
-  memory_.unmap(range.begin);
-  std::erase_if(code_, [&](const Code& code) { return code.range == range; });
-}
-
-void Machine::forget_code() {
-  for (const Code& code : code_) {
-    require(uc_ctl_remove_cache(engine_, code.range.begin, code.range.end));
-    const auto index = reinterpret_cast<const Instruction**>(code.index.data());
-    for (const Instruction& instruction : decoded_) {
-      if (code.range.contains(instruction.pc()))
-        index[instruction.pc() - code.range.begin] = nullptr;
+void Machine::remap(std::vector<Memory::Area> areas) {
+  for (const Memory::Area& old : memory_.areas()) {
+    if (std::ranges::count(areas, old)) continue;
+    if (old.executable) {
+      discard_translations(engine_, old.range);
+      code_.remove_area(old.range);
     }
+    require(uc_mem_unmap(engine_, old.range.begin, old.range.size()));
   }
-  decoded_.clear();
+  has_writable_code_ = false;
+  for (const Memory::Area& area : areas) {
+    has_writable_code_ |= area.writable && area.executable;
+    if (std::ranges::count(memory_.areas(), area)) continue;
+    const int permissions =
+        UC_PROT_READ | (area.writable ? UC_PROT_WRITE : 0) | (area.executable ? UC_PROT_EXEC : 0);
+    require(uc_mem_map_ptr(engine_, area.range.begin, area.range.size(), permissions,
+                           area.bytes.data()));
+    if (area.executable) code_.add_area(area.range);
+  }
+  memory_.set_areas(std::move(areas));
 }
 
 void Machine::map(const Region& region, std::span<const uint8_t> bytes) {
-  forget_code();
-  const Range hole = region.range;
-  for (const Memory::Area& old : std::vector(memory_.areas())) {
-    if (!old.range.overlaps(hole)) continue;
-    remove_area(old.range);
-    for (Range rest : {Range{old.range.begin, hole.begin}, Range{hole.end, old.range.end}}) {
-      if (rest.begin >= rest.end) continue;
-      add_area({rest, old.writable, old.executable});
-      memory_.initialise(rest.begin, {old.at(rest.begin), rest.size()});
-    }
+  std::vector<Memory::Area> areas = memory_.cut_at(region.range);
+  std::erase_if(areas, [&](const Region& old) { return old.range.overlaps(region.range); });
+  areas.push_back(Memory::Area::zeroed(region));
+  remap(std::move(areas));
+  loaded_areas_.reset();
+  memory_.initialise(region.range.begin, bytes);
+}
+
+void Machine::permit(const Region& region) {
+  std::vector<Memory::Area> areas = memory_.cut_at(region.range);
+  bool changed = false;
+  for (Memory::Area& area : areas) {
+    if (!area.range.overlaps(region.range)) continue;
+    changed |= region.writable > area.writable || region.executable > area.executable;
+    area.writable |= region.writable;
+    area.executable |= region.executable;
   }
-  add_area(region);
-  memory_.initialise(hole.begin, bytes);
+  if (!changed) return;
+  if (!loaded_areas_) loaded_areas_ = memory_.areas();
+  remap(std::move(areas));
+}
+
+// Call before `range` changes. Unicorn would notice the program's own stores, but not ours.
+void Machine::forget_code(Range range) {
+  if (!has_writable_code_) return;
+  const Range forgotten = code_.forget(range);
+  for (const Memory::Area& area : memory_.areas()) {
+    if (!area.executable || !area.range.overlaps(forgotten)) continue;
+    discard_translations(engine_, {std::max(area.range.begin, forgotten.begin),
+                                   std::min(area.range.end, forgotten.end)});
+    stale_block_ = true;
+  }
 }
 
 Outcome Machine::run(const Input& input, Driver& driver) {
   driver_ = &driver;
   input_ = &input;
+  if (has_writable_code_) {
+    for (Range line : memory_.changed_lines()) forget_code(line);
+  }
   memory_.reset();
+  if (loaded_areas_) remap(*std::exchange(loaded_areas_, std::nullopt));
   uc_context_restore(engine_, power_on_);
   Registers start = program_->registers;
   for_each_slot(program_->slots, input.bytes, [&](const Slot& slot, auto bytes) {
-    slot.in_register ? set_register(start, slot, bytes) : memory_.initialise(slot.address, bytes);
+    if (slot.in_register) return set_register(start, slot, bytes);
+    forget_code(slot.range());
+    memory_.initialise(slot.address, bytes);
   });
   set_registers(start);
   pc_ = program_->registers.pc;
   heap_ = program_->heap;
   instructions_ = 0;
   executing_ = nullptr;
-  in_syscall_ = false;
+  in_syscall_ = stale_block_ = false;
   ending_.reset();
   checkpoints_.clear();
   undo_.clear();
@@ -204,6 +232,7 @@ bool Machine::report_branch(Address target) {
 
 void Machine::arrive(Address pc) {
   if (!report_branch(pc)) return;
+  if (std::exchange(stale_block_, false)) return jump(pc);
   if (pc == program_->exit) return cannot_continue(kFinished, {});
   const Instruction* instruction = instruction_at(pc);
   if (!instruction) return cannot_continue(kFault, "jump to an address without code");
@@ -219,9 +248,9 @@ void Machine::arrive(Address pc) {
       step.accesses.push_back(access);
       if (instruction->effect != Effect::kNone) continue;
       step.faults |= !memory_.allows(access.range(), access.writes);
-      // Decoded instructions are cached, so code must not change.
-      if (access.writes && !step.faults && memory_.find(access.address)->executable) {
-        return cannot_continue(kUnsupported, "store to executable memory");
+      if (has_writable_code_ && access.writes &&
+          access.range().overlaps({pc, instruction->next()})) {
+        return cannot_continue(kUnsupported, "an instruction that overwrites itself");
       }
     }
   }
@@ -367,6 +396,7 @@ void Machine::rollback() {
   checkpoints_.pop_back();
   for (; undo_.size() > checkpoint.undo_size; undo_.pop_back()) {
     const Undo& undo = undo_.back();
+    forget_code(undo.range);
     memory_.overwrite(undo.range.begin, std::span(undo_bytes_).subspan(undo.offset));
     undo_bytes_.resize(undo.offset);
   }
@@ -376,6 +406,7 @@ void Machine::rollback() {
 }
 
 void Machine::prepare_write(Range range) {
+  forget_code(range);
   memory_.remember(range);
   if (!depth()) return;
   const size_t offset = undo_bytes_.size();
@@ -445,22 +476,8 @@ Division Machine::operands_of_division(const Step& step) const {
   return division;
 }
 
-std::span<const uint8_t> Machine::code_at(Address pc) const {
-  const Memory::Area* area = memory_.find(pc);
-  if (!area) return {};
-  return {area->at(pc), std::min<size_t>(kLongestInstruction, area->range.end - pc)};
+std::string Machine::disassemble_at(Address pc) const {
+  return disassemble(code_.bytes_at(pc), pc);
 }
-
-const Instruction* Machine::instruction_at(Address pc) {
-  for (const Code& code : code_) {
-    if (!code.range.contains(pc)) continue;
-    auto& entry = reinterpret_cast<const Instruction**>(code.index.data())[pc - code.range.begin];
-    if (!entry) entry = &decoded_.emplace_back(decode(code_at(pc), pc));
-    return entry;
-  }
-  return nullptr;
-}
-
-std::string Machine::disassemble_at(Address pc) const { return disassemble(code_at(pc), pc); }
 
 }  // namespace seqct

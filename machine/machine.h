@@ -2,10 +2,10 @@
 // it down wrong paths and take it back. The contract models and the embedded core are Drivers.
 #pragma once
 
-#include <deque>
 #include <exception>
 #include <optional>
 
+#include "machine/decoded_code.h"
 #include "machine/memory.h"
 #include "machine/program.h"
 #include "machine/step.h"
@@ -64,7 +64,9 @@ class Machine {
   Address thread_base() const { return thread_base_; }
   Division operands_of_division(const Step& step) const;
   // Null where there is no code.
-  const Instruction* instruction_at(Address pc);
+  const Instruction* instruction_at(Address pc) { return code_.at(pc); }
+  // Whether the program can rewrite some of its code.
+  bool has_writable_code() const { return has_writable_code_; }
   std::string disassemble_at(Address pc) const;
   // The memory that the mark at which the machine stands is about.
   Range marked() const { return {read(kRdi), read(kRdi) + read(kRsi)}; }
@@ -82,10 +84,13 @@ class Machine {
   void write(Address address, std::span<const uint8_t> bytes);
   void finish(Ending::Kind kind, std::string detail = {});
 
-  // For the kernel. `map` replaces what it overlaps, and lasts beyond the run.
+  // For the kernel.
   void write(Gpr reg, uint64_t value);
   void set_thread_base(Address address);
+  // Replaces what it overlaps, and lasts beyond the run.
   void map(const Region& region, std::span<const uint8_t> bytes = {});
+  // Adds the region's permissions to what is mapped there, until the next run.
+  void permit(const Region& region);
   Heap& heap() { return heap_; }
 
  private:
@@ -96,10 +101,6 @@ class Machine {
   struct Undo {
     Range range;
     size_t offset;
-  };
-  struct Code {
-    Range range;
-    Pages index;  // For each byte, a pointer to the instruction decoded there.
   };
 
   static void hook(uc_struct*, uint64_t pc, uint32_t, void* self);
@@ -114,18 +115,16 @@ class Machine {
   void declassify();
   void prepare_write(Range range);
   void set_registers(const Registers& registers);
-  void add_area(const Region& region);
-  void remove_area(Range range);
-  void forget_code();
-  std::span<const uint8_t> code_at(Address pc) const;
+  void remap(std::vector<Memory::Area> areas);
+  void forget_code(Range range);
 
   Kernel& kernel_;
   uc_struct* engine_ = nullptr;
   uc_context* power_on_ = nullptr;
   std::vector<uc_context*> contexts_;  // One for each depth reached so far.
   Memory memory_;
-  std::vector<Code> code_;
-  std::deque<Instruction> decoded_;
+  DecodedCode code_{memory_};
+  bool has_writable_code_ = false;
   const Program* program_ = nullptr;
 
   // The state of the current run.
@@ -138,6 +137,8 @@ class Machine {
   const Instruction* executing_ = nullptr;
   bool redirected_ = false;
   bool in_syscall_ = false;
+  bool stale_block_ = false;  // The translation that Unicorn is running may be of other bytes.
+  std::optional<std::vector<Memory::Area>> loaded_areas_;  // If the run has changed them.
   std::optional<Ending> ending_;
   std::exception_ptr exception_;
   std::vector<Checkpoint> checkpoints_;

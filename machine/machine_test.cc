@@ -419,6 +419,49 @@ int64_t system_call(Bench& bench, int number, std::string arguments, std::string
   return bench.machine.read(kRax);
 }
 
+// Makes `table` executable, and puts `mov eax, 0; ret` there.
+const std::string kStaging =
+    "mov eax, 10; mov edi, table; mov esi, 4096; mov edx, 7; syscall; mov r15, rdi;"
+    "mov rax, 0xc300000000b8; mov [r15], rax;";
+
+TEST(RewrittenCode, RunsAsItWasLastWritten) {
+  Bench bench(kStaging + "call r15; mov ebx, eax; mov ecx, [known];" +
+              "again: mov [r15 + 1], ecx; call r15; add ebx, eax; loop again");
+  for (uint64_t count : {5, 1, 200, 5}) {
+    ASSERT_TRUE(bench.run(input_of(0, count)).ending.finished());
+    EXPECT_EQ(bench.machine.read(kRbx), count * (count + 1) / 2);
+  }
+}
+
+TEST(RewrittenCode, TakesEffectInTheBlockThatIsRunning) {
+  Bench bench("mov al, [known]; test al, al; jz it; mov [rip + it + 1], al; nop; it: mov ebx, 9");
+  bench.program.regions[0].writable = true;
+  bench.machine.load(bench.program);
+  for (uint64_t value : {0, 3, 0, 4, 4}) {
+    const Outcome outcome = bench.run(input_of(0, value));
+    EXPECT_EQ(outcome.instructions, value ? 6 : 4);
+    EXPECT_EQ(bench.machine.read(kRbx), value ? value : 9);
+  }
+}
+
+TEST(RewrittenCode, IsTakenBackWithAWrongPath) {
+  Bench bench(kStaging + "mov ecx, 4; again: call r15; add ebx, eax; add dword ptr [r15 + 1], 3;" +
+              "call r15; add ebx, eax; loop again");
+  const uint64_t digest = bench.run().digest;
+  EXPECT_EQ(bench.machine.read(kRbx), 48);
+  for (int length = 1; length < 20; ++length) {
+    EXPECT_EQ(run_with_detours(bench.machine, input_of(0), {0, kStack}, length).digest, digest);
+  }
+}
+
+TEST(RewrittenCode, IsExecutableOnlyInTheRunThatAsked) {
+  Bench bench("mov r15d, table; mov byte ptr [r15], 0xc3; cmp byte ptr [known], 0; jz it;" +
+              kStaging + "it: call r15");
+  for (uint64_t asks : {0, 1, 0, 1}) {
+    EXPECT_EQ(bench.run(input_of(0, asks)).ending.kind, asks ? kFinished : kFault);
+  }
+}
+
 TEST(Linux, HidesTheFilesOfTheHost) {
   const std::string path = testing::TempDir() + "present";
   ASSERT_TRUE(std::ofstream(path) << "text");

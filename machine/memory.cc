@@ -41,15 +41,40 @@ Pages::Pages(size_t size) {
   data_.reset(static_cast<uint8_t*>(data), [size](uint8_t* mapping) { munmap(mapping, size); });
 }
 
-const Memory::Area& Memory::map(const Region& region) {
-  const size_t size = region.range.size();
-  return areas_.emplace_back(Area{region, Pages(size), Pages(size / kLineSize)});
+Memory::Area Memory::Area::zeroed(const Region& region) {
+  return {region, Pages(region.range.size()), Pages(region.range.size() / kLineSize)};
 }
 
-void Memory::unmap(Address address) {
-  const Range range = find(address)->range;
-  std::erase_if(saved_, [&](const SavedLine& line) { return range.contains(line.address); });
-  std::erase_if(areas_, [&](const Area& area) { return area.range == range; });
+std::vector<Memory::Area> Memory::zeroed(std::span<const Region> regions) {
+  std::vector<Area> areas;
+  for (const Region& region : regions) areas.push_back(Area::zeroed(region));
+  return areas;
+}
+
+Memory::Area Memory::Area::part(Range within) const {
+  const size_t offset = within.begin - range.begin;
+  return {{within, writable, executable}, bytes.from(offset), line_states.from(offset / kLineSize)};
+}
+
+std::vector<Memory::Area> Memory::cut_at(Range range) const {
+  std::vector<Area> parts;
+  for (const Area& area : areas_) {
+    Address begin = area.range.begin;
+    for (Address end : {range.begin, range.end, area.range.end}) {
+      if (end <= begin || end > area.range.end) continue;
+      parts.push_back(area.part({begin, end}));
+      begin = end;
+    }
+  }
+  return parts;
+}
+
+void Memory::set_areas(std::vector<Area> areas) {
+  areas_ = std::move(areas);
+  std::erase_if(saved_, [&](const SavedLine& line) {
+    const Area* area = find(line.address);
+    return !area || area->at(line.address) != line.host;
+  });
 }
 
 const Memory::Area* Memory::search(Address address) const {

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <memory>
+#include <ranges>
 #include <span>
 #include <vector>
 
@@ -15,8 +16,12 @@ class Pages {
  public:
   explicit Pages(size_t size);
   uint8_t* data() const { return data_.get(); }
+  // The same memory, from `offset` on.
+  Pages from(size_t offset) const { return Pages({data_, data() + offset}); }
 
  private:
+  explicit Pages(std::shared_ptr<uint8_t> data) : data_(std::move(data)) {}
+
   std::shared_ptr<uint8_t> data_;
 };
 
@@ -26,14 +31,22 @@ class Memory {
     Pages bytes;
     Pages line_states;
 
+    static Area zeroed(const Region& region);
     uint8_t* at(Address address) const { return bytes.data() + (address - range.begin); }
+    // Shares its bytes with this one.
+    Area part(Range within) const;
+    bool operator==(const Area& other) const {
+      return Region::operator==(other) && bytes.data() == other.bytes.data();
+    }
   };
 
+  static std::vector<Area> zeroed(std::span<const Region> regions);
   const std::vector<Area>& areas() const { return areas_; }
 
-  // `region` must not overlap another.
-  const Area& map(const Region& region);
-  void unmap(Address address);
+  // The areas, cut so that each lies inside or outside `range`.
+  std::vector<Area> cut_at(Range range) const;
+  // They must not overlap. A line whose bytes are not among them stays as it is at a `reset`.
+  void set_areas(std::vector<Area> areas);
 
   const Area* find(Address address) const {
     if (recent_ < areas_.size() && areas_[recent_].range.contains(address)) return &areas_[recent_];
@@ -51,6 +64,12 @@ class Memory {
   void remember(Range range);
   void overwrite(Address address, std::span<const uint8_t> bytes);
 
+  // Those that `reset` would restore.
+  auto changed_lines() const {
+    return saved_ | std::views::transform([](const SavedLine& line) {
+             return Range{line.address, line.address + kLineSize};
+           });
+  }
   void reset();
   // Zeroes everything and keeps the mappings.
   void clear();

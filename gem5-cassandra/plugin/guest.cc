@@ -44,8 +44,8 @@ Guest::Guest(Cpu& cpu, const LoadRequest& load) : cpu_(cpu), load_(load) {
   gem5::Process& process = *thread().getProcessPtr();
   process.pTable->pTable.clear();
   process.memState->_vmaList.clear();
+  memory_.set_areas(Memory::zeroed(program.regions));
   for (const Region& region : program.regions) {
-    memory_.map(region);
     if (region.range.size() <= kLargestMappedAtOnce) {
       map(region.range, region.writable);
     } else {

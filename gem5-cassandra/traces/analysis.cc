@@ -60,6 +60,7 @@ class Profiler : public Driver {
  private:
   void step(const Step& step) override {
     exposure_ = taint_.step(step);
+    if (exposure_.code) taint_.doubt_everything();
     if (!exposure_.address) return;
     // On another input this store could land on a value that looks untainted here.
     for (const Access& access : step.accesses) {

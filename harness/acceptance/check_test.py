@@ -109,6 +109,18 @@ def test_a_branch_that_one_key_in_four_billion_takes_is_named():
     assert place(problem)[1:] == ("rare_branch", leaking_line("timing", "rare_branch"))
 
 
+@pytest.mark.parametrize(
+    ("entry", "verdict"),
+    [
+        ("write_public_code", "pass"),
+        ("write_secret_code", "inconclusive"),
+        ("look_up_through_code", "not-constant-time"),
+    ],
+)
+def test_a_secret_is_followed_through_code_that_the_victim_writes(entry, verdict):
+    check(build("timing", entry), *KEY).has(verdict)
+
+
 def test_division_is_the_design_s_leak_unless_the_contract_exposes_it():
     elf = build("timing", "divide")
     (finding,) = check(elf, *KEY).has("violation")["findings"]

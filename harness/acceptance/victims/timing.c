@@ -1,5 +1,7 @@
 #include <emmintrin.h>
 
+#include <sys/mman.h>
+
 #include "victim.h"
 
 uint8_t key[16];
@@ -49,4 +51,20 @@ FUNCTION void mix(void) {
 FUNCTION void mix_then_lookup(void) {
   mix();
   sink = table[output[5]];  // Leaks: mix_then_lookup
+}
+
+// Writes `mov eax, value; ret` and runs it.
+static uint8_t through_code(uint8_t value) {
+  uint8_t* page = mmap(0, 4096, PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  memcpy(page, (uint8_t[]){0xb8, value, 0, 0, 0, 0xc3}, 6);
+  __builtin___clear_cache((char*)page, (char*)page + 6);
+  return ((uint8_t (*)(void))page)();
+}
+
+FUNCTION void write_public_code(void) { sink = through_code(7) ^ key[0]; }
+
+FUNCTION void write_secret_code(void) { sink = through_code(key[0]); }
+
+FUNCTION void look_up_through_code(void) {
+  sink = ((volatile uint8_t*)probe)[through_code(key[0])];
 }
