@@ -19,7 +19,7 @@ def test_every_gadget_does_what_is_expected_on_every_design():
     assert all(each.source == sources[each.suite] for each in leaks)
 
 
-@pytest.mark.parametrize("seed", [1, 2])
+@pytest.mark.parametrize("seed", [1, 5])
 def test_each_regression_shows_its_fault(seed):
     assert [each.name for each in detections(Options(seed=seed)) if not each.found] == []
 

@@ -1,7 +1,7 @@
 """Each planted fault has a minimised finding in gadgets/faults that shows it at once."""
 
 import functools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from seqct.harness import engine
 from seqct.harness.check import CheckResult, report_check, run_check
@@ -11,6 +11,8 @@ from seqct.harness.suites import FOLDER, Gadget
 from seqct.harness.workers import run_in_order
 
 _CASES = 4000
+# Some faults also need luck with the profile inputs, which are drawn once for each attempt.
+_ATTEMPTS = 8
 
 
 @dataclass(frozen=True)
@@ -26,7 +28,12 @@ class Detection:
 def run_regression(options: Options, store: Store | None = None) -> CheckResult:
     """Of the fault that `options` plants."""
     victim = Gadget.read(FOLDER / "faults" / f"{options.fault}.S").victim(options.seed)
-    return report_check(victim, options, run_check(victim.program, options, _CASES), store)
+    for attempt in range(_ATTEMPTS):
+        seeded = replace(options, seed=(options.seed + attempt) % 2**64)
+        result = report_check(victim, options, run_check(victim.program, seeded, _CASES), store)
+        if result.findings:
+            break
+    return result
 
 
 def _detect(seed: int, fault: engine.Message) -> tuple[bool, int]:

@@ -21,8 +21,10 @@ from seqct.harness.target import Target, Victim
 from seqct.harness.workers import run_in_order
 
 FOLDER = Path(__file__).parent.parent / "gadgets"
-# On the embedded core, two pairs for each start state. gem5 gets the most revealing states.
-_CASES = {"embedded": 96, "gem5": 12}
+# Pairs for each of the 24 start states: two on the embedded core, and one on gem5.
+_CASES = {"embedded": 96, "gem5": 48}
+# The most revealing states come first, and usually show a leak that is expected.
+_FIRST_CASES = 6
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,10 @@ class Gadget:
             header[2] == "leak",
             "#define SANDBOX" in text,
         )
+
+    def should_leak_on(self, design: str) -> bool:
+        open_to = {each["name"]: each["leaks_through"] for each in engine.catalogue()["designs"]}
+        return self.is_leaky and self.suite in open_to.get(design, ())
 
     def victim(self, seed: int) -> Victim:
         elf = FOLDER / self.suite / f"{self.name}.elf"
@@ -134,7 +140,6 @@ def gadgets(
 
 def run_gadgets(options: Options, designs: Sequence[str], suites: Sequence[str]) -> GadgetsResult:
     chosen = [Gadget.read(path) for suite in suites for path in sorted(FOLDER.glob(f"{suite}/*.S"))]
-    open_to = {each["name"]: each["leaks_through"] for each in engine.catalogue()["designs"]}
     results = []
     with progress_bar("gadgets", "gadgets", len(chosen), options.progress) as bar:
         work = functools.partial(_check_on, options, designs)
@@ -149,7 +154,7 @@ def run_gadgets(options: Options, designs: Sequence[str], suites: Sequence[str])
                         design,
                         options.backend,
                         leaks=bool(check and check.findings),
-                        expected=gadget.is_leaky and gadget.suite in open_to.get(design, ()),
+                        expected=gadget.should_leak_on(design),
                         verdict=check.verdict if check else "inconclusive",
                         source=check.findings[0].source if check and check.findings else None,
                         description=gadget.description,
@@ -162,9 +167,14 @@ def run_gadgets(options: Options, designs: Sequence[str], suites: Sequence[str])
 
 def _check_on(options: Options, designs: Sequence[str], gadget: Gadget) -> list[CheckResult]:
     victim = gadget.victim(options.seed)
+    return [_check(gadget, victim, replace(options, design=design)) for design in designs]
+
+
+def _check(gadget: Gadget, victim: Victim, options: Options) -> CheckResult:
+    def check(cases: int) -> CheckResult:
+        return report_check(victim, options, run_check(victim.program, options, cases), None)
+
+    if gadget.should_leak_on(options.design) and (first := check(_FIRST_CASES)).findings:
+        return first
     # A minimised finding may need an interrupt at the right moment, or one input in many.
-    cases = _CASES[options.backend] * (20 if gadget.is_minimised else 1)
-    return [
-        report_check(victim, each, run_check(victim.program, each, cases), None)
-        for each in (replace(options, design=design) for design in designs)
-    ]
+    return check(_CASES[options.backend] * (20 if gadget.is_minimised else 1))

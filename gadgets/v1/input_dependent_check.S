@@ -5,8 +5,10 @@
 CRYPTO lookup
 gadget:
         movzx edi, byte ptr [input]
-        and edi, 1
-        shl edi, 6              // 0 or 64.
+        and edi, 7
+        add edi, 7
+        and edi, 8
+        shl edi, 3              // 64, or for one input in eight, 0.
         EVICT bound
         cmp rdi, [bound]
         jae 1f

@@ -4,7 +4,7 @@
 
 CRYPTO scan
 gadget:
-        mov ebx, 48
+        mov ebx, 60
         EVICT bound
         mov rdx, [bound]
         add rdx, 48
