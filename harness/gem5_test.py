@@ -1,3 +1,5 @@
+import functools
+import random
 import subprocess
 import sys
 from pathlib import Path
@@ -5,11 +7,15 @@ from pathlib import Path
 import pytest
 
 import seqct
-from seqct.harness import gem5
+from seqct.harness import engine, gem5
+from seqct.harness.options import Options
+from seqct.harness.suites import Gadget
 from seqct.harness.timing import WORKLOADS
+from seqct.harness.workers import run_alone
 
 needs_gem5 = pytest.mark.skipif(bool(gem5.unavailable()), reason=str(gem5.unavailable()))
-EXAMPLE = Path(seqct.__file__).parent / "gem5-cassandra/examples/short_window.py"
+PACKAGE = Path(seqct.__file__).parent
+EXAMPLE = PACKAGE / "gem5-cassandra/examples/short_window.py"
 
 
 @pytest.fixture(autouse=True)
@@ -25,9 +31,64 @@ def test_a_missing_gem5_is_one_clear_message(tmp_path, monkeypatch):
 
 @needs_gem5
 def test_every_gadget_does_what_is_expected_on_every_design():
-    result = seqct.gadgets(backend="gem5")
+    result = seqct.gadgets(backend="gem5", seed=5)
     assert result.reasons == []
     assert len({each.design for each in result.results}) == 6
+
+
+@needs_gem5
+@pytest.mark.parametrize(
+    ("leak", "observer", "verdict"),
+    [
+        ("STRADDLING_STORE", "full", "violation"),
+        ("LOAD_FROM_A_LARGE_REGION", "full", "violation"),
+        ("LOAD_THAT_OUTLASTS_THE_RUN", "l1d", "violation"),
+        ("FETCH_FROM_NOWHERE", "pages", "violation"),
+        ("NOTHING", "full", "pass"),
+    ],
+)
+def test_the_watcher_sees_faint_leaks(leak, observer, verdict):
+    source = PACKAGE / "gem5-cassandra/plugin/testdata/faint_leaks.S"
+    command = ["gcc", "-static", "-nostdlib", f"-I{PACKAGE}", f"-D{leak}", source, "-o", "victim"]
+    subprocess.run(command, check=True)
+    options = {"design": "baseline", "backend": "gem5", "observer": observer}
+    assert seqct.check("victim", entry="gadget", secret="secret", **options).verdict == verdict
+
+
+def measure(gadget, inputs):
+    program = Gadget.read(PACKAGE / f"gadgets/{gadget}.S").victim(1).program
+    settings = Options(design="baseline", backend="gem5").settings()
+    request = {"inputs": inputs, "start": {"cached": "everything"}}
+    runs = run_alone(functools.partial(engine.test, "measure", settings, program, request))
+    return [run["counters"] for run in runs]
+
+
+@needs_gem5
+def test_a_store_bypass_counts_as_a_squash():
+    bypassed, fenced = (measure(f"v4/stale_secret_{each}", [b""]) for each in ("load", "fenced"))
+    assert bypassed[0]["squashes"] == fenced[0]["squashes"] + 1
+
+
+@needs_gem5
+def test_a_case_leaves_nothing_behind_for_the_next():
+    chance = random.Random(1)
+    inputs = [chance.randbytes(65) for _ in range(20)]
+    forwards = measure("v1/input_dependent_check", inputs)
+    assert measure("v1/input_dependent_check", inputs[::-1])[::-1] == forwards
+    assert len({each["cycles"] for each in forwards}) > 1
+
+
+@needs_gem5
+@pytest.mark.parametrize(
+    ("change", "suites"), [("pass", "v1,v2,redirect"), ("cpu.branchPred = TournamentBP()", "v1")]
+)
+def test_an_architects_cpu_without_a_defence_leaks_as_the_baseline_does(change, suites):
+    Path("open.py").write_text(
+        f"from m5.objects import *\ndef build_cpu(cpu):\n    {change}\n    return cpu\n"
+    )
+    results = seqct.gadgets(backend="gem5", design="open.py", suite=suites).results
+    leaky = [Gadget.read(PACKAGE / f"gadgets/{r.suite}/{r.name}.S").is_leaky for r in results]
+    assert [each.leaks for each in results] == leaky
 
 
 @needs_gem5

@@ -3,6 +3,7 @@
 from typing import Any
 
 from m5 import objects as gem5
+from m5.params import NULL
 from objects import CassandraPredictor
 
 Core = dict[str, Any]
@@ -25,7 +26,9 @@ def build_cpu(core: Core) -> Any:
         # By default gem5 takes any two accesses to the same 16 bytes for a conflict.
         LSQDepCheckShift=0,
         fuPool=_units(core),
-        branchPred=gem5.LTAGE(instShiftAmt=0, btb=gem5.SimpleBTB(**_btb(core))),
+        branchPred=gem5.LTAGE(
+            instShiftAmt=0, btb=gem5.SimpleBTB(**_btb(core)), indirectBranchPred=NULL
+        ),
         **{f"{stage}Width": core["width"] for stage in _STAGES},
     )
     return cpu
@@ -100,7 +103,7 @@ def build_system(core: Core, cpu: Any, command: list[str]) -> Any:
         clock=f"{core['gigahertz']}GHz", voltage_domain=gem5.VoltageDomain()
     )
     system = gem5.System(clk_domain=clock, mem_mode="timing", mmap_using_noreserve=True)
-    system.mem_ranges = [gem5.AddrRange("1GiB")]
+    system.mem_ranges = [gem5.AddrRange("3GiB")]
     system.cpu = cpu
     for name in ("l1d", "l1i", "l2", "l3"):
         setattr(system, name, _cache(core, name))

@@ -19,7 +19,7 @@ namespace {
 
 namespace x86 = gem5::X86ISA;
 
-// Larger regions are mostly empty heap. gem5 maps their pages on first use.
+// Larger regions are mostly empty heap. Their pages are mapped on first use.
 constexpr Address kLargestMappedAtOnce = 16 << 20;
 // Nothing after it runs, on any path, and it commits only once every store has reached the cache.
 constexpr uint8_t kLoadFence[] = {0x0f, 0xae, 0xe8};
@@ -46,11 +46,9 @@ Guest::Guest(Cpu& cpu, const LoadRequest& load) : cpu_(cpu), load_(load) {
   process.memState->_vmaList.clear();
   memory_.set_areas(Memory::zeroed(program.regions));
   for (const Region& region : program.regions) {
-    if (region.range.size() <= kLargestMappedAtOnce) {
-      map(region.range, region.writable);
-    } else {
-      process.memState->mapRegion(region.range.begin, region.range.size());
-    }
+    physical_bases_[region.range.begin] =
+        process.seWorkload->allocPhysPages(region.range.size() / kPageSize);
+    if (region.range.size() <= kLargestMappedAtOnce) map(region, region.range);
   }
   for (const Contents& contents : program.contents) place(contents.address, contents.bytes);
   place(program.exit, kLoadFence);
@@ -72,11 +70,26 @@ void Guest::set_registers(const Registers& registers) {
   cpu_.thread[0]->noSquashFromTC = false;
 }
 
-void Guest::map(Range pages, bool writable) {
-  gem5::Process& process = *thread().getProcessPtr();
-  const gem5::Addr physical = process.seWorkload->allocPhysPages(pages.size() / kPageSize);
-  process.pTable->map(pages.begin, physical, pages.size(),
-                      writable ? 0 : +gem5::EmulationPageTable::ReadOnly);
+void Guest::map(const Region& region, Range pages) {
+  const gem5::Addr physical =
+      physical_bases_.at(region.range.begin) + (pages.begin - region.range.begin);
+  thread().getProcessPtr()->pTable->map(pages.begin, physical, pages.size(),
+                                        region.writable ? 0 : +gem5::EmulationPageTable::ReadOnly);
+}
+
+void Guest::map_on_demand(Address address) {
+  const Memory::Area* area = memory_.find(address);
+  if (area && area->range.size() > kLargestMappedAtOnce &&
+      !thread().getProcessPtr()->pTable->lookup(address)) {
+    map(*area, {page_of(address), page_of(address) + kPageSize});
+  }
+}
+
+std::optional<gem5::Addr> Guest::physical_address(Address address) {
+  map_on_demand(address);
+  gem5::Addr physical;
+  if (!thread().getProcessPtr()->pTable->translate(address, physical)) return std::nullopt;
+  return physical;
 }
 
 // The caches are still empty, so this writes straight to gem5's memory.
@@ -84,10 +97,7 @@ void Guest::place(Address address, std::span<const uint8_t> bytes) {
   memory_.initialise(address, bytes);
   const gem5::memory::BackingStoreEntry ram = cpu_.system->getPhysMem().getBackingStore().at(0);
   while (!bytes.empty()) {
-    gem5::Addr physical;
-    while (!thread().getProcessPtr()->pTable->translate(address, physical)) {
-      map({page_of(address), page_of(address) + kPageSize}, true);
-    }
+    const gem5::Addr physical = physical_address(address).value();
     const size_t size = std::min<size_t>(bytes.size(), kPageSize - address % kPageSize);
     std::memcpy(ram.pmem + (physical - ram.range.start()), bytes.data(), size);
     address += size;
@@ -96,9 +106,9 @@ void Guest::place(Address address, std::span<const uint8_t> bytes) {
 }
 
 void Guest::warm(gem5::Port& port, Address line, gem5::Request::Flags flags) {
-  gem5::Addr physical;
-  if (!thread().getProcessPtr()->pTable->translate(line, physical)) return;
-  const auto request = std::make_shared<gem5::Request>(physical, 1, flags, cpu_.dataRequestorId());
+  const std::optional<gem5::Addr> physical = physical_address(line);
+  if (!physical) return;
+  const auto request = std::make_shared<gem5::Request>(*physical, 1, flags, cpu_.dataRequestorId());
   gem5::Packet packet(request, gem5::MemCmd::ReadReq);
   uint8_t byte;
   packet.dataStatic(&byte);
@@ -172,8 +182,9 @@ void Guest::apply(const Intervention& intervention) {
     thread().setReg(x86::intRegClass[i], intervention.registers[i]);
   }
   for (const auto& [address, bytes] : intervention.writes) {
-    gem5::SETranslatingPortProxy(&thread(), gem5::SETranslatingPortProxy::NextPage)
-        .writeBlob(address, bytes.data(), bytes.size());
+    for (Address page = page_of(address); page < address + bytes.size(); page += kPageSize)
+      map_on_demand(page);
+    gem5::SETranslatingPortProxy(&thread()).writeBlob(address, bytes.data(), bytes.size());
     note_store({address, address + bytes.size()});
   }
   thread().pcState(PcState(intervention.next));
@@ -185,7 +196,9 @@ void Guest::note_store(Range range) {
   }
 }
 
-Bytes Guest::read(Range range) const {
+Bytes Guest::read(Range range) {
+  for (Address page = page_of(range.begin); page < range.end; page += kPageSize)
+    map_on_demand(page);
   Bytes bytes(range.size());
   gem5::SETranslatingPortProxy(&thread()).tryReadBlob(range.begin, bytes.data(), bytes.size());
   return bytes;

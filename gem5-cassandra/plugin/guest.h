@@ -1,6 +1,7 @@
 // Puts a Program into a gem5 process, and reads the architectural state back.
 #pragma once
 
+#include <map>
 #include <set>
 
 #include "gem5-cassandra/client/protocol.h"
@@ -18,14 +19,18 @@ class Guest {
   // Sets the input and warms the caches. Call once, before the first cycle.
   void start(const RunRequest& request, gem5::BaseCache& l1d);
   void note_store(Range range);
+  // Call before gem5 translates `address`. Its own mapping on demand waits for a fault to commit,
+  // so a wrong path would find nothing there.
+  void map_on_demand(Address address);
 
   // These are for after the last cycle.
   uint64_t digest();
-  Bytes read(Range range) const;
+  Bytes read(Range range);
 
  private:
   void set_registers(const Registers& registers);
-  void map(Range pages, bool writable);
+  void map(const Region& region, Range pages);
+  std::optional<gem5::Addr> physical_address(Address address);
   void place(Address address, std::span<const uint8_t> bytes);
   void warm(gem5::Port& port, Address line, gem5::Request::Flags flags);
   void intercept(const DynInstPtr& inst);
@@ -36,6 +41,9 @@ class Guest {
   Cpu& cpu_;
   const LoadRequest& load_;
   Memory memory_;  // As the run found it, to tell what has changed.
+  // Where each region lies in gem5's memory. Were pages given out in the order of their first use,
+  // two runs would find different pages at the same place, and the caches would look the same.
+  std::map<Address, gem5::Addr> physical_bases_;
   std::set<Address> stored_lines_;
   Probes probes_;
   std::span<const Intervention> interventions_;  // Those still to come.

@@ -3,6 +3,7 @@
 // -fno-access-control). They are those of gem5 24.0.
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <memory>
 
@@ -23,6 +24,10 @@ class Probes {
   template <typename Argument = DynInstPtr>
   void listen(gem5::SimObject& owner, const std::string& point,
               std::type_identity_t<std::function<void(const Argument&)>> handler) {
+    // gem5 says nothing when a probe is missing, and its events would go unseen.
+    const auto is_it = [&](const gem5::ProbePoint* each) { return each->getName() == point; };
+    panic_if(std::ranges::none_of(owner.getProbeManager()->points, is_it), "%s has no probe '%s'",
+             owner.name(), point);
     listeners_.push_back(std::make_unique<gem5::ProbeListenerArgFunc<Argument>>(
         owner.getProbeManager(), point, handler));
   }
@@ -67,6 +72,8 @@ inline BranchKind branch_kind_of(const DynInstPtr& inst) {
   if (inst->isCall()) return inst->isDirectCtrl() ? kCall : kIndirectCall;
   return inst->isDirectCtrl() ? kJump : kIndirectJump;
 }
+
+inline PcState taken_side(const DynInstPtr& inst) { return inst->branchTarget()->as<PcState>(); }
 
 // Where control goes after `inst`, which has executed.
 inline PcState next_after(const DynInstPtr& inst) {

@@ -8,8 +8,6 @@ namespace {
 using By = Steering::By;
 using gem5::ThreadID;
 
-PcState taken_side(const DynInstPtr& inst) { return inst->branchTarget()->as<PcState>(); }
-
 // For such a microbranch: whether being taken means another iteration.
 bool loops_when_taken(const DynInstPtr& inst) {
   return taken_side(inst).microPC() <= inst->pcState().microPC();
@@ -77,7 +75,8 @@ void CassandraPredictor::start(const Design& design, const LoadRequest& load,
                                const StartState& state, Recorder& recorder) {
   design_ = &design;
   load_ = &load;
-  state_ = state;
+  code_is_cached_ = state.holds_code();
+  bias_.emplace(state);
   recorder_ = &recorder;
   restart_traces();
   if (frontend_.pushes_return({.kind = BranchKind::kCall}, load.program.registers.pc)) {
@@ -158,11 +157,7 @@ void CassandraPredictor::predict_target(InFlight& in_flight) {
   if (inst->isCondCtrl() || !inst->isDirectCtrl()) unresolved_predictions_.insert(inst->seqNum);
   taken_ = true;
   if (!inst->isUncondCtrl()) {
-    const size_t counter = tage->bindex(branch.pc);
-    if (recorder_ && biased_counters_.insert(counter).second) {
-      const bool taken = tage->btablePrediction[counter] = state_.predicts_taken(branch.pc);
-      tage->btableHysteresis[counter >> tage->logRatioBiModalHystEntries] = !taken;
-    }
+    if (bias_) bias_->apply(*this, inst);
     taken_ = LTAGE::lookup(0, branch.pc, in_flight.ltage);
   }
   const gem5::PCStateBase* known = steered_btb().SimpleBTB::lookup(0, branch.pc);
@@ -282,7 +277,7 @@ void CassandraPredictor::squash(ThreadID tid, void*& history) {
 
 // Traces do not travel through gem5's caches. A line costs more the first time that it is read.
 Cycle CassandraPredictor::access_traces(Address address, Cycle now) {
-  const bool cold = trace_lines_.insert(line_of(address)).second && !state_.holds_code();
+  const bool cold = trace_lines_.insert(line_of(address)).second && !code_is_cached_;
   return now + (cold ? params_.btu_cold_latency : params_.btu_latency);
 }
 

@@ -10,6 +10,7 @@
 #include "gem5-cassandra/backend/backend.h"
 #include "gem5-cassandra/backend/return_stack.h"
 #include "gem5-cassandra/client/protocol.h"
+#include "gem5-cassandra/plugin/bias.h"
 #include "gem5-cassandra/plugin/pipeline.h"
 #include "params/LTAGE.hh"
 #include "params/SimpleBTB.hh"
@@ -107,7 +108,8 @@ class CassandraPredictor : public gem5::branch_prediction::LTAGE, private BtuPor
   Cpu* cpu_ = nullptr;
   Probes probes_;
   Recorder* recorder_ = nullptr;
-  StartState state_;
+  std::optional<Bias> bias_;
+  bool code_is_cached_ = false;
   // In a whole program, the traces hold from the entry function until it returns here.
   Address entry_ = 0, entry_returns_to_ = 0;
 
@@ -118,7 +120,6 @@ class CassandraPredictor : public gem5::branch_prediction::LTAGE, private BtuPor
   Hold hold_;
   bool holding_ = false;
   gem5::EventFunctionWrapper wake_;
-  std::set<size_t> biased_counters_;
   std::set<Address> trace_lines_;
   Counters earlier_;  // Of all but the latest use of the traces.
   Stats stats_;

@@ -12,6 +12,9 @@
 namespace seqct {
 namespace {
 
+// Not 0, with which gem5 itself may exit while a request is unanswered.
+constexpr int kServed = 90;
+
 // Returns how the child ended, or nothing if it succeeded.
 template <typename Work>
 std::optional<std::string> in_child(Work work) noexcept {
@@ -20,12 +23,12 @@ std::optional<std::string> in_child(Work work) noexcept {
   if (child == 0) {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     work();
-    _exit(0);
+    _exit(kServed);
   }
   int status;
   while (waitpid(child, &status, 0) < 0) {
   }
-  if (status == 0) return std::nullopt;
+  if (WIFEXITED(status) && WEXITSTATUS(status) == kServed) return std::nullopt;
   if (!WIFSIGNALED(status)) return "gem5 exited with status " + std::to_string(WEXITSTATUS(status));
   return WTERMSIG(status) == SIGPROF ? "gem5 hung"
                                      : std::string("gem5 died: ") + strsignal(WTERMSIG(status));

@@ -2,7 +2,6 @@
 
 #include <sys/time.h>
 
-#include "arch/x86/faults.hh"
 #include "sim/sim_events.hh"
 #include "sim/sim_exit.hh"
 #include "sim/simulate.hh"
@@ -16,6 +15,7 @@ using enum Event::Kind;
 constexpr Cycle kPatience = 50'000;
 // And gem5 itself has hung if those cycles take this many CPU seconds. SIGPROF then ends it.
 constexpr itimerval kHangTimer{.it_value = {.tv_sec = 30}};
+constexpr Cycle kFillStep = 256;
 
 bool divides(const DynInstPtr& inst) {
   return is_microbranch(inst) && mnemonic_of(inst).find("div") != std::string::npos;
@@ -25,17 +25,20 @@ bool divides(const DynInstPtr& inst) {
 
 Watcher::Watcher(Cpu& cpu, const Caches& caches, CassandraPredictor* predictor, Guest& guest,
                  const LoadRequest& load, const RunRequest& request)
-    : cpu_(cpu), predictor_(predictor), guest_(guest), program_(load.program), request_(request) {
+    : cpu_(cpu),
+      caches_(caches),
+      predictor_(predictor),
+      guest_(guest),
+      program_(load.program),
+      request_(request),
+      mmu_(cpu, [this](const gem5::Request& each) { translating(each); }),
+      bias_(request.start) {
   recorder_.start(ObserverKind::named(request.observer), request.kept);
   if (predictor) predictor->start(Design::named(request.design), load, request.start, recorder_);
   guest.start(request, *caches[static_cast<int>(Level::kL1d)]);
   for (size_t level = 0; level < caches.size(); ++level)
     watch(*caches[level], static_cast<Level>(level));
   probes_.listen(cpu, "Fetch", [this](const DynInstPtr& inst) { fetched(inst); });
-  probes_.listen(cpu, "Execute", [this](const DynInstPtr& inst) {
-    flush_execution();
-    if (inst->isMemRef() && !inst->isSquashed()) executing_ = inst, executing_at_ = cpu_.curCycle();
-  });
   probes_.listen(cpu, "ToCommit", [this](const DynInstPtr& inst) { executed(inst); });
   probes_.listen(cpu, "Mispredict", [this](const DynInstPtr& inst) {
     ++run_.counters.squashes;
@@ -52,10 +55,25 @@ void Watcher::record(Event::Kind kind, Address address, Address pc, Sequence seq
   recorder_.record(kind, address, cpu_.curCycle());
 }
 
+void Watcher::record(Event::Kind kind, Address address, const gem5::Request& request) {
+  const Sequence next = last_fetched_ ? last_fetched_->seqNum + 1 : 0;
+  record(kind, address, request.hasPC() ? request.getPC() : 0,
+         request.isInstFetch()     ? next
+         : request.hasInstSeqNum() ? request.getReqInstSeqNum()
+                                   : 0);
+}
+
+void Watcher::translating(const gem5::Request& request) {
+  guest_.map_on_demand(request.getVaddr());
+  record(request.isInstFetch() ? kTranslateCode : kTranslateData, page_of(request.getVaddr()),
+         request);
+}
+
 void Watcher::watch(gem5::BaseCache& cache, Level level) {
   probes_.listen<gem5::CacheDataUpdateProbeArg>(
       cache, "Data Update", [this, level](const auto& change) {
-        if (finished_ || change.oldData.empty() == change.newData.empty()) return;
+        if ((finished_ && !waiting_for_fills_) || change.oldData.empty() == change.newData.empty())
+          return;
         recorder_.record(change.oldData.empty() ? kFill : kEvict, change.addr, cpu_.curCycle(),
                          level);
       });
@@ -63,17 +81,11 @@ void Watcher::watch(gem5::BaseCache& cache, Level level) {
   const auto access = [this](const gem5::CacheAccessProbeArg& probe) {
     const gem5::Request& request = *probe.pkt->req;
     if (!request.hasVaddr()) return;
-    const Address line = line_of(request.getVaddr()), pc = request.hasPC() ? request.getPC() : 0;
-    flush_execution();
-    if (request.isInstFetch()) {
-      const Sequence next = last_fetched_ ? last_fetched_->seqNum + 1 : 0;
-      record(kTranslateCode, page_of(line), pc, next);
-      return record(kFetch, line, pc, next);
-    }
-    const Event::Kind kind = request.isCacheMaintenance() ? kFlush
-                             : probe.pkt->isWrite()       ? kStore
-                                                          : kLoad;
-    record(kind, line, pc, request.hasInstSeqNum() ? request.getReqInstSeqNum() : 0);
+    const Event::Kind kind = request.isInstFetch()          ? kFetch
+                             : request.isCacheMaintenance() ? kFlush
+                             : probe.pkt->isWrite()         ? kStore
+                                                            : kLoad;
+    record(kind, line_of(request.getVaddr()), request);
   };
   probes_.listen<gem5::CacheAccessProbeArg>(cache, "Hit", access);
   probes_.listen<gem5::CacheAccessProbeArg>(cache, "Miss", access);
@@ -85,20 +97,22 @@ void Watcher::fetched(const DynInstPtr& inst) {
            last_fetched_->seqNum);
   }
   last_fetched_ = inst;
-}
-
-// gem5 has no probe in its TLB, so the address is read from the instruction once it has executed.
-void Watcher::flush_execution() {
-  const DynInstPtr inst = std::exchange(executing_, nullptr);
-  if (!inst || finished_) return;
-  const auto* fault = dynamic_cast<const gem5::X86ISA::PageFault*>(inst->getFault().get());
-  if (!fault && !inst->effAddrValid()) return;
-  recorder_.attribute(pc_of(inst), {.origin = inst->seqNum});
-  recorder_.record(kTranslateData, page_of(fault ? fault->addr : inst->effAddr), executing_at_);
+  if (predictor_ || !inst->isCondCtrl() || !inst->isDirectCtrl() || is_microbranch(inst)) return;
+  // gem5's predictors take a branch only if the BTB has its target.
+  Bias::Predictor& predictor = *cpu_.fetch.branchPred;
+  bias_.apply(predictor, inst);
+  if (request_.start.predicts_taken(pc_of(inst)) && !predictor.BTBValid(0, pc_of(inst)))
+    predictor.BTBUpdate(0, pc_of(inst), taken_side(inst));
 }
 
 void Watcher::executed(const DynInstPtr& inst) {
-  flush_execution();
+  // No probe tells of the squash that follows a store bypass.
+  const gem5::o3::IEWStruct& signals = *cpu_.iew.toCommit;
+  if (inst->isStore() && signals.squash[0] && !signals.mispredictInst[0] &&
+      std::exchange(last_bypass_, signals.squashedSeqNum[0]) != signals.squashedSeqNum[0]) {
+    ++run_.counters.squashes;
+    record(kSquash, pc_of(inst), pc_of(inst), last_bypass_);
+  }
   if (!inst->isControl() || inst->isSquashed()) return;
   const PcState next = next_after(inst);
   record(divides(inst) ? kDivide : kResolve, next.instAddr() + next.microPC(), pc_of(inst),
@@ -144,6 +158,16 @@ Speculation Watcher::speculation_at(Sequence sequence) const {
                                                                       : Speculation{};
 }
 
+// A wrong path's miss can outlast the program, and its line still ends up in the caches.
+void Watcher::wait_for_fills() {
+  const auto is_waiting = [](gem5::BaseCache* cache) { return !cache->mshrQueue.isEmpty(); };
+  waiting_for_fills_ = true;
+  for (Cycle waited = 0; waited < kPatience && std::ranges::any_of(caches_, is_waiting);
+       waited += kFillStep) {
+    gem5::simulate(kFillStep * cpu_.clockPeriod());
+  }
+}
+
 HardwareRun Watcher::run() {
   while (!finished_) {
     const DynInstPtr before = last_committed_;
@@ -157,11 +181,12 @@ HardwareRun Watcher::run() {
     run_.counters = {run_.counters.cycles, run_.counters.squashes, front.predictor_lookups,
                      front.branches, front.btu};
   }
+  run_.outcome.digest = guest_.digest();
+  for (Range range : request_.outputs) run_.outputs.push_back(guest_.read(range));
+  if (run_.outcome.ending.pc == program_.exit) wait_for_fills();
   run_.trace = recorder_.finish(run_.counters.cycles);
   for (Event& event : run_.trace.details)
     event.speculation = speculation_at(event.speculation.origin);
-  run_.outcome.digest = guest_.digest();
-  for (Range range : request_.outputs) run_.outputs.push_back(guest_.read(range));
   return std::move(run_);
 }
 

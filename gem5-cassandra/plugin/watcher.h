@@ -4,6 +4,7 @@
 #include <map>
 
 #include "gem5-cassandra/plugin/guest.h"
+#include "gem5-cassandra/plugin/mmu.h"
 #include "gem5-cassandra/plugin/predictor.h"
 #include "mem/cache/base.hh"
 
@@ -29,27 +30,32 @@ class Watcher {
 
   void watch(gem5::BaseCache& cache, Level level);
   void fetched(const DynInstPtr& inst);
-  void flush_execution();
+  void translating(const gem5::Request& request);
   void executed(const DynInstPtr& inst);
   void committed(const DynInstPtr& inst);
   void record(Event::Kind kind, Address address, Address pc, Sequence sequence);
+  void record(Event::Kind kind, Address address, const gem5::Request& request);
+  void wait_for_fills();
   void finish(Ending::Kind kind, std::string detail = {});
   Speculation speculation_at(Sequence sequence) const;
 
   Cpu& cpu_;
+  const Caches caches_;
   CassandraPredictor* const predictor_;
   Guest& guest_;
   const Program& program_;
   const RunRequest& request_;
   Probes probes_;
+  WatchedMmu mmu_;
+  Bias bias_;  // For a predictor that is not ours.
   Recorder recorder_;
   HardwareRun run_;
   bool finished_ = false;
+  bool waiting_for_fills_ = false;
   bool in_repeat_ = false;
 
   DynInstPtr last_fetched_, last_committed_;
-  DynInstPtr executing_;  // A memory access whose address is not yet known.
-  Cycle executing_at_ = 0;
+  Sequence last_bypass_ = 0;
   std::map<Sequence, WrongPath> wrong_paths_;  // By the instruction that committed after each.
 };
 
