@@ -65,23 +65,10 @@ def on_gem5() -> None:
     print(f"gem5 on c25519: {rate / 1e6:.2f} million instructions per CPU second")
 
 
-def verbs() -> None:
-    aes, curve = (WORKLOADS / f"bearssl/{name}.toml" for name in ("aes_ct", "c25519"))
-    commands: list[tuple[object, ...]] = [("doctor",), ("gadgets",), ("attack",), ("faults",)]
-    commands += [
-        (verb, target) for verb in ("check", "trace", "leakage") for target in (aes, curve)
-    ]
-    print(f"--help: {cpu.seqct('--help').cpu_seconds:.2f} CPU seconds")
-    for command in commands:
-        name = " ".join(str(getattr(part, "stem", part)) for part in command)
-        print(f"{name}: {cpu.seqct(*command).cpu_seconds:.2f} CPU seconds")
-
-
 # Revizor's bridge stays running, and `cpu.measure` waits for every child, so its part comes last.
 _PARTS: dict[str, Callable[[], None]] = {
     "core": core,
     "gem5": on_gem5,
-    "verbs": verbs,
     "campaign": campaign,
 }
 
