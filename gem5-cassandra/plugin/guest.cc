@@ -26,6 +26,12 @@ constexpr uint8_t kLoadFence[] = {0x0f, 0xae, 0xe8};
 
 constexpr uint8_t kTrap = 0xcc;
 
+// System calls and gem5's pseudo-instructions. Its x86 marks none of them with `isSyscall`.
+bool reaches_host(const DynInstPtr& inst) {
+  constexpr std::string_view kMnemonics[] = {"syscall", "sysenter", "int80", "gem5Op"};
+  return !inst->isMicroop() && std::ranges::count(kMnemonics, inst->staticInst->mnemonic);
+}
+
 // Runs `action` in place of an instruction, when that reaches commit.
 class Replacement : public gem5::FaultBase {
  public:
@@ -162,7 +168,7 @@ void Guest::intercept(const DynInstPtr& inst) {
   }
   const bool expected = !interventions_.empty() && interventions_[0].pc == pc_of(inst);
   // A mark does nothing on a wrong path, so there a value flows on undeclassified.
-  if (!inst->isSyscall() &&
+  if (!reaches_host(inst) &&
       !(expected && starts_instruction(inst) &&
         (!interventions_[0].is_mark || path_to(inst) == interventions_[0].path))) {
     return;
