@@ -2,6 +2,7 @@
 
 #include <asm/prctl.h>
 #include <errno.h>
+#include <limits.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -9,6 +10,7 @@
 #include <sys/utsname.h>
 
 #include "machine/random.h"
+#include "machine/validation.h"
 
 namespace seqct {
 namespace {
@@ -18,7 +20,7 @@ using enum Ending::Kind;
 // Libraries lie apart from anonymous mappings, which are handed out from one zeroed region.
 constexpr Address kLibraryArea = 0x7e00'0000'0000;
 constexpr uint64_t kLibrarySpacing = 1 << 30;
-constexpr int kFirstDescriptor = 3;
+constexpr int kFirstDescriptor = 3, kMostDescriptors = 1024;
 
 // Throws std::out_of_range, which becomes EFAULT.
 void copy_out(Machine& machine, Address address, std::span<const uint8_t> bytes) {
@@ -38,6 +40,28 @@ Region region_of(Address address, uint64_t size, int protection) {
   return {{address, address + size}, bool(protection & PROT_WRITE), bool(protection & PROT_EXEC)};
 }
 
+int64_t out_of_memory(Machine& machine) {
+  machine.finish(kFault, "the program ran out of simulated memory");
+  return -ENOMEM;
+}
+
+// Whether the program stays valid with one more mapping, which may cut an area in three, and with
+// the page that start-up adds.
+bool has_room(const Memory& memory, uint64_t size) {
+  for (const Region& area : memory.areas()) size += area.range.size();
+  return memory.areas().size() + 5 <= kMostRegions && size + kPageSize <= kMostMappedBytes;
+}
+
+int64_t protect(Machine& machine, Address address, uint64_t size, int protection) {
+  if (address % kPageSize) return -EINVAL;
+  if (size == 0) return 0;
+  if (!machine.memory().allows({address, address + size}, false)) return -ENOMEM;
+  if (!has_room(machine.memory(), 0)) return out_of_memory(machine);
+  // Nothing is taken away: the heap's pages are mapped before the program asks for them.
+  machine.permit(region_of(address, size, protection));
+  return 0;
+}
+
 int64_t move_break(Range& free, Address address) {
   // The break only rises, so memory that it hands out is always zero.
   if (free.contains(address)) free.begin = address;
@@ -52,7 +76,8 @@ int64_t get_random(Machine& machine, Range buffer) {
 }
 
 int64_t total_length(const Memory& memory, Address vectors, uint64_t count) {
-  int64_t total = 0;
+  if (count > IOV_MAX) return -EINVAL;
+  uint64_t total = 0;
   for (uint64_t i = 0; i < count; ++i) {
     total += memory.read_word(vectors + i * sizeof(iovec) + offsetof(iovec, iov_len), 8);
   }
@@ -79,15 +104,11 @@ int64_t Linux::dispatch(Machine& machine) {
     case SYS_mmap:
       return map(machine, a, page_after(b), c, d, machine.read(kR8), machine.read(kR9));
     case SYS_mprotect:
-      if (a % kPageSize) return -EINVAL;
-      if (!machine.memory().allows({a, a + page_after(b)}, false)) return -ENOMEM;
-      // Nothing is taken away: the heap's pages are mapped before the program asks for them.
-      machine.permit(region_of(a, page_after(b), c));
-      return 0;
+      return protect(machine, a, page_after(b), c);
     case SYS_openat:
     case SYS_open:
       if (starting_) return open(machine, number == SYS_open ? a : b);
-      // An error code could send the program down a path that skips the code under test.
+      // As for an unknown call, below.
       machine.finish(kUnsupported, "opening a file");
       return -ENOENT;
     case SYS_read:
@@ -173,17 +194,17 @@ int64_t Linux::map(Machine& machine, Address address, uint64_t size, int protect
   if (size == 0) return -EINVAL;
   if (anonymous && !(flags & MAP_FIXED)) {
     Range& free = machine.heap().mappings;
-    if (size <= free.size()) {
-      if (protection & PROT_EXEC) machine.permit(region_of(free.begin, size, protection));
-      return (free.begin += size) - size;
-    }
-    machine.finish(kFault, "the program ran out of simulated memory");
-    return -ENOMEM;
+    if (size > free.size()) return out_of_memory(machine);
+    const int64_t error =
+        protection & PROT_EXEC ? protect(machine, free.begin, size, protection) : 0;
+    return error ? error : (free.begin += size) - size;
   }
   if (!starting_ || size > kLibrarySpacing || address % kPageSize) {
     machine.finish(kUnsupported, "mmap of a file or at a fixed address");
     return -EINVAL;
   }
+  if (flags & MAP_FIXED && !is_whole_user_pages({address, address + size})) return -ENOMEM;
+  if (!has_room(machine.memory(), size)) return out_of_memory(machine);
   std::span<const uint8_t> bytes;
   if (!anonymous) {
     const auto open = open_files_.find(descriptor);
@@ -200,11 +221,14 @@ int64_t Linux::map(Machine& machine, Address address, uint64_t size, int protect
 
 int64_t Linux::open(const Machine& machine, Address path) {
   std::string name;
-  while (const char letter = machine.memory().read_word(path++, 1)) name += letter;
+  while (const char letter = machine.memory().read_word(path++, 1)) {
+    if ((name += letter).size() >= PATH_MAX) return -ENAMETOOLONG;
+  }
   const auto file = files_.find(name);
   if (file == files_.end()) return -ENOENT;
   int descriptor = kFirstDescriptor;
   while (open_files_.contains(descriptor)) ++descriptor;
+  if (descriptor == kMostDescriptors) return -EMFILE;
   open_files_[descriptor] = {&*file};
   return descriptor;
 }

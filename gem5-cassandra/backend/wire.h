@@ -7,6 +7,8 @@
 
 #include "gem5-cassandra/backend/backend.h"
 #include "gem5-cassandra/backend/core_config.h"
+#include "gem5-cassandra/traces/validation.h"
+#include "machine/validation.h"
 
 template <>
 struct nlohmann::adl_serializer<seqct::Bytes> {
@@ -24,13 +26,16 @@ struct nlohmann::adl_serializer<std::optional<T>> {
   }
 };
 
-// A field that a message leaves out keeps its default.
+// A field that a message leaves out keeps its default. A type that has a `validate` must pass it.
 #define SEQCT_FIELDS(Type, ...)                                                       \
   inline void to_json(nlohmann::json& nlohmann_json_j, const Type& nlohmann_json_t) { \
     NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(NLOHMANN_JSON_TO, __VA_ARGS__))          \
   }                                                                                   \
   inline void from_json(const nlohmann::json& in, Type& out) {                        \
     NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(SEQCT_READ_FIELD, __VA_ARGS__))          \
+    [](const auto& value) {                                                           \
+      if constexpr (requires { validate(value); }) validate(value);                   \
+    }(out);                                                                           \
   }
 #define SEQCT_READ_FIELD(name) read_field(in, #name, out.name);
 
@@ -38,7 +43,16 @@ namespace seqct {
 
 template <typename T>
 void read_field(const nlohmann::json& in, const char* name, T& field) {
-  if (const auto found = in.find(name); found != in.end()) field = found->get<T>();
+  const auto& map = in.get_ref<const nlohmann::json::object_t&>();
+  const auto found = map.find(name);
+  if (found == map.end()) return;
+  field = found->second.get<T>();
+  // The library truncates a number that does not fit, and takes an unknown name for the first one.
+  if constexpr (std::is_scalar_v<T>) {
+    if (nlohmann::json(field) != found->second) {
+      throw std::invalid_argument(std::string("'") + name + "' has a value that it cannot hold");
+    }
+  }
 }
 
 template <typename T>
@@ -46,9 +60,16 @@ Bytes pack(const T& value) {
   return nlohmann::json::to_msgpack(nlohmann::json(value));
 }
 
+nlohmann::json parse_message(std::span<const uint8_t> bytes);
+
+// Throws std::invalid_argument unless `bytes` hold a valid T.
 template <typename T>
 T unpack(std::span<const uint8_t> bytes) {
-  return nlohmann::json::from_msgpack(bytes.begin(), bytes.end()).get<T>();
+  try {
+    return parse_message(bytes).get<T>();
+  } catch (const nlohmann::json::exception& error) {
+    throw std::invalid_argument(std::string("damaged data: ") + error.what());
+  }
 }
 
 NLOHMANN_JSON_SERIALIZE_ENUM(Secrecy, {{Secrecy::kSecret, "secret"},
