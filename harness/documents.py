@@ -1,6 +1,7 @@
 """The TOML files that users write."""
 
 import difflib
+import re
 import tomllib
 from pathlib import Path
 from typing import Any, Self, get_args
@@ -8,7 +9,11 @@ from typing import Any, Self, get_args
 import pydantic
 
 from seqct.harness.errors import UsageError
-from seqct.harness.options import read_file
+from seqct.harness.files import read_file
+
+_LARGEST = 256 << 10
+# tomllib takes quadratic time and memory over the parts of a dotted key.
+_DEEP_KEY = re.compile(r"""(?:\.[ \t]*+(?:[\w-]++|"(?:\\.|[^"\\\n])*+"|'[^'\n]*+')[ \t]*+){32}""")
 
 
 class Document(pydantic.BaseModel):
@@ -19,7 +24,7 @@ class Document(pydantic.BaseModel):
     def _suggest_keys(cls, data: Any) -> Any:
         for key in data if isinstance(data, dict) else ():
             if key not in cls.model_fields:
-                (closest,) = difflib.get_close_matches(key, cls.model_fields, 1, cutoff=0)
+                (closest,) = difflib.get_close_matches(str(key), cls.model_fields, 1, cutoff=0)
                 raise ValueError(f"unknown key '{key}': did you mean '{closest}'?")
         return data
 
@@ -43,8 +48,14 @@ class Document(pydantic.BaseModel):
 
 def read_toml(path: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(read_file(path).decode("utf-8-sig"))
+        text = read_file(path, _LARGEST).decode("utf-8-sig")
     except UnicodeDecodeError:
         raise UsageError(f"{path} is not UTF-8 text, which TOML requires") from None
-    except tomllib.TOMLDecodeError as error:
+    try:
+        if not _DEEP_KEY.search(text):
+            return tomllib.loads(text)
+    except ValueError as error:
         raise UsageError(f"{path} is not valid TOML: {error}") from None
+    except RecursionError:
+        pass
+    raise UsageError(f"{path} is nested too deeply")

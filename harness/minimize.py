@@ -1,22 +1,19 @@
 """`minimize`: shrinks a stored finding, and writes it as a gadget."""
 
-import functools
 import shlex
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Unpack
 
-from seqct.harness import engine
 from seqct.harness.assembly import gadget_of, instructions_of
 from seqct.harness.errors import UsageError
 from seqct.harness.evidence import evidence_of
 from seqct.harness.options import SharedOptions, StrPath
 from seqct.harness.replay import Stored
 from seqct.harness.results import Finding, Verdict
-from seqct.harness.store import write_atomically, write_finding
+from seqct.harness.store import require_writable, write_atomically, write_finding
 from seqct.harness.summary import conclusion
 from seqct.harness.symbols import Sandbox
-from seqct.harness.workers import run_alone
 
 
 @dataclass(frozen=True)
@@ -55,16 +52,17 @@ def minimize(finding: StrPath, **shared: Unpack[SharedOptions]) -> MinimizeResul
     options = stored.options
     if stored.finding.verdict == "inconclusive":
         raise UsageError(f"{finding} is not a leak, so there is no cause to keep")
-    case = run_alone(functools.partial(engine.test, "minimize", options.settings(), stored.case))
+    folder = stored.folder / "minimized" if options.out is None else Path(options.out)
+    require_writable(folder)
+    if options.out is not None and folder.exists() and any(folder.iterdir()):
+        raise UsageError(f"{folder} is not empty: choose another --out")
+    case = stored.run("minimize")
     if not case:
         reason = (
             f"the finding does not reproduce on {options.design} with the {options.backend} backend"
         )
         return MinimizeResult("inconclusive", [reason], options.design, options.backend, [])
 
-    folder = stored.folder / "minimized" if options.out is None else Path(options.out)
-    if options.out is not None and folder.exists() and any(folder.iterdir()):
-        raise UsageError(f"{folder} is not empty: choose another --out")
     smaller = replace(Finding.of(case["cause"], [], stored.symbols.locate), id=stored.finding.id)
     evidence = evidence_of(case, stored.symbols)
     smaller = write_finding(folder, smaller, options.describe(), case, evidence)

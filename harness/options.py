@@ -7,6 +7,7 @@ from typing import TypedDict
 
 from seqct.harness import engine, gem5
 from seqct.harness.errors import UsageError
+from seqct.harness.files import read_file as read_file
 
 BACKENDS = ("embedded", "gem5")
 _DEFAULTS = {
@@ -126,10 +127,3 @@ def require_one_of(value: str, choices: tuple[str, ...], what: str) -> None:
 def require_positive(value: float | None, what: str) -> None:
     if value is not None and not 0 < value < 2**63:
         raise UsageError(f"{what} must be a positive number, not {value}")
-
-
-def read_file(path: Path) -> bytes:
-    try:
-        return path.read_bytes()
-    except OSError as error:
-        raise UsageError(f"cannot read {path}: {error.strerror}") from None

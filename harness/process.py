@@ -10,6 +10,7 @@ from pathlib import Path
 from seqct.harness.elf import Elf
 from seqct.harness.engine import Message
 from seqct.harness.errors import UsageError
+from seqct.harness.files import LARGEST_FILE, in_words
 
 _PAGE = 4096
 _RSP = 4
@@ -18,6 +19,7 @@ _INTERPRETER_BASE = 0x7F00_0000_0000
 _BRK = range(0x6000_0000_0000, 0x6000_0000_0000 + (256 << 20))
 _MAPPINGS = range(0x6100_0000_0000, 0x6100_0000_0000 + (256 << 20))
 _STACK = range(0x7FFF_0000_0000 - (8 << 20), 0x7FFF_0000_0000)
+_MOST_LIBRARIES = 64
 _LIBRARY_FOLDER = "/lib"
 _HOST_FOLDERS = ("/usr/local/lib", "/usr/lib/x86_64-linux-gnu", "/usr/lib64", "/usr/lib")
 
@@ -55,10 +57,16 @@ class Process:
             if simulated in self._libraries:
                 continue
             candidates = [Path(name)] if "/" in name else [Path(each, name) for each in folders]
-            path = next(filter(Path.is_file, candidates), None)
+            path = next(filter(os.path.isfile, candidates), None)
+            if not name.isprintable():
+                raise UsageError(f"{user.path} needs a library whose name is not text: {name!r}")
             if not path:
                 raise UsageError(f"{user.path} needs {name}: add its folder to LD_LIBRARY_PATH")
             self._libraries[simulated] = library = Elf(path)
+            size = sum(len(each.data) for each in self._libraries.values())
+            if len(self._libraries) > _MOST_LIBRARIES or size > LARGEST_FILE:
+                limit = f"{_MOST_LIBRARIES} libraries or {in_words(LARGEST_FILE)} of them"
+                raise UsageError(f"{self.main.elf.path} needs more than {limit}")
             self._find_libraries(library)
 
     def boot(self, stop_at: int, instruction_limit: int, arguments: Sequence[str]) -> Message:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 from seqct.harness import engine
 from seqct.harness.elf import Symbol
+from seqct.harness.elf_tables import STT_OBJECT
 from seqct.harness.engine import Message
 from seqct.harness.results import Finding
 from seqct.harness.summary import table
@@ -137,7 +138,7 @@ def _symbols_by_page(victim: Victim) -> dict[int, list[Symbol]]:
     """With their run-time addresses."""
     symbols = defaultdict(list)
     for module in victim.process.modules:
-        objects = [each for each in module.elf.symbols if each.kind == "STT_OBJECT"]
+        objects = [each for each in module.elf.symbols if each.type == STT_OBJECT]
         for symbol in objects + module.elf.functions:
             begin = module.base + symbol.address
             for page in range(begin // _PAGE, (begin + symbol.size) // _PAGE + 1):

@@ -4,9 +4,10 @@ import functools
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Unpack
+from typing import Any, Unpack
 
 from seqct.harness import engine
+from seqct.harness.errors import UsageError
 from seqct.harness.options import Options, SharedOptions, StrPath
 from seqct.harness.results import Finding, Location, Result, Tally, summarise
 from seqct.harness.revizor import files
@@ -37,6 +38,9 @@ class Stored:
     def __init__(self, path: StrPath, given: SharedOptions) -> None:
         self.folder, found_with, self.finding, self.case = read_finding(path)
         with reading(self.folder):
+            types = {key: type(value) for key, value in Options().describe().items()}
+            if wrong := [k for k, value in found_with.items() if type(value) is not types.get(k)]:
+                raise TypeError(f"the option '{wrong[0]}'")
             if "contract" in given:
                 del found_with["observer"]
             if "design" in given:
@@ -51,6 +55,15 @@ class Stored:
                 }
                 self.symbols = _Remembered(known)
 
+    def run(self, method: str) -> Any:
+        """Calls a method of the engine's Tester on the case. None if the simulator dies."""
+        try:
+            return run_alone(
+                functools.partial(engine.test, method, self.options.settings(), self.case)
+            )
+        except UsageError as error:
+            raise UsageError(f"cannot {method} {self.folder}: {error}") from None
+
 
 def replay(
     finding: StrPath,
@@ -64,7 +77,7 @@ def replay(
         return files.replay(Path(finding), inputs, config, shared)
     stored = Stored(finding, shared)
     options, asked = stored.options, stored.case["cause"]
-    outcome = run_alone(functools.partial(engine.test, "replay", options.settings(), stored.case))
+    outcome = stored.run("replay")
     reported = [Finding.of_crash("the simulator died")]
     if outcome is not None:
         causes = [each["cause"] for each in outcome["findings"]]

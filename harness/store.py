@@ -8,7 +8,7 @@ import tempfile
 import time
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +17,8 @@ import msgpack
 from seqct.harness.engine import Message
 from seqct.harness.errors import UsageError
 from seqct.harness.evidence import evidence_of
-from seqct.harness.options import StrPath, read_file
+from seqct.harness.files import in_words, read_file, unpack
+from seqct.harness.options import StrPath
 from seqct.harness.results import Finding
 from seqct.harness.summary import to_json
 from seqct.harness.symbols import Sandbox, Symbols
@@ -27,9 +28,13 @@ RESULTS = "results.json"
 _FINDING = "finding.json"
 _CASE = "case.msgpack.gz"
 _OWN_NAMES = ("findings", "problems", "index.html")
+_DEFAULT_PARENT = Path("seqct-out")
+_LARGEST_JSON = 256 << 20
+_LARGEST_CASE = 1 << 30
+_GZIP = 16 + zlib.MAX_WBITS
 
 
-def write_atomically(path: Path, data: bytes) -> None:
+def write_atomically(path: Path, data: bytes, permissions: int | None = None) -> None:
     partial = path.with_name(f".{path.name}.partial")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -37,28 +42,55 @@ def write_atomically(path: Path, data: bytes) -> None:
             file.write(data)
             file.flush()
             os.fsync(file.fileno())
+        if permissions:
+            partial.chmod(permissions)
         partial.replace(path)
     except OSError as error:
+        with suppress(OSError):
+            partial.unlink()
         raise UsageError(f"cannot write {path}: {error.strerror}") from None
+
+
+def require_writable(folder: StrPath | None) -> None:
+    """Finds out before the work is done. None stands for a fresh folder."""
+    path = Path(_DEFAULT_PARENT if folder is None else folder)
+    try:
+        nearest = next((p for p in (path, *path.parents) if p.exists() or p.is_symlink()), path)
+        tempfile.TemporaryFile(dir=nearest).close()
+    except OSError as error:
+        raise UsageError(f"cannot write to {path}: {error.strerror}; give another --out") from None
 
 
 @contextmanager
 def reading(path: Path) -> Iterator[None]:
-    """Turns whatever a damaged file causes into one message."""
+    """Turns whatever a damaged file causes, which can be an error of any type, into one message."""
     try:
         yield
-    except UsageError:
+    except (UsageError, MemoryError):
         raise
-    except (ValueError, KeyError, TypeError, EOFError, OSError, zlib.error) as error:
-        raise UsageError(f"{path} is damaged: {error!r}") from None
+    except Exception as error:
+        raise UsageError(f"{path} is damaged: {type(error).__name__}: {error}") from None
 
 
 def _read_json(path: Path) -> dict[str, Any]:
     with reading(path):
-        data: dict[str, Any] = json.loads(read_file(path))
+        data: dict[str, Any] = json.loads(read_file(path, _LARGEST_JSON))
         if data["format"] > FORMAT:
             raise UsageError(f"{path} has format {data['format']}: it needs a newer seqct")
     return data
+
+
+def _read_case(path: Path) -> Any:
+    packed = read_file(path, _LARGEST_CASE)
+    # A gzip file ends with its size. If that is a lie, unpacking stops there all the same.
+    if (size := int.from_bytes(packed[-4:], "little")) > _LARGEST_CASE:
+        raise UsageError(f"{path} is damaged, or holds more than {in_words(_LARGEST_CASE)}")
+    with reading(path):
+        stream = zlib.decompressobj(_GZIP)
+        data = stream.decompress(packed, size + 1)
+        if not stream.eof:
+            raise EOFError("it does not end where it says")
+        return unpack(data)
 
 
 def read_results(folder: StrPath) -> dict[str, Any]:
@@ -75,8 +107,11 @@ def read_finding(path: StrPath) -> tuple[Path, Message, Finding, Message]:
     folder = Path(path).parent if Path(path).name in (_FINDING, _CASE) else Path(path)
     data = read_record(folder)
     with reading(folder):
-        case = msgpack.unpackb(gzip.decompress(read_file(folder / _CASE)))
-        return folder, data["options"], Finding.from_json(data["finding"]), case
+        finding = Finding.from_json(data["finding"])
+        # It becomes part of file names.
+        if not finding.id.isalnum():
+            raise ValueError(f"{finding.id!r} is not an identifier")
+        return folder, data["options"], finding, _read_case(folder / _CASE)
 
 
 def write_finding(
@@ -94,6 +129,7 @@ class Store:
     """The folder of one request. It refuses to replace the results of another."""
 
     def __init__(self, out: StrPath | None, verb: str, request: Message) -> None:
+        require_writable(out)
         self.folder = Path(out) if out is not None else _fresh_folder(verb)
         self._header = {"format": FORMAT, "verb": verb, "request": json.loads(to_json(request))}
         self.previous: dict[str, Any] | None = None
@@ -130,10 +166,6 @@ class Store:
 
 
 def _fresh_folder(verb: str) -> Path:
-    parent = Path("seqct-out")
-    try:
-        parent.mkdir(exist_ok=True)
-        prefix = time.strftime(f"{verb}-%Y%m%d-%H%M%S-")
-        return parent / Path(tempfile.mkdtemp(prefix=prefix, dir=parent)).name
-    except OSError as error:
-        raise UsageError(f"cannot write to {parent}: {error.strerror}; give --out") from None
+    _DEFAULT_PARENT.mkdir(exist_ok=True)
+    prefix = time.strftime(f"{verb}-%Y%m%d-%H%M%S-")
+    return _DEFAULT_PARENT / Path(tempfile.mkdtemp(prefix=prefix, dir=_DEFAULT_PARENT)).name

@@ -1,6 +1,7 @@
 """A target says what to test in a binary. A Victim is that binary, started and ready to run."""
 
 import fnmatch
+import functools
 import hashlib
 import itertools
 from collections.abc import Mapping, Sequence
@@ -12,9 +13,10 @@ import pydantic
 from seqct.harness import engine
 from seqct.harness.documents import Document, read_toml
 from seqct.harness.elf import Elf
+from seqct.harness.elf_tables import STT_FUNC, STT_TLS
 from seqct.harness.engine import Message
 from seqct.harness.errors import UsageError
-from seqct.harness.options import StrPath
+from seqct.harness.options import Options, SharedOptions, StrPath
 from seqct.harness.process import Process, span
 from seqct.harness.results import Finding, Location
 
@@ -37,6 +39,16 @@ def _extent(slot: Message) -> range:
 
 def _overlap(first: range, second: range) -> bool:
     return first.start < second.stop and second.start < first.stop
+
+
+class TargetOptions(SharedOptions, total=False):
+    """Keyword arguments of the verbs that take a target. They replace a target file's keys."""
+
+    entry: str | None
+    secret: str | Sequence[str]
+    public: str | Sequence[str]
+    crypto: str | Sequence[str]
+    max_instructions: int | None
 
 
 class Target(Document):
@@ -71,6 +83,16 @@ class Target(Document):
         given = {key: value for key, value in overrides.items() if value not in (None, (), [])}
         return cls.from_values(values | given, path)
 
+    @classmethod
+    def with_options(
+        cls, path: StrPath, given: TargetOptions, **overrides: Any
+    ) -> tuple["Target", Options]:
+        shared: dict[str, Any] = dict(given)
+        own = TargetOptions.__optional_keys__ - SharedOptions.__optional_keys__
+        overrides |= {key: shared.pop(key, None) for key in own}
+        options = Options(**shared)
+        return cls.load(path, **overrides), options
+
 
 class Victim:
     """`program` is the engine's Program, unless start-up failed with `problem`."""
@@ -93,8 +115,8 @@ class Victim:
         entry = elf.symbol(target.entry).address
         if not elf.function_at(entry):
             raise UsageError(f"the entry '{target.entry}' is not a function")
-        for text in (*target.secret, *target.public):
-            self.buffer(text)
+        if sum(len(self.buffer(text)) for text in {*target.secret, *target.public}) > LARGEST_INPUT:
+            raise UsageError("the inputs together are larger than the limit of 16 MiB")
         # Thread-local secrets have no address yet, so start-up's use of them goes unseen.
         secrets = [span(self.buffer(text)) for text in target.secret]
         boot = self.process.boot(self.process.main.base + entry, target.max_instructions, arguments)
@@ -161,7 +183,7 @@ class Victim:
             size = int(length, 0) if colon else symbol.size
         except ValueError:
             raise UsageError(f"in '{text}', '{length}' is not a number of bytes") from None
-        if symbol.kind == "STT_FUNC":
+        if symbol.type == STT_FUNC:
             raise UsageError(f"'{name}' is a function, not data")
         if not colon and not size:
             raise UsageError(f"the symbol '{name}' has no size: write {name}:BYTES")
@@ -171,8 +193,9 @@ class Victim:
             limit = "the limit is 16 MiB" if size > LARGEST_INPUT else f"'{name}' has {symbol.size}"
             raise UsageError(f"'{text}' asks for {size} bytes, and {limit}")
         base = self.process.main.base
-        if symbol.kind == "STT_TLS":
+        if symbol.type == STT_TLS:
             base = self.program.get("registers", {}).get("fs_base", 0) - self._elf.thread_local_size
+            base %= 1 << 63  # Until start-up has set the thread's base, any address will do.
         elif not self.process.module_at(base + symbol.address + size - 1):
             raise UsageError(f"'{text}' reaches beyond the program's memory")
         return range(base + symbol.address, base + symbol.address + size)
@@ -201,8 +224,11 @@ class Victim:
         return f"{symbol.name}+{offset - symbol.address:#x}" if symbol else hex(address)
 
     def _secret_name(self, address: int) -> str:
-        named = (f"'{text}'" for text in self.target.secret if self.buffer(text).start == address)
-        return next(named, f"marked at {self.data_name(address)}")
+        return self._secret_names.get(address) or f"marked at {self.data_name(address)}"
+
+    @functools.cached_property
+    def _secret_names(self) -> dict[int, str]:
+        return {self.buffer(text).start: f"'{text}'" for text in self.target.secret}
 
     def _failed_start(self, ending: Message) -> Finding:
         entry = self.target.entry
@@ -219,7 +245,8 @@ class Victim:
         named = [(text, "secret") for text in dict.fromkeys(self.target.secret)]
         named += [(text, "public") for text in dict.fromkeys(self.target.public)]
         buffers = [(self.buffer(text), text, secrecy) for text, secrecy in named]
-        for (first, one, _), (second, other, _) in itertools.combinations(buffers, 2):
+        in_order = sorted(buffers, key=lambda each: each[0].start)
+        for (first, one, _), (second, other, _) in itertools.pairwise(in_order):
             if _overlap(first, second):
                 raise UsageError(f"the inputs '{one}' and '{other}' overlap")
         for (buffer, text, kind), mark in itertools.product(buffers, self.program["slots"]):

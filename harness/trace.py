@@ -3,18 +3,18 @@
 import functools
 import statistics
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Unpack
 
 from seqct.harness import engine
 from seqct.harness.engine import Message
 from seqct.harness.errors import UsageError
-from seqct.harness.options import Options, SharedOptions, StrPath
+from seqct.harness.options import Options, StrPath
 from seqct.harness.results import Finding, Verdict
-from seqct.harness.store import Store, write_atomically
+from seqct.harness.store import Store, require_writable, write_atomically
 from seqct.harness.summary import conclusion, table
-from seqct.harness.target import Target, Victim
-from seqct.harness.trace_file import TraceFile, identity_of
+from seqct.harness.target import Target, TargetOptions, Victim
+from seqct.harness.trace_file import Mode, TraceFile, identity_of
 from seqct.harness.workers import run_alone
 
 _WHY_UNTRACED = {
@@ -103,20 +103,14 @@ class TraceResult:
 def trace(
     elf: StrPath,
     *,
-    entry: str | None = None,
-    secret: str | Sequence[str] = (),
-    public: str | Sequence[str] = (),
-    crypto: str | Sequence[str] = (),
-    max_instructions: int | None = None,
     mode: Sequence[str] = (),
-    **shared: Unpack[SharedOptions],
+    **given: Unpack[TargetOptions],
 ) -> TraceResult:
     """Each `mode` is NAME:SYMBOL=VALUE[,SYMBOL=VALUE...], and gets traces of its own (§5.4 Q3)."""
-    options = Options(**shared)
-    keys = {"entry": entry, "secret": secret, "public": public, "crypto": crypto}
-    target = Target.load(elf, **keys, max_instructions=max_instructions)
+    target, options = Target.with_options(elf, given)
+    require_writable(options.out)
     modes = _parse_modes([mode] if isinstance(mode, str) else mode)
-    results, stored = [], {}
+    results, stored = [], dict[str, Mode]()
     doubts: list[str] = []
     for name, values in modes.items():
         victim = Victim(target, options.seed, values=values)
@@ -148,14 +142,16 @@ def trace(
         | {"sha256": victim.sha256, "modes": modes}
     )
     store = Store(options.out, "trace", request)
-    file = TraceFile(identity_of(victim.process), target.entry, list(target.crypto), stored)
+    file = TraceFile(
+        binary=identity_of(victim.process),
+        entry=target.entry,
+        patterns=list(target.crypto),
+        modes=stored,
+    )
     paths = [store.folder / f"{target.elf.name}.{suffix}" for suffix in ("traces", "cassandra")]
     write_atomically(paths[0], file.encode())
-    write_atomically(paths[1], file.embedded_in(victim.process.main.elf))
-    paths[1].chmod(0o755)
-    result = replace(
-        TraceResult("pass", [], results), traces=str(paths[0]), elf_with_traces=str(paths[1])
-    )
+    write_atomically(paths[1], file.embedded_in(victim.process.main.elf), permissions=0o755)
+    result = TraceResult("pass", [], results, *map(str, paths))
     store.save(result)
     return result
 

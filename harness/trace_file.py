@@ -1,18 +1,22 @@
 """The file that holds a binary's traces, alone or as a section of the binary (docs/traces.md)."""
 
 import hashlib
+import shutil
 import struct
 import subprocess
 import tempfile
-from dataclasses import dataclass
 from pathlib import Path
 
 import msgpack
+import pydantic
+from typing_extensions import TypedDict
 
+from seqct.harness.documents import Document
 from seqct.harness.elf import Elf
 from seqct.harness.engine import Message
 from seqct.harness.errors import UsageError
-from seqct.harness.options import read_file, require_one_of
+from seqct.harness.files import read_file, unpack
+from seqct.harness.options import require_one_of
 from seqct.harness.process import Process
 
 FORMAT = 1
@@ -34,13 +38,17 @@ def identity_of(process: Process) -> str:
     return digest.hexdigest()
 
 
-@dataclass(frozen=True)
-class TraceFile:
+class Mode(TypedDict):
+    values: dict[str, int]  # By symbol.
+    crypto: list[Message]
+    traces: Message  # The engine's TraceSet.
+
+
+class TraceFile(Document):
     binary: str  # See identity_of.
     entry: str
     patterns: list[str]  # Those that chose the crypto functions.
-    # By name: the symbols that the mode sets, its crypto ranges, and the engine's TraceSet.
-    modes: dict[str, Message]
+    modes: dict[str, Mode] = pydantic.Field(min_length=1)
 
     def encode(self) -> bytes:
         payload = msgpack.packb(vars(self))
@@ -56,9 +64,10 @@ class TraceFile:
         if hashlib.sha256(payload := data[_HEADER.size :]).digest() != checksum:
             raise UsageError(f"the traces in {source} are damaged")
         try:
-            return cls(**msgpack.unpackb(payload))
-        except (ValueError, TypeError) as error:
+            values = unpack(payload)
+        except ValueError as error:
             raise UsageError(f"the traces in {source} are damaged: {error}") from None
+        return cls.from_values(values, f"the traces in {source} are damaged")
 
     @classmethod
     def find(cls, path: Path | None, process: Process, entry: str) -> "TraceFile | None":
@@ -75,7 +84,7 @@ class TraceFile:
             raise UsageError(f"the traces in {source} start at '{traces.entry}', not '{entry}'")
         return traces
 
-    def mode(self, name: str | None) -> Message:
+    def mode(self, name: str | None) -> Mode:
         if name is None and len(self.modes) > 1:
             raise UsageError(
                 f"the traces have several modes: give --mode {' or '.join(self.modes)}"
@@ -85,6 +94,8 @@ class TraceFile:
         return self.modes[name]
 
     def embedded_in(self, elf: Elf) -> bytes:
+        if not shutil.which("objcopy"):
+            raise UsageError("objcopy is needed to embed traces: install binutils")
         with tempfile.TemporaryDirectory() as scratch:
             Path(scratch, "traces").write_bytes(self.encode())
             Path(scratch, "binary").write_bytes(elf.data)

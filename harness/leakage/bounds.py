@@ -3,18 +3,17 @@
 import dataclasses
 import functools
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Unpack
 
 from seqct.harness import engine
 from seqct.harness.engine import Message
 from seqct.harness.errors import UsageError
-from seqct.harness.options import Options, SharedOptions, StrPath, require_positive
+from seqct.harness.options import StrPath, require_positive
 from seqct.harness.results import Finding, Verdict
 from seqct.harness.store import Store
 from seqct.harness.summary import conclusion, table
-from seqct.harness.target import Target, Victim
+from seqct.harness.target import Target, TargetOptions, Victim
 from seqct.harness.workers import run_alone
 
 # In the order of `Attacker` in attackers.h.
@@ -119,25 +118,19 @@ class LeakageResult:
 def leakage(
     elf: StrPath,
     *,
-    entry: str | None = None,
-    secret: str | Sequence[str] = (),
-    public: str | Sequence[str] = (),
-    crypto: str | Sequence[str] = (),
-    max_instructions: int | None = None,
     cases: int | None = None,
     cache_bytes: int = Cache.bytes,
     ways: int = Cache.ways,
     line_bytes: int = Cache.line_bytes,
     hit_cycles: int = Cache.hit_cycles,
     miss_cycles: int = Cache.miss_cycles,
-    **shared: Unpack[SharedOptions],
+    **given: Unpack[TargetOptions],
 ) -> LeakageResult:
     """The target is as for `check`. `cases` is the number of secrets for each public input."""
-    options = Options(**shared)
+    target, options = Target.with_options(elf, given)
     require_positive(cases, "cases")
     cache = Cache(cache_bytes, ways, line_bytes, hit_cycles, miss_cycles)
-    keys = {"entry": entry, "secret": secret, "public": public, "crypto": crypto}
-    victim = Victim(Target.load(elf, **keys, max_instructions=max_instructions), options.seed)
+    victim = Victim(target, options.seed)
     request = {"sha256": victim.sha256, "cases": cases, "cache": cache, "seed": options.seed}
     store = Store(options.out, "leakage", victim.target.model_dump(mode="json") | request)
     result = dataclasses.replace(measure(victim, cache, options.seed, cases), out=str(store.folder))

@@ -1,26 +1,31 @@
 """Revizor's own files: test cases, inputs and configuration."""
 
 import functools
-import io
-import subprocess
+import hashlib
+import json
+import os
 import sys
-import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 import yaml
-from elftools.elf.elffile import ELFFile
+from elftools.elf.constants import SH_FLAGS
 
-from seqct.harness import engine
+from seqct.harness import assembler, engine
+from seqct.harness.elf_tables import ElfTables
 from seqct.harness.engine import Message
 from seqct.harness.errors import UsageError
-from seqct.harness.options import Options, SharedOptions, StrPath, read_file
+from seqct.harness.files import in_words, read_file
+from seqct.harness.options import Options, SharedOptions, StrPath
 from seqct.harness.results import Finding, Result, Tally, summarise
 from seqct.harness.store import Store
 from seqct.harness.workers import run_alone
 
+_LARGEST_CONFIG = 64 << 10
+_MOST_ALIASES = 16
+_LARGEST_CODE = 32 << 10
+_ASSEMBLER = ("as", "--64", "-msyntax=intel", "-mnaked-reg")
 _INPUT_SIZE = 0x3000
 _REGISTERS, _VECTORS = 0x2000, 0x2040
 
@@ -33,6 +38,7 @@ _EXECUTIONS = {
     "bpas": "bpas",
 }
 _BOUNDS = {"model_max_spec_window": "contract_window", "model_max_nesting": "contract_nesting"}
+_LARGEST_BOUND = 4096
 _GENERATOR_PREFIXES = ("instruction_", "register_", "program_size", "avg_mem", "min_", "max_")
 # These steer Revizor's measurements of real hardware, its statistics and its own inputs and
 # output. A simulator has no use for them, and the question asked stays the same without them.
@@ -52,9 +58,14 @@ class Config:
     def read(cls, path: StrPath | None) -> "Config":
         if path is None:
             return cls()
+        data = read_file(Path(path), _LARGEST_CONFIG)
         try:
-            keys = yaml.safe_load(read_file(Path(path))) or {}
-        except yaml.YAMLError as error:
+            # Aliases of aliases let a short file stand for gigabytes.
+            if sum(isinstance(each, yaml.AliasToken) for each in yaml.scan(data)) > _MOST_ALIASES:
+                raise ValueError(f"it has more than {_MOST_ALIASES} aliases")
+            keys = yaml.safe_load(data) or {}
+            json.dumps(keys)  # They travel as JSON, which has no dates, sets or binary.
+        except Exception as error:  # A tag or a date can raise an error of any type.
             raise UsageError(f"{path}: {' '.join(str(error).split())}") from None
         if not isinstance(keys, dict):
             raise UsageError(f"{path} is not a Revizor configuration")
@@ -62,7 +73,7 @@ class Config:
         for key, value in keys.items():
             if (key, value) in (("instruction_set", "x86-64"), ("fuzzer", "basic")):
                 continue
-            if key in _BOUNDS and isinstance(value, int):
+            if key in _BOUNDS and type(value) is int and 0 <= value <= _LARGEST_BOUND:
                 config.options[_BOUNDS[key]] = value
             elif str(key).startswith(_GENERATOR_PREFIXES) and key != "instruction_set":
                 config.generator[key] = value
@@ -92,22 +103,23 @@ def _contract(keys: Message, path: StrPath) -> str:
 
 def assemble(path: Path) -> bytes:
     """The code of a test case, up to its exit."""
-    source = read_file(path).decode("utf-8-sig", "replace")
-    with tempfile.TemporaryDirectory() as scratch:
-        command = ["as", "--64", "-msyntax=intel", "-mnaked-reg", "-o", f"{scratch}/case.o"]
-        done = subprocess.run(command, input=source + "\n", encoding="utf-8", capture_output=True)
-        if done.returncode:
-            errors = done.stderr.replace("{standard input}", str(path)).splitlines()
-            raise UsageError(next((line for line in errors if "Error" in line), errors[-1]))
-        elf: Any = ELFFile(io.BytesIO(Path(scratch, "case.o").read_bytes()))
-    used = [each.name for each in elf.iter_sections() if each.name.startswith((".data.", ".rela"))]
+    source = assembler.read_assembly(path) + "\n"
+    elf = ElfTables(assembler.assemble(path, source, [_ASSEMBLER]), path)
+    used = [
+        name
+        for name, each in zip(elf.section_names, elf.sections, strict=True)
+        if name.startswith((".data.", ".rela"))
+        or (each.sh_size and each.sh_flags & SH_FLAGS.SHF_ALLOC and each.sh_type != "SHT_NOTE")
+    ]
     if used != [".data.main"]:
         raise UsageError(
             f"{path} must have one section, .data.main, that refers to nothing outside it"
         )
-    exits = elf.get_section_by_name(".symtab").get_symbol_by_name(".test_case_exit")
-    code: bytes = elf.get_section_by_name(".data.main").data()
-    return code[: exits[0]["st_value"]] if exits else code
+    end = next((each.value for each in elf.symbols if each.name == ".test_case_exit"), None)
+    code = elf.contents(elf.section(".data.main"))[:end]
+    if len(code) > _LARGEST_CODE:
+        raise UsageError(f"{path} has more than {in_words(_LARGEST_CODE)} of code")
+    return code
 
 
 def input_of(data: bytes) -> bytes:
@@ -117,20 +129,20 @@ def input_of(data: bytes) -> bytes:
 
 
 def _read_input(path: Path) -> bytes:
-    if len(data := read_file(path)) != _INPUT_SIZE:
+    if len(data := read_file(path, 1 << 20)) != _INPUT_SIZE:
         raise UsageError(f"{path} has {len(data):,} bytes, and a Revizor input has {_INPUT_SIZE:,}")
     return input_of(data)
 
 
 def is_test_case(path: Path) -> bool:
-    return path.suffix.lower() == ".asm" or (path / "program.asm").is_file()
+    return path.suffix.lower() == ".asm" or os.path.isfile(path / "program.asm")  # noqa: PTH113 (Path.is_file can raise)
 
 
 def replay(
     path: Path, inputs: Sequence[StrPath], config: StrPath | None, given: SharedOptions
 ) -> Result:
     """`path` is a test case, or a folder such as Revizor writes for a violation."""
-    if path.is_dir():
+    if os.path.isdir(path):  # noqa: PTH112
         inputs = inputs or sorted(path.glob("input*.bin"))
         config = config or next(path.glob("reproduce.yaml"), None)
         path /= "program.asm"
@@ -139,15 +151,19 @@ def replay(
             f"replaying {path} takes two or more --inputs; `fuzz --test-case` makes its own"
         )
     options = Config.read(config).with_given(given)
-    arguments = assemble(path), [_read_input(Path(each)) for each in inputs], options.seed
+    code, values = assemble(path), [_read_input(Path(each)) for each in inputs]
+    digest = hashlib.sha256(b"".join([code, *values])).hexdigest()
+    request = options.describe() | {"test_case": str(path), "sha256": digest}
+    store = Store(options.out, "replay", request)
     outcome = run_alone(
-        functools.partial(engine.test, "test_inputs", options.settings(), *arguments)
+        functools.partial(
+            engine.test, "test_inputs", options.settings(), code, values, options.seed
+        )
     )
     if outcome is None:
         return Result(
             **options.describe(), **summarise(Tally(), [Finding.of_crash("the simulator died")])
         )
-    store = Store(options.out, "replay", options.describe() | {"test_case": str(path)})
     reported = [
         store.add_generated(key, case, options.describe())
         for key, case in outcome["findings"].items()

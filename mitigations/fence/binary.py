@@ -1,23 +1,23 @@
 """The code of an executable, a shared library or an object file, ready for the analysis."""
 
 import bisect
-import io
+import operator
 import struct
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from elftools.common.exceptions import ELFError
-from elftools.construct import ConstructError
 from elftools.elf.constants import P_FLAGS, SH_FLAGS
-from elftools.elf.elffile import ELFFile
 
+from seqct.harness.elf_tables import STT_FUNC, STT_GNU_IFUNC, ElfTables
 from seqct.harness.errors import UsageError
+from seqct.harness.files import in_words
 from seqct.mitigations.fence._analysis import Analysis
 
-_FUNCTION_TYPES = (2, 10)  # STT_FUNC and STT_GNU_IFUNC.
+_FUNCTION_TYPES = (STT_FUNC, STT_GNU_IFUNC)
 _RELATIVE_TYPES = (2, 4)  # R_X86_64_PC32 and R_X86_64_PLT32.
 _SECTION_GAP = 4096
+_LARGEST_CODE = 16 << 20
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,9 @@ class Section:
     name: str
     address: int
     code: bytearray | None  # None unless it is executable.
+
+    def holds(self, address: int) -> bool:
+        return 0 <= address - self.address < len(self.code or b"")
 
 
 class Symbol(NamedTuple):
@@ -41,21 +44,20 @@ class Binary:
 
     def __init__(self, data: bytes, name: object) -> None:
         self._replaceable: set[int] = set()
-        try:
-            file = ELFFile(io.BytesIO(data))
-            if file.elfclass != 64 or file["e_machine"] != "EM_X86_64":
-                raise UsageError(f"{name} is not for x86-64")
-            self.is_object: bool = file["e_type"] == "ET_REL"
-            self._sections = list(self._read_sections(file))
-            self.symbols = list(self._read_symbols(file))
+        self._name, self._size = name, 0
+        elf = ElfTables(data, name)
+        self.is_object: bool = elf.file["e_type"] == "ET_REL"
+        with elf.parsing():
+            self._sections = list(self._read_sections(elf))
+            self.symbols = list(self._read_symbols(elf))
             if self.is_object:
-                self._bind(file)
-        except UsageError:
-            raise
-        except (ELFError, ConstructError, struct.error, ValueError, OverflowError, IndexError) as e:
-            raise UsageError(f"{name} is not a whole, valid ELF file: {e}") from None
+                self._bind(elf)
         self.code = sorted((s for s in self._sections if s.code), key=lambda s: s.address)
-        in_code = (each for each in self.symbols if each.section and each.section.code)
+        # Otherwise one section would hide a part of another from the analysis.
+        ends = [each.address + len(each.code or b"") for each in self.code]
+        if any(map(operator.gt, ends, [*(each.address for each in self.code[1:]), 1 << 64])):
+            raise UsageError(f"{name} is not a whole, valid ELF file: its code overlaps")
+        in_code = (s for s in self.symbols if s.section and s.section.holds(s.address))
         self.functions = sorted(
             (s for s in in_code if s.type in _FUNCTION_TYPES or not (s.is_local or s.type)),
             key=lambda s: (s.address, not s.is_local, -len(s.name)),
@@ -78,45 +80,43 @@ class Binary:
             return section.name
         return section.name if 0 < function.size <= address - function.address else function.name
 
-    def _read_sections(self, file: ELFFile) -> Iterator[Section]:
+    def _read_sections(self, elf: ElfTables) -> Iterator[Section]:
         free = _SECTION_GAP
-        for each in file.iter_sections():
-            runs = each["sh_flags"] & SH_FLAGS.SHF_EXECINSTR and each["sh_type"] != "SHT_NOBITS"
-            address = free if self.is_object else each["sh_addr"]
-            yield Section(each.name, address, _whole(each, each["sh_size"]) if runs else None)
-            free += each["sh_size"] + _SECTION_GAP if runs else 0
-        if not file.num_sections():
-            for segment in file.iter_segments("PT_LOAD"):
-                if segment["p_flags"] & P_FLAGS.PF_X:
-                    yield Section("code", segment["p_vaddr"], _whole(segment, segment["p_filesz"]))
+        for name, each in zip(elf.section_names, elf.sections, strict=True):
+            runs = each.sh_flags & SH_FLAGS.SHF_EXECINSTR and each.sh_type != "SHT_NOBITS"
+            address = free if self.is_object else each.sh_addr
+            yield Section(name, address, self._code(elf.contents(each)) if runs else None)
+            free += each.sh_size + _SECTION_GAP if runs else 0
+        for each in () if elf.sections else elf.segments:
+            if each.p_type == "PT_LOAD" and each.p_flags & P_FLAGS.PF_X:
+                code = elf.bytes_at(each.p_offset, each.p_filesz)
+                yield Section("code", each.p_vaddr, self._code(code))
 
-    def _read_symbols(self, file: ELFFile) -> Iterator[Symbol]:
-        # pyelftools takes seconds over a listing that has a symbol for every statement.
-        tables = [*file.iter_sections("SHT_SYMTAB"), *file.iter_sections("SHT_DYNSYM")]
-        for table in tables[:1]:
-            names = file.get_section(table["sh_link"]).data()
-            for at, info, _, index, value, size in struct.iter_unpack("<IBBHQQ", table.data()):
-                section = self._sections[index] if 0 < index < len(self._sections) else None
-                base = section.address if section and self.is_object else 0
-                name = names[at : names.index(0, at)].decode(errors="replace")
-                yield Symbol(name, base + value, size, info & 15, info < 16, section)
+    def _code(self, data: bytes) -> bytearray:
+        self._size += len(data)
+        if self._size > _LARGEST_CODE:
+            raise UsageError(f"{self._name} has more than {in_words(_LARGEST_CODE)} of code")
+        return bytearray(data)
 
-    def _bind(self, file: ELFFile) -> None:
-        for table in file.iter_sections("SHT_RELA"):
-            section = self._sections[table["sh_info"]]
+    def _read_symbols(self, elf: ElfTables) -> Iterator[Symbol]:
+        for name, value, size, kind, is_local, index in elf.symbols:
+            section = self._sections[index] if index else None
+            base = section.address if section and self.is_object else 0
+            yield Symbol(name, base + value, size, kind, is_local, section)
+
+    def _bind(self, elf: ElfTables) -> None:
+        tables = {each.sh_info: each for each in elf.sections if each.sh_type == "SHT_RELA"}
+        for index, table in tables.items():
+            section = self._sections[index]
             if not section.code:
                 continue
-            for offset, kind, number, addend in struct.iter_unpack("<QIIq", table.data()):
+            for offset, kind, number, addend in struct.iter_unpack("<QIIq", elf.contents(table)):
                 symbol, place = self.symbols[number], section.address + offset
+                if not section.holds(place):
+                    raise ValueError("a relocation lies outside its section")
                 is_code = symbol.section and symbol.section.code
                 if kind in _RELATIVE_TYPES:
                     target = symbol.address + addend if is_code else 0
                     struct.pack_into("<i", section.code, offset, target - place)
                 if kind not in _RELATIVE_TYPES or not symbol.is_local:
                     self._replaceable.add(place)
-
-
-def _whole(part: Any, size: int) -> bytearray:
-    if size > part.stream.getbuffer().nbytes or len(data := part.data()) != size:
-        raise ValueError("it is truncated")
-    return bytearray(data)

@@ -1,13 +1,13 @@
 """`harden fence`: protects x86-64 assembly against load value injection."""
 
 import bisect
-import codecs
 import re
 from dataclasses import dataclass
 from pathlib import Path
 
+from seqct.harness.assembler import read_assembly
 from seqct.harness.errors import UsageError
-from seqct.harness.options import StrPath, read_file, require_one_of
+from seqct.harness.options import StrPath, require_one_of
 from seqct.mitigations.fence._analysis import Kind
 from seqct.mitigations.fence.listing import Edit, Listing
 from seqct.mitigations.fence.replacements import Replacements
@@ -85,9 +85,7 @@ def harden(
 
 
 def _read(path: Path) -> str:
-    text = read_file(path).removeprefix(codecs.BOM_UTF8).decode("latin-1")
-    if text.startswith("\x7fELF"):
-        raise UsageError(f"{path} is not assembly text: compile with -S")
+    text = read_assembly(path)
     # The assembler would take these for comments, and the hardened code would not be what runs.
     directive = (
         r"#\s*(include|define|if|ifdef|ifndef)\b"

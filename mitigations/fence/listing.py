@@ -1,16 +1,13 @@
 """Assembly together with the machine code that each of its statements gives."""
 
 import itertools
-import os
 import re
-import shutil
-import subprocess
-import tempfile
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NoReturn
 
+from seqct.harness.assembler import assemble
 from seqct.harness.errors import UsageError
 from seqct.mitigations.fence._analysis import Analysis, Instruction
 from seqct.mitigations.fence.binary import Binary, Symbol
@@ -40,6 +37,8 @@ class Listing:
 
     def __init__(self, path: Path, source: str) -> None:
         self.path, self.source = path, source
+        if _MARK in source:
+            raise UsageError(f"{path} uses a name that seqct reserves: {_MARK}")
         statements = [each for each in split(source) if each.word not in _UNMARKED]
         marks = [Edit(s.start, s.start, f"{_MARK}{n}:; ") for n, s in enumerate(statements)]
         marked = f"{self.edited(marks)}\n{_MARK}{len(statements)}:\n"
@@ -111,21 +110,4 @@ def _place(statements: list[Statement], symbols: list[Symbol]) -> list[Placed]:
 def _assemble(path: Path, source: str) -> bytes:
     """Each of the two assemblers has directives that the other refuses."""
     order = reversed(_ASSEMBLERS) if re.search(r"(?m)\.addrsig\b", source) else _ASSEMBLERS
-    errors = []
-    with tempfile.TemporaryDirectory() as folder:
-        output = Path(folder, "listing.o")
-        for command in (each for each in order if shutil.which(each[0])):
-            done = subprocess.run(
-                [*command, "-I", path.parent, "-o", output, "-"],
-                input=source.encode("latin-1"),
-                capture_output=True,
-                check=False,
-                env=os.environ | {"LC_ALL": "C"},
-            )
-            if not done.returncode:
-                return output.read_bytes()
-            errors += re.findall(r"(?im)^.*error:.*", done.stderr.decode(errors="replace"))
-            errors.append(f"{command[0]} failed on {path}")
-    if not errors:
-        raise UsageError("an assembler is needed: install the binutils package")
-    raise UsageError(re.sub(r"\{standard input\}|<stdin>", lambda _: str(path), errors[0]))
+    return assemble(path, source, order)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 _QUOTED = r'"(?:\\.|[^"\\\n])*"'
 SYMBOL = rf"(?:[\w.$\x80-\xff]+|{_QUOTED})"
 _PIECE = re.compile(
-    rf"""(?:[ \t\r\n\f;]+ | /\*[\s\S]*?\*/ | [#/].*)*
+    rf"""(?:[ \t\r\n\f;]+ | /\*[\s\S]*?(?:\*/|\Z) | [#/].*)*
          (?: (?P<label>{SYMBOL})[ \t]*:
            | (?P<text>(?:{_QUOTED} | '\\?.'? | /\*.*?\*/ | /(?![/*]) | [^\n;#/'"]+)+)
            | . | \Z)""",

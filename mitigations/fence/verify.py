@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Literal
 
 from seqct.harness.errors import UsageError
-from seqct.harness.options import StrPath, read_file, require_one_of
+from seqct.harness.files import read_file
+from seqct.harness.options import StrPath, require_one_of
 from seqct.harness.results import Location
 from seqct.harness.summary import conclusion
 from seqct.mitigations.fence._analysis import Analysis, Instruction, Kind
