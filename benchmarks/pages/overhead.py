@@ -18,16 +18,18 @@ class Case:
     tables: tuple[str, ...] = ()
     secrets: tuple[str, ...] = ()
     optimise: bool = True
-    hides_rows: bool = False  # Makes each row a variable, so that every read is multiplexed.
+    rows: str = ""  # Added to the row of each read of Whirlpool's table.
 
 
 _AES = ("sbox", "te0", "te1", "te2", "te3")
 CASES = {
     "aes": Case("aes", _AES),
     "whirlpool": Case("whirlpool", ("circulant",)),
-    "whirlpool-multiplexed": Case("whirlpool", ("circulant",), hides_rows=True),
+    "whirlpool-counted-rows": Case("whirlpool", ("circulant",), rows="i"),
+    "whirlpool-secret-rows": Case("whirlpool", ("circulant",), rows="in[i]"),
     "aes-unoptimised": Case("aes", _AES, optimise=False),
     "ecdh": Case("ecdh", secrets=("key",)),
+    "ecdh-unoptimised": Case("ecdh", secrets=("key",), optimise=False),
 }
 
 
@@ -35,8 +37,8 @@ def _measure(case: Case, folder: Path, rounds: int) -> list[str]:
     text = (build.FOLDER / f"{case.kernel}.c").read_text()
     # Only the file itself is rewritten, so the arithmetic has to be in it.
     text = text.replace('#include "montgomery.h"', (build.FOLDER / "montgomery.h").read_text())
-    if case.hides_rows:
-        text = "static const int zero = 0;\n" + re.sub(r"(circulant\[[0-7])", r"\1 + zero", text)
+    if case.rows:
+        text = re.sub(r"circulant\[([0-7])\]", rf"circulant[(\1 + {case.rows}) & 7]", text)
     source, output = folder / "plain.c", folder / "hardened.c"
     source.write_text(text)
     harden(

@@ -13,7 +13,7 @@ from seqct.mitigations.fence.listing import Edit, Listing
 from seqct.mitigations.fence.replacements import Replacements
 from seqct.mitigations.fence.sites import fence_sites, fences_for_linker, refuse_fixed_offsets
 from seqct.mitigations.fence.verify import RETURNS, guarded_returns
-from seqct.mitigations.tables.source import write_output
+from seqct.mitigations.tables.files import write_output
 
 MODES = ("full", "every-load", "return-only")
 _REPLACED = {Kind.RETURN, Kind.MEMORY_JUMP, Kind.MEMORY_CALL, Kind.REPEATED_COMPARE}

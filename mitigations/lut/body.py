@@ -4,13 +4,11 @@ import textwrap
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from seqct.mitigations.tables.source import bytes_for
+
 LINE_BYTES = 64
 WORD = "unsigned long"
 _TYPES = {1: "unsigned char", 2: "unsigned short", 4: "unsigned int", 8: WORD}
-
-
-def bytes_for(values: Sequence[int]) -> int:
-    return next(size for size in _TYPES if max(values) < 1 << 8 * size)
 
 
 @dataclass(frozen=True)

@@ -5,10 +5,11 @@ import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from seqct.mitigations.lut.body import LINE_BYTES, Body, bytes_for
+from seqct.mitigations.lut.body import LINE_BYTES, Body
 from seqct.mitigations.lut.factor import factor
 from seqct.mitigations.lut.merge import merge
 from seqct.mitigations.lut.yosys import Wire, synthesise
+from seqct.mitigations.tables.source import bytes_for
 
 Lookup = Callable[[Body, Sequence[int], str], str]
 

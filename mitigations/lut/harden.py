@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from seqct.harness import summary
 from seqct.harness.errors import UsageError
@@ -9,7 +10,9 @@ from seqct.harness.options import StrPath, require_one_of
 from seqct.mitigations.lut.body import Body
 from seqct.mitigations.lut.equivalence import Claim, require_equivalent
 from seqct.mitigations.lut.forms import FORMS
-from seqct.mitigations.tables.source import Source, Table, write_output
+from seqct.mitigations.tables.compiler import Compiler, with_prelude
+from seqct.mitigations.tables.files import read_source, write_output
+from seqct.mitigations.tables.source import Source, Table
 
 
 @dataclass(frozen=True)
@@ -51,7 +54,8 @@ def harden(
 ) -> Hardened:
     """`cflags` are the options that `source` needs in order to compile, such as -I and -D."""
     require_one_of(form, tuple(FORMS), "form")
-    chosen, parsed = FORMS[form], Source(source, table, cflags)
+    path, names = Path(source), [table] if isinstance(table, str) else table
+    chosen, parsed = FORMS[form], Source(Compiler(path, tuple(cflags)), read_source(path), names)
     code = f"/* Lookups from `seqct harden lut`, form {form}. Edit the original file. */\n"
     claims: dict[str, Claim] = {}
     lookups = []
@@ -69,7 +73,7 @@ def harden(
             lookups.append(Lookup(label, len(claim.values), reads, body.loads, body.table_bytes))
     require_equivalent(code, list(claims.values()))
     functions = {label: claim.function for label, claim in claims.items()}
-    write_output(output, parsed.rewrite(code, functions), source)
+    write_output(output, with_prelude(code, path, parsed.rewrite(functions)), path)
 
     warnings = [
         f"'{each.name}' is not static, and reads of it in other files are not protected"

@@ -1,173 +1,190 @@
-"""Removes secret branches from a file's page sequence, by grouping or by if-conversion."""
+"""Chooses how each secret branch of a file is hidden: grouping, if-conversion or multiplexing."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import contextlib
+from dataclasses import dataclass, field
 
-from seqct.mitigations.pages import templates
-from seqct.mitigations.pages.conversion import PREDICATE, Conversion, is_pure_builtin, twin
-from seqct.mitigations.pages.grouping import SECTION, group_of, grouped
+from seqct.mitigations.pages import copies, templates
+from seqct.mitigations.pages.code import Code, RefusalError
+from seqct.mitigations.pages.conversion import PREDICATE, Conversion, twin
+from seqct.mitigations.pages.grouping import SECTION, Grouping, group_of
+from seqct.mitigations.pages.images import ALIGNMENT, PAGE
+from seqct.mitigations.pages.multiplexing import Multiplexed, address_of
+from seqct.mitigations.pages.regions import Region
 from seqct.mitigations.pages.secrecy import Secrecy
-from seqct.mitigations.pages.tables import PAGE
-from seqct.mitigations.pages.tree import Code, Tree
-from seqct.mitigations.tables.compiler import splice
-from seqct.mitigations.tables.syntax import Kind, TypeKind
-
-Edit = tuple[range, bytes]
-_OBLIVIOUS = ("memcpy", "memmove", "memset")  # Given addresses and sizes that are public.
-_WIDE = (TypeKind.INT128, TypeKind.UINT128)
+from seqct.mitigations.pages.tables import Tables
+from seqct.mitigations.pages.tree import Tree
+from seqct.mitigations.tables.compiler import Compiler, Edit, splice
 
 
 @dataclass(frozen=True)
 class HardenedBranch:
     function: str
     line: int
-    method: str  # "if-conversion" or "grouping".
+    method: str  # "grouping", "if-conversion" or "multiplexing".
+    secret: str = "branch"  # Or "address".
 
     def __str__(self) -> str:
-        return f"Secret branch in {self.function}, line {self.line}: {self.method}"
+        return f"Secret {self.secret} in {self.function}, line {self.line}: {self.method}"
 
 
-def functions_to_rewrite(code: Code, secrecy: Secrecy) -> set[Tree]:
-    """Those with a secret branch, and whatever they call."""
-    return code.reached_from(f for f in code.functions.values() if _secret_branches(f, secrecy))
-
-
-def unexamined_callees(code: Code, secrecy: Secrecy, readers: frozenset[str]) -> list[str]:
-    """Functions of other files that are handed secrets."""
-    names = set()
-    for node in (node for function in code.functions.values() for node in function.walk()):
-        if (
-            node.operator in ("/", "%", "/=", "%=")
-            and node.type in _WIDE
-            and secrecy.is_secret(node)
-        ):
-            names.add("the compiler's 128-bit division")
-        name = node.callee or "functions called through pointers"
-        is_known = (
-            name in code.functions or name in (*readers, *_OBLIVIOUS) or is_pure_builtin(name)
-        )
-        if node.kind == Kind.CALL_EXPR and not is_known:
-            tests = (secrecy.is_secret, secrecy.points_to_secret)
-            if any(test(each) for each in node.children[1:] for test in tests):
-                names.add(name)
-    return sorted(names)
-
-
+@dataclass
 class Branches:
-    """`prelude` goes ahead of `text`. Macros must already be expanded in what is rewritten."""
+    """Macros must already be expanded in what is rewritten."""
 
-    def __init__(
-        self, code: Code, secrecy: Secrecy, readers: frozenset[str], optimise: bool
-    ) -> None:
-        self._code, self._secrecy, self._readers = code, secrecy, readers
-        self._edits: list[Edit] = []
-        self._copies: set[str] = set()
-        self.results: list[HardenedBranch] = []
-        for name, function in code.functions.items():
-            branches = _secret_branches(function, secrecy)
-            if branches and not code.syntax.is_here(function.cursor):
-                code.refuse(
-                    branches[0], "this secret branch is in a header, which is not rewritten"
+    code: Code
+    secrecy: Secrecy
+    compiler: Compiler
+    tables: Tables
+    optimise: bool
+    _edits: list[Edit] = field(default_factory=list)
+    _methods: dict[Tree, str] = field(default_factory=dict)
+    _multiplexed: list[Multiplexed] = field(default_factory=list)
+    _twins: dict[Tree, Conversion] = field(default_factory=dict)
+    _copied: set[Tree] = field(default_factory=set)
+
+    def __post_init__(self) -> None:
+        self._grouping = Grouping(self.code)
+        functions = self.code.functions
+        pending = [each for name, each in functions.items() if not self.code.is_internal(name)]
+        while pending or (pending := self._unreached()):
+            if (function := pending.pop(0)) not in self._methods:
+                pending += self._harden(function)
+
+    def results(self) -> list[HardenedBranch]:
+        results = []
+        staged = [each.region.statement for each in self._multiplexed]
+        for name, function in self.code.functions.items():
+            for node in filter(self.secrecy.is_leak, function.walk()):
+                is_staged = function not in self._methods or any(node in each for each in staged)
+                method = "multiplexing" if is_staged else self._methods[function]
+                results.append(
+                    HardenedBranch(
+                        name, node.line, method, "branch" if node.condition else "address"
+                    )
                 )
-            if group := branches and optimise and group_of(code, name):
-                self._group(function, group)
-            else:
-                self._edits += self._convert(function, is_twin=False)
-            method = "grouping" if group else "if-conversion"
-            self.results += [HardenedBranch(name, b.cursor.location.line, method) for b in branches]
-        methods = {each.method for each in self.results}
-        self.text = splice(code.text, self._edits)
-        self.prelude = templates.render(
+        return list(dict.fromkeys(results))
+
+    def prelude(self) -> str:
+        methods = {each.method for each in self.results()}
+        text = templates.render(
             "code.c.j2",
-            converts="if-conversion" in methods,
+            converts=bool(methods - {"grouping"}),
             groups="grouping" in methods,
             section=SECTION,
             page_size=PAGE,
         )
-
-    def _convert(self, function: Tree, *, is_twin: bool) -> list[Edit]:
-        conversion = Conversion(self._code, self._secrecy, self._readers, function, is_twin)
-        prototypes = []
-        for name in dict.fromkeys(conversion.callees):
-            callee = self._code.functions[name]
-            header = self._header(callee, twin(name), f"unsigned long {PREDICATE}")
-            prototypes.append(header)
-            if self._is_new(twin(name)):
-                edits = self._convert(callee, is_twin=True)
-                self._copy(callee, header, edits, f"(void){PREDICATE}; (void){name};")
-        self._declare(function, prototypes)
-        return conversion.edits
-
-    def _group(self, function: Tree, group: Sequence[str]) -> None:
-        for name in group:
-            member = self._code.functions[name]
-            if self._is_new(grouped(name)):
-                calls = [
-                    (each.children[0].span, each.callee) for each in member.walk() if each.callee
-                ]
-                self._declare(
-                    member, [self._grouped_header(each) for each in (name, *(c for _, c in calls))]
-                )
-                edits = [(where, grouped(callee).encode()) for where, callee in calls]
-                self._copy(member, self._grouped_header(name), edits, f"(void){name};")
-        parameters = ", ".join(each.spelling for each in function.cursor.get_arguments())
-        call = f"{grouped(function.cursor.spelling)}({parameters})"
-        # The frame must be a function's own, and must outlive the call.
-        staged = f"seqct_staged_{function.cursor.spelling}"
-        result = (
-            "" if function.cursor.result_type.get_canonical().kind == TypeKind.VOID else "return "
-        )
-        body = f"{{ SEQCT_STAGE_STACK(); {result}{call}; }} "
-        start = range(function.span.start, function.span.start)
-        self._edits.append(
-            (start, f"__attribute__((noinline)) {self._header(function, staged)} {body}".encode())
-        )
-        self._edits.append(
-            (function.children[-1].span, f"{{ {result}{staged}({parameters}); }}".encode())
-        )
-
-    def _grouped_header(self, name: str) -> str:
-        return f"SEQCT_GROUPED {self._header(self._code.functions[name], grouped(name))}"
-
-    def _is_new(self, name: str) -> bool:
-        is_new = name not in self._copies
-        self._copies.add(name)
-        return is_new
-
-    def _header(self, function: Tree, name: str, *first: str) -> str:
-        cursor = function.cursor
-        if not self._code.syntax.is_here(cursor):
-            self._code.refuse(
-                function, "this runs under a secret branch: move it out of its header"
+        if self._multiplexed:
+            text += templates.render(
+                "multiplexer.c.j2", page_size=PAGE, alignment=ALIGNMENT, optimise=self.optimise
             )
-        if cursor.type.kind == TypeKind.FUNCTIONPROTO and cursor.type.is_function_variadic():
-            self._code.refuse(function, "a variadic function cannot run under a secret branch")
-        extents = (each.extent for each in cursor.get_arguments())
-        written = (self._code.text[each.start.offset : each.end.offset] for each in extents)
-        parameters = [
-            *first,
-            *(" ".join(each.decode(errors="replace").split()) for each in written),
+        text += "".join(f"static unsigned long {address_of(n)}(void);\n" for n in self._globals())
+        return text + "".join(each.prelude for each in self._multiplexed)
+
+    def text(self) -> bytes:
+        newline = "\r\n" if b"\r\n" in self.code.text else "\n"
+        epilogue = "".join(
+            f"{newline}static unsigned long {address_of(n)}(void) {{ return (unsigned long)&{n}; }}"
+            for n in self._globals()
+        )
+        edited = splice(self.code.text, [*self._edits, *self._grouping.edits])
+        return edited + (epilogue and epilogue + newline).encode()
+
+    def _globals(self) -> list[str]:
+        return sorted({name for each in self._multiplexed for name in each.globals})
+
+    def _unreached(self) -> list[Tree]:
+        """A function that only staged code calls needs nothing more."""
+        staged = self.code.callees(part for each in self._multiplexed for part in each.region.parts)
+        return [
+            f for f in self.code.functions.values() if f not in self._methods and f not in staged
         ]
-        listed = ", ".join(parameters) or "void"
-        return f"static __typeof__({cursor.result_type.spelling}) {name}({listed})"
 
-    def _declare(self, user: Tree, headers: Sequence[str]) -> None:
-        text = "".join(f"{each}; " for each in dict.fromkeys(headers))
-        if text:
-            self._edits.append((range(user.span.start, user.span.start), text.encode()))
+    def _harden(self, function: Tree) -> list[Tree]:
+        """Gives the functions that it still calls."""
+        leaks = list(filter(self.secrecy.is_leak, function.walk()))
+        if leaks and not self.code.syntax.is_here(function.cursor):
+            self.code.refuse(leaks[0], "a secret decides this in a header, which is not rewritten")
+        staged: dict[Tree, Multiplexed] = {}
+        if group := leaks and self.optimise and group_of(self.code, function.cursor.spelling):
+            self._methods[function] = "grouping"
+            self._grouping.add(function, group)
+        else:
+            self._methods[function] = "if-conversion"
+            for each in leaks if not self.optimise else ():
+                with contextlib.suppress(RefusalError):
+                    self._multiplex(each, staged)
+            self._convert(function, staged)
+        self._multiplexed += staged.values()
+        self._edits += [edit for each in staged.values() for edit in each.edits]
+        parts = [part for each in staged.values() for part in each.region.parts]
+        calls = (n for n in function.walk() if n.callee and not any(n in each for each in parts))
+        return list(filter(None, (self.code.functions.get(each.callee or "") for each in calls)))
 
-    def _copy(self, function: Tree, header: str, edits: list[Edit], first: str) -> None:
-        """Puts an edited copy of the body after the function, with the same line numbers."""
-        body, text = function.children[-1].span, self._code.text
-        moved = [(range(at.start - body.start, at.stop - body.start), new) for at, new in edits]
-        copy = splice(text[body.start : body.stop], [(range(1, 1), f" {first}".encode()), *moved])
-        newline = b"\r\n" if b"\r\n" in text else b"\n"
-        line = b"#line %d" % (text.count(b"\n", 0, body.start) + 1)
-        added = newline.join([b"", line, header.encode() + b" " + copy])
-        self._edits.append((range(body.stop, body.stop), added))
+    def _multiplex(self, node: Tree, staged: dict[Tree, Multiplexed]) -> None:
+        if any(node in each for each in staged):
+            return
+        region = Region(node, self.secrecy)
+        multiplexed = Multiplexed(self.code, region, self.compiler, self.tables.staged_prelude)
+        for each in [each for each in staged if each in region.statement]:
+            del staged[each]
+        staged[region.statement] = multiplexed
 
+    def _convert(self, function: Tree, staged: dict[Tree, Multiplexed]) -> None:
+        """Multiplexes whatever cannot be converted."""
+        while True:
+            regions = {statement: each.region for statement, each in staged.items()}
+            try:
+                conversion = Conversion(
+                    self.code, self.secrecy, self.tables.readers, function, False, regions
+                )
+                for call in conversion.calls:
+                    self._require_twins(call)
+                break
+            except RefusalError as refusal:
+                self._multiplex_instead(refusal, staged)
+        self._edits += conversion.edits
+        self._add_twins(conversion)
 
-def _secret_branches(function: Tree, secrecy: Secrecy) -> list[Tree]:
-    return [
-        each for each in function.walk() if each.condition and secrecy.is_secret(each.condition)
-    ]
+    def _multiplex_instead(self, refusal: RefusalError, staged: dict[Tree, Multiplexed]) -> None:
+        node = refusal.node
+        is_table = node.root and node.root.is_constant and self.secrecy.has_secret_address(node)
+        if is_table or any(node in each for each in staged):
+            raise refusal
+        try:
+            self._multiplex(node, staged)
+        except RefusalError as obstacle:
+            raise RefusalError(f"{refusal}. Nor can it be multiplexed: {obstacle}", node) from None
+
+    def _require_twins(self, call: Tree) -> None:
+        """A refusal within a twin is laid to the call that needs it."""
+        pending = [call]
+        seen = set()
+        try:
+            while pending:
+                callee = self.code.functions[pending.pop().callee or ""]
+                if callee not in self._twins:
+                    self._twin_header(callee)
+                    self._twins[callee] = Conversion(
+                        self.code, self.secrecy, self.tables.readers, callee, True
+                    )
+                if callee not in seen:
+                    seen.add(callee)
+                    pending += self._twins[callee].calls
+        except RefusalError as refusal:
+            raise RefusalError(str(refusal), call) from None
+
+    def _add_twins(self, caller: Conversion) -> None:
+        callees = [self.code.functions[each.callee or ""] for each in caller.calls]
+        if callees:
+            self._edits.append(copies.ahead_of(caller.function, map(self._twin_header, callees)))
+        for callee in callees:
+            if callee not in self._copied:
+                self._copied.add(callee)
+                unused, conversion = (PREDICATE, callee.cursor.spelling), self._twins[callee]
+                head = self._twin_header(callee)
+                self._edits.append(copies.copy(self.code, callee, head, conversion.edits, unused))
+                self._add_twins(conversion)
+
+    def _twin_header(self, function: Tree) -> str:
+        name = twin(function.cursor.spelling)
+        return copies.header(self.code, function, name, f"unsigned long {PREDICATE}")

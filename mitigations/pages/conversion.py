@@ -1,20 +1,25 @@
 """If-conversion: every arm of a secret branch runs, and only the real one's stores take effect.
 
 Each arm runs under a predicate. A store there reads the old value and writes back one of the two,
-and a call goes to a twin of the callee that takes the predicate. So the blocks at each level of the
-execution tree are all fetched, in one order, and need no copying to balance them.
+and a call goes to a twin of the callee that takes the predicate. A jump only clears the predicate
+of whatever it would have skipped.
 """
 
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
-from seqct.mitigations.pages.secrecy import JUMPS, Secrecy
-from seqct.mitigations.pages.tree import LOOPS, Code, Tree
-from seqct.mitigations.tables.syntax import Kind, TypeKind
+from seqct.mitigations.pages.code import Code
+from seqct.mitigations.pages.jumps import ends, is_guard
+from seqct.mitigations.pages.regions import Region
+from seqct.mitigations.pages.secrecy import Secrecy
+from seqct.mitigations.pages.tree import CASES, DIVISIONS, GOTOS, JUMPS, LOOPS, Tree
+from seqct.mitigations.tables.compiler import Edit
+from seqct.mitigations.tables.syntax import Kind, TypeKind, constant
 
 PREDICATE = "seqct_on"
 _PREDICATED = {"memcpy": "seqct_memcpy", "memset": "seqct_memset"}
 _PURE_BUILTINS = ("bswap", "clz", "ctz", "expect", "parity", "popcount", "rotate")
-_DIVISIONS = ("/", "%", "/=", "%=")
+_RESULT = "seqct_result"
 
 
 def twin(name: str) -> str:
@@ -24,7 +29,8 @@ def twin(name: str) -> str:
 @dataclass(frozen=True)
 class _Arm:
     predicate: str
-    extent: Tree
+    extent: Tree  # Variables that live only here need no predicate.
+    mask: str = ""  # The part of the predicate that a jump out of `extent` clears.
 
 
 @dataclass
@@ -33,72 +39,86 @@ class Conversion:
 
     code: Code
     secrecy: Secrecy
-    readers: frozenset[str]
+    readers: Collection[str]
     function: Tree
-    is_twin: bool
-    edits: list[tuple[range, bytes]] = field(default_factory=list)
-    callees: list[str] = field(default_factory=list)  # Those whose twins it calls.
-    branches: list[Tree] = field(default_factory=list)
+    is_twin: bool = False
+    staged: Mapping[Tree, Region] = field(default_factory=dict)  # Left to the multiplexer.
+    edits: list[Edit] = field(default_factory=list)
+    calls: list[Tree] = field(default_factory=list)  # Those that go to twins.
+    _masks: dict[tuple[Tree | None, bool], str] = field(default_factory=dict)
     _names: int = 0
 
     def __post_init__(self) -> None:
-        self._visit(
-            self.function.children[-1], _Arm(PREDICATE, self.function) if self.is_twin else None, ()
+        arm = _Arm(PREDICATE, self.function) if self.is_twin else None
+        if self.secrecy.is_left(self.function) and self.function.body not in self.staged:
+            self._returning_early(arm)
+        else:
+            self._visit(self.function.body, arm)
+
+    def _visit(self, node: Tree, arm: _Arm | None) -> None:
+        if region := self.staged.get(node):
+            return self._visit(region.selector, arm) if region.selector else None
+        self._refuse_leaks(node)
+        if node.kind == Kind.UNEXPOSED_STMT and self._is_in_secret_switch(node):
+            return self._put(node.span, ";")  # The attribute `fallthrough`, which needs a label.
+        if self.secrecy.is_branch(node):
+            return self._branch(node, arm)
+        if node.kind in (*LOOPS, Kind.SWITCH_STMT):
+            return self._breakable(node, arm)
+        if node.kind == Kind.CALL_EXPR:
+            self._call(node, arm)
+        if arm:
+            self._refuse_lasting_effects(node, arm)
+            if node.kind in JUMPS and self._mask_of(node):
+                return self._jump(node, arm)
+            root = node.children[0].root if node.is_store else None
+            if node.is_store and not (root and arm.extent.declares(root)):
+                return self._store(node, arm)
+        for child in node.children:
+            if arm and node.operator in DIVISIONS and child is node.children[1]:
+                self._divisor(child, arm)
+            else:
+                self._visit(child, arm)
+
+    def _is_in_secret_switch(self, node: Tree) -> bool:
+        switch = next((each for each in node.ancestors() if each.kind == Kind.SWITCH_STMT), None)
+        return bool(
+            switch
+            and self.secrecy.is_branch(switch)
+            and node.children
+            and node.children[0].kind == Kind.NULL_STMT
         )
 
-    def _visit(self, node: Tree, arm: _Arm | None, loops: tuple[Tree, ...]) -> None:
-        """`loops` are the loops and switches around `node` that began inside `arm`."""
+    def _refuse_leaks(self, node: Tree) -> None:
         if self.secrecy.has_secret_address(node):
             self.code.refuse(node, "a secret decides this address: name its table with --table")
-        if node.condition and self.secrecy.is_secret(node.condition):
-            return self._branch(node, arm)
         is_sized = node.kind == Kind.VAR_DECL and node.type == TypeKind.VARIABLEARRAY
         if is_sized and any(map(self.secrecy.is_secret, node.children)):
             self.code.refuse(node, "a secret decides the size of this array")
-        if node.kind == Kind.CALL_EXPR:
-            self._call(node, arm)
         if node.kind == Kind.INDIRECT_GOTO_STMT and self.secrecy.is_secret(node.children[0]):
             self.code.refuse(node, "a secret decides where this jumps")
-        if arm:
-            self._refuse_escapes(node, arm, loops)
-            if node.is_store and not (
-                (root := node.children[0].root) and arm.extent.declares(root)
-            ):
-                return self._store(node, arm, loops)
-        loops += (node,) if node.kind in (*LOOPS, Kind.SWITCH_STMT) else ()
-        for child in node.children:
-            if arm and node.operator in _DIVISIONS and child is node.children[1]:
-                self._divisor(child, arm, loops)
-            else:
-                self._visit(child, arm, loops)
 
-    def _refuse_escapes(self, node: Tree, arm: _Arm, loops: tuple[Tree, ...]) -> None:
-        is_whole = arm.extent is self.function
-        stays = {
-            Kind.BREAK_STMT: bool(loops),
-            Kind.CONTINUE_STMT: any(each.kind in LOOPS for each in loops),
-            Kind.CASE_STMT: any(each.kind == Kind.SWITCH_STMT for each in loops),
-            Kind.DEFAULT_STMT: any(each.kind == Kind.SWITCH_STMT for each in loops),
-        }
-        if node.kind in (*JUMPS, *stays, Kind.LABEL_STMT) and not stays.get(node.kind, is_whole):
+    def _refuse_lasting_effects(self, node: Tree, arm: _Arm) -> None:
+        is_conditional = arm.predicate != PREDICATE
+        if is_conditional and node.kind in (*GOTOS, Kind.LABEL_STMT):
             self.code.refuse(node, "this leaves or enters a secret branch: set a variable instead")
+        if node.kind in CASES and node.target and node.target not in arm.extent:
+            self.code.refuse(node, "this enters a secret branch")
         if node.kind == Kind.ASM_STMT:
             self.code.refuse(node, "assembly under a secret branch cannot be undone")
-        if node.is_store and node.children[0].cursor.type.is_volatile_qualified():
+        if node.is_store and node.children[0].cursor.type.get_canonical().is_volatile_qualified():
             self.code.refuse(node, "a volatile store under a secret branch cannot be undone")
-        is_static = node.kind == Kind.VAR_DECL and not self.function.declares(node.variable)
-        if is_static and is_whole and not node.cursor.type.get_canonical().is_const_qualified():
+        declared = node.variable if self.is_twin and node.kind == Kind.VAR_DECL else None
+        if declared and declared.born is None and not declared.is_constant:
             self.code.refuse(node, "this function is copied, so move its static variable out")
-        is_conditional_call = node.callee in self.code.functions and not is_whole
-        if is_conditional_call and self.function in self.code.reached_from(
-            [self.code.functions[node.callee or ""]]
-        ):
+        if is_conditional and node.callee and self.function in self.code.callees([node]):
             self.code.refuse(node, "a secret decides how deep this recursion goes")
 
     def _branch(self, node: Tree, arm: _Arm | None) -> None:
-        self.branches.append(node)
         if node.kind == Kind.IF_STMT:
             self._if(node, arm)
+        elif node.kind == Kind.SWITCH_STMT:
+            self._switch(node, arm)
         elif node.kind == Kind.CONDITIONAL_OPERATOR and node.type != TypeKind.VOID:
             self._choice(node, arm)
         elif node.operator in ("&&", "||"):
@@ -110,6 +130,120 @@ class Conversion:
         else:
             self.code.refuse(node, "a secret decides this, so write it with if and else")
 
+    def _mask_of(self, jump: Tree) -> str:
+        return self._masks.get((jump.target, jump.kind == Kind.CONTINUE_STMT), "")
+
+    def _masked(self, arm: _Arm | None, target: Tree, *, continues: bool = False) -> _Arm:
+        mask = self._masks[target, continues] = self._name("live")
+        extent = target.body if continues else target
+        return _Arm(self._under(arm, mask, extent).predicate, extent, mask)
+
+    def _returning_early(self, arm: _Arm | None) -> None:
+        """The function runs to its end, and keeps the value of the first real `return`."""
+        body, result = self.function.body, self.function.cursor.result_type
+        has_result = result.get_canonical().kind != TypeKind.VOID
+        for statement in body.children:
+            if not self._masks.get((self.function, False)) and self._returns_secretly(statement):
+                arm = self._masked(arm, self.function)
+                declared = f"__typeof__({result.spelling}) {_RESULT} = {{0}}; " * has_result
+                self._before(statement, f"{declared}unsigned long {arm.mask} = ~0ul; ")
+            self._visit(statement, arm)
+        if has_result:
+            self._put(range(body.span.stop - 1, body.span.stop - 1), f" return {_RESULT}; ")
+
+    def _returns_secretly(self, statement: Tree) -> bool:
+        jumps = (each for each in statement.walk() if each.target is self.function)
+        around = (each for jump in jumps for each in jump.ancestors() if each.parent)
+        return any(map(self.secrecy.controls, around))
+
+    def _breakable(self, node: Tree, arm: _Arm | None) -> None:
+        """A loop or a switch whose own condition is public."""
+        is_left = self.secrecy.is_left(node)
+        if is_left:
+            arm = self._masked(arm, node)
+            self._before(node, f"{{ unsigned long {arm.mask} = ~0ul; ")
+        for child in node.children:
+            if child is node.body and self.secrecy.is_continued(node):
+                turn = self._masked(arm, node, continues=True)
+                self._before(child, f"{{ unsigned long {turn.mask} = ~0ul; ")
+                self._visit(child, turn)
+                self._close(child)
+            else:
+                self._visit(child, arm)
+        if is_left:
+            self._close(node)
+
+    def _switch(self, node: Tree, arm: _Arm | None) -> None:
+        """Every case runs. A label that matches sets the predicate, and `break` clears it."""
+        condition, body = node.children
+        if body.kind != Kind.COMPOUND_STMT:
+            self.code.refuse(node, "a secret decides this switch: give it braces")
+        inner, value = self._masked(arm, node), self._name("value")
+        labels = [each for each in body.walk() if each.kind in CASES and each.target is node]
+        tests = {each: self._matches(each, value) for each in labels if each.kind == Kind.CASE_STMT}
+        self._put(range(node.span.start, condition.span.start), f"{{ __auto_type {value} = +(")
+        self._visit(condition, arm)
+        self._put(
+            range(condition.span.stop, body.span.start),
+            f"); unsigned long {inner.mask} = 0; (void){value}, (void){inner.mask}; ",
+        )
+        for statement in body.children:
+            while statement in labels:
+                labels.remove(statement)
+                test = tests.get(statement) or f"~({' | '.join(['0ul', *tests.values()])})"
+                label = range(statement.span.start, statement.children[-1].span.start)
+                self._put(label, f"{inner.mask} |= {test}; ")
+                statement = statement.children[-1]
+            self._visit(statement, inner)
+        for each in labels:
+            self.code.refuse(each, "this label of a secret switch is inside another statement")
+        self._close(node)
+
+    def _matches(self, case: Tree, value: str) -> str:
+        low, *high = (f"(__typeof__({value})){constant(n.cursor)}ull" for n in case.children[:-1])
+        test = (
+            f"{value} - {low} + 0ull <= {high[0]} - {low} + 0ull" if high else f"{value} == {low}"
+        )
+        return f"seqct_predicate({test})"
+
+    def _jump(self, node: Tree, arm: _Arm) -> None:
+        mask, target = self._mask_of(node), node.target
+        assert target
+        is_real = arm.mask == mask and not self.secrecy.is_branch(target)
+        if not is_real:
+            self._refuse_lost_guards(node, target)
+        last = f"{mask} &= ~({arm.predicate}); }}"
+        end = self.code.end(node)
+        if not node.children:
+            if not is_real:
+                self._put(range(node.span.start, end), f"{{ {last}")
+            return
+        (value,) = node.children
+        new = self._name("new")
+        opening, keep = "(", ""
+        if value.type != TypeKind.VOID:
+            opening = f"__typeof__({_RESULT}) {new} = ("
+            keep = f"seqct_memcpy({arm.predicate}, &{_RESULT}, &{new}, sizeof {new}); "
+        self._put(range(node.span.start, value.span.start), f"{{ {opening}")
+        self._visit(value, arm)
+        leave = f"return {_RESULT * bool(keep)}; }}" if is_real else last
+        self._put(range(value.span.stop, end), f"); {keep}{leave}")
+
+    def _refuse_lost_guards(self, jump: Tree, target: Tree) -> None:
+        """What the jump would have skipped still runs, so that must be safe, and must end."""
+        if is_guard(jump, self.secrecy):
+            self.code.refuse(jump, "this jump would no longer guard what follows: use else")
+        for loop in jump.ancestors():
+            is_left = loop in target and not (loop is target and jump.kind == Kind.CONTINUE_STMT)
+            if loop.kind in LOOPS and is_left and not ends(loop):
+                self.code.refuse(
+                    jump, "a secret decides how long this loop runs: give it a fixed bound"
+                )
+
+    def _close(self, statement: Tree) -> None:
+        end = self.code.end(statement)
+        self._put(range(end, end), " }")
+
     def _if(self, node: Tree, arm: _Arm | None) -> None:
         condition, *arms = node.children
         test, turn = self._name("test"), self._name("turn")
@@ -120,7 +254,7 @@ class Conversion:
             guarded = guarded.children[0]
         operands = [condition]
         if guarded.operator == "&&" and len(arms) == 1 and self._is_bare(condition, guarded):
-            self._visit(guarded.children[0], arm, ())
+            self._visit(guarded.children[0], arm)
             self._put(self.code.operator(guarded), f") {opening}")
             operands = []
             self._conjuncts(condition, guarded, arm)
@@ -128,7 +262,7 @@ class Conversion:
             self._put(range(node.span.start, condition.span.start), opening)
         for each in operands:
             self._refuse_public_operands(each)
-            self._visit(each, arm, ())
+            self._visit(each, arm)
         # Running the arms as turns of a loop leaves the rest of the statement as it is written.
         closing = f")), {turn} = 0; {turn} < {len(arms)}; ++{turn}, (void){test})"
         self._put(
@@ -136,7 +270,7 @@ class Conversion:
             closing + f" if (!{turn}) " * (len(arms) - 1),
         )
         for sign, each in zip(("", "~"), arms, strict=False):
-            self._visit(each, self._under(arm, sign + test, each), ())
+            self._visit(each, self._under(arm, sign + test, each))
 
     def _is_bare(self, condition: Tree, guarded: Tree) -> bool:
         """Whether no parenthesis opens between the start of `condition` and its first operand."""
@@ -146,7 +280,7 @@ class Conversion:
         """Converts a chain of && whose first operand, that of `guarded`, has been split off."""
         self._refuse_public_operands(node.children[1])
         if node is guarded:
-            return self._visit(node.children[1], arm, ())
+            return self._visit(node.children[1], arm)
         test = self._name("test")
         self._before(
             guarded.children[1], f"__extension__({{ unsigned long {test} = seqct_predicate(!!("
@@ -159,7 +293,7 @@ class Conversion:
             self.code.refuse(
                 node, "this public test would no longer guard the branch: nest the ifs"
             )
-        if node.operator in ("&&", "||", "!"):
+        if node.operator in ("&&", "||", "!x"):
             for each in node.children:
                 self._refuse_public_operands(each)
 
@@ -168,7 +302,7 @@ class Conversion:
         self._before(
             node.children[0], f"__extension__({{ unsigned long {test} = seqct_predicate(!!("
         )
-        self._visit(node.children[0], arm, ())
+        self._visit(node.children[0], arm)
         self._second_operand(node, test, arm)
 
     def _second_operand(self, node: Tree, test: str, arm: _Arm | None) -> None:
@@ -177,7 +311,7 @@ class Conversion:
             self.code.operator(node),
             f")); (int)(1 & ({test} {node.operator[0]} seqct_predicate(!!(",
         )
-        self._visit(second, self._under(arm, test if is_and else f"~{test}", second), ())
+        self._visit(second, self._under(arm, test if is_and else f"~{test}", second))
         self._after(second, ")))); })")
 
     def _choice(self, node: Tree, arm: _Arm | None) -> None:
@@ -185,28 +319,30 @@ class Conversion:
         test, one, two, kept, other = map(self._name, ("test", "one", "two", "kept", "other"))
         self._before(condition, f"__extension__({{ unsigned long {test} = seqct_predicate(!!(")
         self._refuse_public_operands(condition)
-        self._visit(condition, arm, ())
+        self._visit(condition, arm)
         self._put(
             range(condition.span.stop, first.span.start), f")); __auto_type {one} = ((void)0, "
         )
-        self._visit(first, self._under(arm, test, first), ())
+        self._visit(first, self._under(arm, test, first))
         self._put(range(first.span.stop, second.span.start), f"); __auto_type {two} = ((void)0, ")
-        self._visit(second, self._under(arm, f"~{test}", second), ())
+        self._visit(second, self._under(arm, f"~{test}", second))
         self._after(
             second,
             f"); __typeof__(1 ? {one} : {two}) {other} = {one}, {kept} = {two}; "
             f"seqct_memcpy({test}, &{kept}, &{other}, sizeof {kept}); {kept}; }})",
         )
 
-    def _store(self, node: Tree, arm: _Arm, loops: tuple[Tree, ...]) -> None:
+    def _store(self, node: Tree, arm: _Arm) -> None:
         target = node.children[0]
+        if target.kind == Kind.MEMBER_REF_EXPR and target.cursor.referenced.is_bitfield():
+            self.code.refuse(node, "a bit-field store under a secret branch cannot be undone")
         place, new, operand = map(self._name, ("place", "new", "operand"))
         opening = f"__extension__({{ __auto_type {place} = &("
         keep = f"seqct_memcpy({arm.predicate}, {place}, &{new}, sizeof {new});"
         if len(node.children) == 1:
             extent = node.cursor.extent
             self._put(range(extent.start.offset, target.span.start), opening)
-            self._visit(target, arm, loops)
+            self._visit(target, arm)
             stepped = node.operator.replace("x", new)
             step = f"__auto_type {new} = *{place}; __auto_type {operand} = {stepped};"
             self._put(
@@ -215,7 +351,7 @@ class Conversion:
             return
         source, token = node.children[1], self.code.operator(node)
         self._before(target, opening)
-        self._visit(target, arm, loops)
+        self._visit(target, arm)
         if node.operator == "=":
             self._put(token, f"); __typeof__(*{place}) {new} = (")
             update = ""
@@ -223,16 +359,16 @@ class Conversion:
             self._put(token, f"); __auto_type {operand} = +(")
             operator = self.code.text[token.start : token.stop].decode()
             update = f"__auto_type {new} = *{place}; {new} {operator} {operand}; "
-        (self._divisor if node.operator in _DIVISIONS else self._visit)(source, arm, loops)
+        (self._divisor if node.operator in DIVISIONS else self._visit)(source, arm)
         self._after(source, f"); {update}{keep} {new}; }})")
 
-    def _divisor(self, node: Tree, arm: _Arm, loops: tuple[Tree, ...]) -> None:
+    def _divisor(self, node: Tree, arm: _Arm) -> None:
         """A dummy arm divides by one, since the branch may be what rules out zero."""
         if not self.secrecy.is_secret(node):
-            return self._visit(node, arm, loops)
+            return self._visit(node, arm)
         real, used = self._name("real"), self._name("used")
         self._before(node, f"__extension__({{ __auto_type {real} = +(")
-        self._visit(node, arm, loops)
+        self._visit(node, arm)
         keep = f"seqct_memcpy({arm.predicate}, &{used}, &{real}, sizeof {used});"
         self._after(node, f"); __typeof__({real}) {used} = 1; {keep} {used}; }})")
 
@@ -248,7 +384,7 @@ class Conversion:
         if not arm or not name or name in self.readers or is_pure_builtin(name):
             return
         if name in self.code.functions:
-            self.callees.append(name)
+            self.calls.append(node)
         elif name not in _PREDICATED:
             self.code.refuse(node, f"'{name}' runs under a secret branch, and is not defined here")
         new = twin(name) if name in self.code.functions else _PREDICATED[name]

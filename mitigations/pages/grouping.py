@@ -1,26 +1,20 @@
 """Code that keeps its secret branches, because all of it shares one page and its stack another."""
 
-import io
-import tempfile
 from collections.abc import Sequence
-from pathlib import Path
 
-from elftools.elf.elffile import ELFFile
-
-from seqct.harness.errors import UsageError
-from seqct.mitigations.pages.tree import Code, Tree
-from seqct.mitigations.tables.compiler import gcc
-from seqct.mitigations.tables.syntax import Kind
+from seqct.mitigations.pages import copies
+from seqct.mitigations.pages.code import Code
+from seqct.mitigations.pages.tree import VARIABLES, Tree
+from seqct.mitigations.tables.compiler import Edit
+from seqct.mitigations.tables.syntax import SIGNED, UNSIGNED, Kind, TypeKind
 
 SECTION = ".text.seqct_page"
-_UNSIGNED = ("BOOL", "CHAR_U", "UCHAR", "USHORT", "UINT", "ULONG", "ULONGLONG", "ENUM")
-_SIGNED = ("CHAR_S", "SCHAR", "SHORT", "INT", "LONG", "LONGLONG")
 # A jump table, or assembly, would be read from some other page.
 _REACHES_OUT = (Kind.SWITCH_STMT, Kind.ASM_STMT, Kind.INDIRECT_GOTO_STMT)
 _STACK_BYTES, _BYTES_PER_FRAME, _BYTES_PER_VARIABLE = 3584, 128, 16
 
 
-def grouped(name: str) -> str:
+def _grouped(name: str) -> str:
     return f"seqct_grouped_{name}"
 
 
@@ -46,19 +40,49 @@ def _is_local(node: Tree, function: Tree) -> bool:
     if node.kind in _REACHES_OUT or (node.variable and not function.declares(node.variable)):
         return False
     is_value = node.variable or not node.kind or node.kind.is_expression()
-    return not is_value or bool(node.type and node.type.name in (*_SIGNED, *_UNSIGNED, "VOID"))
+    return not is_value or node.type in (*SIGNED, *UNSIGNED, TypeKind.ENUM, TypeKind.VOID)
 
 
 def _frame(function: Tree) -> int:
-    variables = sum(each.kind in (Kind.VAR_DECL, Kind.PARM_DECL) for each in function.walk())
+    variables = sum(each.kind in VARIABLES for each in function.walk())
     return _BYTES_PER_FRAME + _BYTES_PER_VARIABLE * variables
 
 
-def compile_and_confirm(path: Path, text: bytes, flags: Sequence[str]) -> None:
-    """Compiles the output, and confirms that the grouped code refers to nothing off its page."""
-    with tempfile.TemporaryDirectory() as folder:
-        output = Path(folder, "object.o")
-        options = ("-iquote", str(path.parent), "-O2", *flags, "-w", "-c", "-o", str(output))
-        gcc(*options, "-x", "c", "-", text=text)
-        if ELFFile(io.BytesIO(output.read_bytes())).get_section_by_name(f".rela{SECTION}"):
-            raise UsageError(f"{path}: gcc makes the grouped code leave its page: do not optimise")
+class Grouping:
+    """Grouped copies of functions, and the edits that send calls to them."""
+
+    def __init__(self, code: Code) -> None:
+        self._code = code
+        self._copied: set[str] = set()
+        self.edits: list[Edit] = []
+
+    def add(self, function: Tree, group: Sequence[str]) -> None:
+        for each in group:
+            if each not in self._copied:
+                self._copied.add(each)
+                self._copy(each)
+        cursor = function.cursor
+        arguments = ", ".join(each.spelling for each in cursor.get_arguments())
+        result = "" if cursor.result_type.get_canonical().kind == TypeKind.VOID else "return "
+        # The frame must be a function's own, and must outlive the call.
+        staged = f"seqct_staged_{cursor.spelling}"
+        head = f"__attribute__((noinline)) {copies.header(self._code, function, staged)}"
+        body = f"{{ SEQCT_STAGE_STACK(); {result}{_grouped(cursor.spelling)}({arguments}); }} "
+        self.edits += [
+            (range(function.span.start, function.span.start), f"{head} {body}".encode()),
+            (function.body.span, f"{{ {result}{staged}({arguments}); }}".encode()),
+        ]
+
+    def _copy(self, name: str) -> None:
+        member = self._code.functions[name]
+        calls = [(each.children[0].span, each.callee) for each in member.walk() if each.callee]
+        edits = [(where, _grouped(callee).encode()) for where, callee in calls]
+        self.edits += [
+            copies.ahead_of(member, map(self._header, (name, *(callee for _, callee in calls)))),
+            copies.copy(self._code, member, self._header(name), edits, [name]),
+        ]
+
+    def _header(self, name: str) -> str:
+        return (
+            f"SEQCT_GROUPED {copies.header(self._code, self._code.functions[name], _grouped(name))}"
+        )

@@ -1,24 +1,20 @@
 """`harden pages`: makes a C file's sequence of code and data pages independent of its secrets."""
 
-import codecs
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from seqct.harness.errors import UsageError
-from seqct.harness.options import StrPath, read_file
-from seqct.mitigations.pages.branches import (
-    Branches,
-    HardenedBranch,
-    functions_to_rewrite,
-    unexamined_callees,
-)
-from seqct.mitigations.pages.grouping import compile_and_confirm
+from seqct.harness.options import StrPath
+from seqct.mitigations.pages.branches import Branches, HardenedBranch
+from seqct.mitigations.pages.code import Code
+from seqct.mitigations.pages.grouping import SECTION
 from seqct.mitigations.pages.secrecy import Secrecy
-from seqct.mitigations.pages.tables import HardenedTable, harden_tables, prototypes, reader
-from seqct.mitigations.pages.tree import Code
-from seqct.mitigations.tables.compiler import Compiler, line_directive
-from seqct.mitigations.tables.source import Source, Table, write_output
+from seqct.mitigations.pages.tables import HardenedTable, Tables
+from seqct.mitigations.pages.tree import Tree
+from seqct.mitigations.pages.unexamined import refuse_skipped_secrets, unexamined_callees
+from seqct.mitigations.tables.compiler import Compiler, splice, with_prelude
+from seqct.mitigations.tables.files import read_source, write_output
 
 Names = str | Sequence[str]
 
@@ -55,26 +51,17 @@ def harden(
     )
     if not table and not secret:
         raise UsageError("nothing to harden: name a table with --table or a variable with --secret")
-    if public and not secret:
-        raise UsageError("--public has no meaning without --secret")
-    prelude, text = "", read_file(path).removeprefix(codecs.BOM_UTF8)
-    found: list[Table] = []
-    tables: list[HardenedTable] = []
-    branches: list[HardenedBranch] = []
+    compiler = Compiler(path, tuple(flags))
     try:
-        if table:
-            front = Source(path, table, flags)
-            found = front.tables
-            prelude, text, tables = harden_tables(front, flags, optimise=optimise)
-        notes = [
-            f"Other files can still read {each.name} unprotected" for each in found if each.exported
-        ]
+        tables = Tables(compiler, read_source(path), table, public, optimise)
+        prelude, text, branches = tables.prelude, tables.text, []
+        notes = [f"Other files can still read {each} unprotected" for each in tables.exposed]
+        if secret or public:
+            code, secrecy = _analyse(compiler, tables, secret, public)
         if secret:
-            code, secrecy = _analyse(path, text, flags, found, secret, public)
-            readers = frozenset(reader(each, kind) for each in found for kind in ("read", "row"))
-            done = Branches(code, secrecy, readers, optimise)
-            prelude, text, branches = prelude + done.prelude, done.text, done.results
-            if callees := unexamined_callees(code, secrecy, readers):
+            done = Branches(code, secrecy, compiler, tables, optimise)
+            prelude, text, branches = prelude + done.prelude(), done.text(), done.results()
+            if callees := unexamined_callees(code, secrecy, tables.readers):
                 notes.append(f"Secrets reach code that was not examined: {', '.join(callees)}")
         else:
             notes.append("Branches and other arrays were not examined: --secret does that")
@@ -82,45 +69,30 @@ def harden(
         raise UsageError(
             f"{path} has an expression or a statement that is nested too deeply"
         ) from None
-    head = prelude.encode() + line_directive(path)
-    text = (head.replace(b"\n", b"\r\n") if b"\r\n" in text else head) + text
-    compile_and_confirm(path, text, flags)
-    write_output(output, text, path)
-    return Oblivious(str(source), str(output), tables, branches, notes)
+    if compiler.compile(text, "-O2", prelude=prelude).get_section_by_name(f".rela{SECTION}"):
+        raise UsageError(f"{path}: gcc makes the grouped code leave its page: use --no-optimise")
+    write_output(output, with_prelude(prelude, path, text), path)
+    return Oblivious(str(source), str(output), tables.results, branches, notes)
 
 
 def _analyse(
-    path: Path,
-    text: bytes,
-    flags: Sequence[str],
-    tables: Sequence[Table],
-    secret: Sequence[str],
-    public: Sequence[str],
+    compiler: Compiler, tables: Tables, secret: Sequence[str], public: Sequence[str]
 ) -> tuple[Code, Secrecy]:
-    """Parses the file, with macros expanded in the functions that will be rewritten."""
-    code = Code(path, text, flags, prototypes(tables))
-    secrecy = Secrecy(code, secret, public)
-    _refuse_skipped_secrets(code, secrecy)
-    rewritten = [
-        f.span for f in functions_to_rewrite(code, secrecy) if code.syntax.is_here(f.cursor)
-    ]
-    macros = [m for m in code.syntax.invocations() if any(m.start in each for each in rewritten)]
-    if not macros:
-        return code, secrecy
-    code = Code(path, Compiler(path, tuple(flags)).expand(text, macros), flags, prototypes(tables))
-    return code, Secrecy(code, secret, public)
+    """Parses the file, once the functions that will be rewritten are free of what is in the way."""
 
+    def parse(text: bytes) -> tuple[Code, Secrecy, list[Tree]]:
+        code = tables.parse(text)
+        secrecy = Secrecy(code, secret, public, tables.aligned)
+        leaking = [f for f in code.functions.values() if any(map(secrecy.is_leak, f.walk()))]
+        reached = (*leaking, *code.callees(leaking))
+        return code, secrecy, [each for each in reached if code.syntax.is_here(each.cursor)]
 
-def _refuse_skipped_secrets(code: Code, secrecy: Secrecy) -> None:
-    nodes = (node for tree in (*code.globals, *code.functions.values()) for node in tree.walk())
-    names = {
-        each.variable.spelling
-        for each in nodes
-        if each.variable and (secrecy.is_secret(each) or secrecy.points_to_secret(each))
-    }
-    for token in code.syntax.skipped_identifiers():
-        if token.spelling in names:
-            reason = (
-                f"the secret '{token.spelling}' is used in a branch that the preprocessor skips"
-            )
-            code.syntax.refuse(token, reason)
+    code, secrecy, rewritten = parse(tables.text)
+    refuse_skipped_secrets(code, secrecy)
+    if macros := [
+        m for m in code.syntax.invocations() if any(m.start in f.span for f in rewritten)
+    ]:
+        code, secrecy, rewritten = parse(compiler.expand(code.text, macros))
+    if keywords := {keyword for each in rewritten for keyword in code.register_keywords(each)}:
+        code, secrecy, _ = parse(splice(code.text, [(each, b"") for each in keywords]))
+    return code, secrecy

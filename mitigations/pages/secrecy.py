@@ -9,16 +9,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from seqct.harness.errors import UsageError
-from seqct.mitigations.pages.tree import ARRAYS, VARIABLES, Code, Tree
+from seqct.mitigations.pages.code import Code
+from seqct.mitigations.pages.origins import Origins
+from seqct.mitigations.pages.tree import JUMPS, LOOPS, VARIABLES, Tree, Variable, is_named
 from seqct.mitigations.tables.syntax import Cursor, Kind, TypeKind, kind
-
-JUMPS = (
-    Kind.RETURN_STMT,
-    Kind.BREAK_STMT,
-    Kind.CONTINUE_STMT,
-    Kind.GOTO_STMT,
-    Kind.INDIRECT_GOTO_STMT,
-)
 
 
 class _Cell:
@@ -60,18 +54,20 @@ class _Context:
 class Secrecy:
     """`secret` and `public` name variables, as NAME or FUNCTION:NAME. `public` names members too.
 
-    Of a secret pointer, only what it points to is secret.
+    Of a secret pointer, only what it points to is secret. The arrays in `aligned` show no index.
     """
 
-    def __init__(self, code: Code, secret: Sequence[str], public: Sequence[str]) -> None:
-        self._code = code
+    def __init__(
+        self, code: Code, secret: Sequence[str], public: Sequence[str], aligned: Sequence[str]
+    ) -> None:
+        self._code, self._aligned, self._origins = code, aligned, Origins(code, public)
         self._secret, self._public = set(secret), set(public)
         self._matched: set[str] = set()
         self._cells: dict[object, _Cell] = defaultdict(_Cell)
         self._flows: list[tuple[_Cell, _Cell]] = []
         self._sources: list[_Cell] = []
         self._addresses: dict[Tree, _Cell] = {}
-        self._indirect = self._functions_taken_by_address()
+        self._indirect = [f for n, f in code.functions.items() if n in code.taken_by_address]
         for tree in (*code.globals, *code.functions.values()):
             self._visit(tree, _Context(tree))
         for name in sorted((self._secret | self._public) - self._matched):
@@ -81,11 +77,37 @@ class Secrecy:
     def is_secret(self, node: Tree) -> bool:
         return node in self._cells and self._cells[node].leader in self._reached
 
-    def points_to_secret(self, node: Tree) -> bool:
-        return self._cells[node].target.leader in self._reached
+    def holds_secret(self, node: Tree) -> bool:
+        """Whether it is secret or points to a secret."""
+        return self.is_secret(node) or self._cells[node].target.leader in self._reached
 
     def has_secret_address(self, node: Tree) -> bool:
-        return node in self._addresses and self._addresses[node].leader in self._reached
+        """Whether a secret can decide the page that it accesses."""
+        if node not in self._addresses or self._addresses[node].leader not in self._reached:
+            return False
+        while node.base and not node.base.variable:
+            node = node.base
+        pointers = [each for each in node.children if each.is_pointer or each.is_array]
+        is_public = pointers and not self.is_secret(pointers[0])
+        return not (is_public and self._origins.points_into(pointers[0], self._aligned))
+
+    def is_branch(self, node: Tree) -> bool:
+        """Whether a secret decides which of its children run."""
+        return bool(node.condition and self.is_secret(node.condition))
+
+    def is_leak(self, node: Tree) -> bool:
+        return self.is_branch(node) or self.has_secret_address(node)
+
+    def is_left(self, node: Tree) -> bool:
+        """Whether a secret decides when a jump leaves this loop, switch or function."""
+        return self._cells[node, "left"].leader in self._reached
+
+    def is_continued(self, loop: Tree) -> bool:
+        return self._cells[loop, "continued"].leader in self._reached
+
+    def controls(self, node: Tree) -> bool:
+        """Whether a secret decides which parts of it run."""
+        return self.is_branch(node) or self.is_left(node) or self.is_continued(node)
 
     def _spread(self) -> set[_Cell]:
         onward = defaultdict(list)
@@ -98,23 +120,9 @@ class Secrecy:
                 pending += onward[cell]
         return reached
 
-    def _functions_taken_by_address(self) -> list[Tree]:
-        trees = (*self._code.globals, *self._code.functions.values())
-        nodes = [node for tree in trees for node in tree.walk()]
-        called = {each.children[0] for each in nodes if each.callee}
-        uses = (n for n in nodes if n.kind == Kind.DECL_REF_EXPR and not n.variable)
-        names = {each.cursor.spelling for each in uses if each not in called}
-        return [tree for name, tree in self._code.functions.items() if name in names]
-
     def _is_named(self, declaration: Cursor, names: set[str]) -> bool:
-        name = declaration.spelling
-        found = names & {name, f"{declaration.semantic_parent.spelling}:{name}"}
-        self._matched |= found
-        return bool(found)
-
-    def _variable(self, variable: Cursor) -> _Cell:
-        where = variable.location
-        return self._cells[variable.spelling, where.offset, where.file and where.file.name]
+        self._matched |= {each for each in names if is_named(declaration, [each])}
+        return bool(is_named(declaration, names))
 
     def _flow(self, sources: Iterable[_Cell], sink: _Cell) -> None:
         self._flows += [(source, sink) for source in sources]
@@ -123,25 +131,43 @@ class Secrecy:
         self._flow([source], sink)
         source.target.merge(sink.target)
 
-    def _control(self, context: _Context, variable: Cursor = None) -> list[_Cell]:
+    def _control(self, context: _Context, variable: Variable | None = None) -> list[_Cell]:
         """What decides whether a store runs, as far as it matters to `variable`."""
         around = [(context.function, self._cells[context.function, "runs"]), *context.conditions]
         return [cell for node, cell in around if not (variable and node.declares(variable))]
 
+    def _inside(self, node: Tree, child: Tree, context: _Context) -> _Context:
+        added = []
+        if node.kind in LOOPS or (node.condition and child is not node.condition):
+            added.append((node, self._cells[node.condition]))
+        if node.kind in (*LOOPS, Kind.SWITCH_STMT, Kind.FUNCTION_DECL):
+            added.append((node, self._cells[node, "left"]))
+        if node.kind in LOOPS and child is node.body:
+            added.append((child, self._cells[node, "continued"]))
+        return _Context(context.function, (*context.conditions, *added)) if added else context
+
+    def _jump(self, node: Tree, operands: list[_Cell], context: _Context) -> None:
+        """What decides a jump decides whether the rest of its target runs."""
+        cells = [cell for _, cell in context.conditions]
+        skipped = self._cells[
+            node.target, "continued" if node.kind == Kind.CONTINUE_STMT else "left"
+        ]
+        self._flow(cells[cells.index(skipped) + 1 :], skipped)
+        result = self._cells[context.function, "result"]
+        self._flow([self._cells[context.function, "left"]], result)
+        for each in operands:
+            self._copy(each, result)
+
     def _visit(self, node: Tree, context: _Context) -> None:
         """Gives `node` a cell for its value. One that names memory gets that as its place too."""
-        value, condition = self._cells[node], node.condition
+        value = self._cells[node]
         for child in node.children:
-            is_controlled = condition and child is not condition
-            if node.kind in (Kind.FOR_STMT, Kind.WHILE_STMT, Kind.DO_STMT):
-                is_controlled = True
-            inner = (*context.conditions, (node, self._cells[condition]))
-            self._visit(child, _Context(context.function, inner) if is_controlled else context)
+            self._visit(child, self._inside(node, child, context))
         operands = [self._cells[each] for each in node.children]
 
         if place := self._place(node, operands):
             self._read(node, place, operands)
-        elif node.operator == "&":
+        elif node.operator == "&x":
             value.target.merge(self._cells[node.children[0], "place"])
             # Taking an address accesses nothing, but the pointer is as secret as that address.
             self._flow(filter(None, [self._addresses.pop(node.children[0], None)]), value)
@@ -151,20 +177,18 @@ class Secrecy:
                 self._flow([each], value)
             value.target.merge(operands[-1 if node.operator == "=" else 0].target)
             self._copy(value, stored)
+            self._flow(filter(None, [self._addresses.get(node.children[0])]), stored)
             self._flow(self._control(context, node.children[0].root), stored)
         elif node.kind == Kind.CALL_EXPR or node.kind == Kind.ASM_STMT:
             self._call(node, context)
         elif node.kind in JUMPS:
-            result = self._cells[context.function, "result"]
-            self._flow([cell for _, cell in context.conditions], result)
-            for each in operands:
-                self._copy(each, result)
+            self._jump(node, operands, context)
         else:
             self._flow(operands, value)
             if node.kind == Kind.UNEXPOSED_EXPR:  # Such as va_arg, which reads through its operand.
                 for each in operands:
                     self._copy(each.target, value)
-            pointers = [each for each in node.children if each.is_pointer or each.type in ARRAYS]
+            pointers = [each for each in node.children if each.is_pointer or each.is_array]
             if not (pointers and node.kind == Kind.BINARY_OPERATOR and not node.is_pointer):
                 is_expression = node.kind is None or node.kind.is_expression()
                 origins = pointers if pointers and node.is_pointer else node.children
@@ -173,20 +197,20 @@ class Secrecy:
 
     def _place(self, node: Tree, operands: list[_Cell]) -> _Cell | None:
         if node.variable:
-            return self._variable(node.variable)
+            return self._cells[node.variable]
         if node.kind == Kind.COMPOUND_LITERAL_EXPR:
             return _Cell()
         is_member = node.kind == Kind.MEMBER_REF_EXPR and node.children
-        if is_member and not (base := node.children[0]).is_pointer and base.type not in ARRAYS:
+        if is_member and not (base := node.children[0]).is_pointer and not base.is_array:
             if base in self._addresses:
                 self._addresses[node] = self._addresses.pop(base)
             if (base, "place") not in self._cells:  # Such as the result of a call.
                 self._copy(operands[0], self._cells[base, "place"])
             return self._cells[base, "place"]
-        if not (is_member or node.kind == Kind.ARRAY_SUBSCRIPT_EXPR or node.operator == "*"):
+        if not (is_member or node.kind == Kind.ARRAY_SUBSCRIPT_EXPR or node.operator == "*x"):
             return None
         self._flow(operands, self._addresses.setdefault(node, _Cell()))
-        pointers = [each for each in node.children if each.is_pointer or each.type in ARRAYS]
+        pointers = [each for each in node.children if each.is_pointer or each.is_array]
         if pointers:
             return self._cells[pointers[0]].target
         return self._cells[node.children[0], "place"]  # An element of a vector.
@@ -197,16 +221,15 @@ class Secrecy:
         if node.kind in (*VARIABLES, Kind.COMPOUND_LITERAL_EXPR):
             for each in operands[-1:]:
                 self._copy(each, place)
-        if node.kind in VARIABLES and self._is_named(node.variable, self._secret):
+        if node.variable and self._is_named(node.variable.cursor, self._secret):
             self._sources += [place.target] if node.is_pointer else [place, place.target]
         self._flow(filter(None, [self._addresses.get(node)]), value)
-        declaration = node.cursor.referenced if node.kind == Kind.MEMBER_REF_EXPR else node.variable
-        if node.type in ARRAYS and not node.is_pointer:
+        if node.is_array:
             self._addresses.pop(node, None)
             value.target.merge(place)
         else:
             value.target.merge(place.target)
-            if not (declaration and self._is_named(declaration, self._public)):
+            if not (node.declaration and self._is_named(node.declaration, self._public)):
                 self._flow([place], value)
 
     def _call(self, node: Tree, context: _Context) -> None:
@@ -215,9 +238,9 @@ class Secrecy:
         is_indirect = node.kind == Kind.CALL_EXPR and not node.callee
         known = functions.get(node.callee or "")
         for callee in [known] if known else self._indirect if is_indirect else []:
-            parameters = [each for each in callee.children if each.kind == Kind.PARM_DECL]
+            parameters = callee.parameters
             for argument, parameter in zip(arguments, parameters, strict=False):
-                self._copy(self._cells[argument], self._variable(parameter.variable))
+                self._copy(self._cells[argument], self._cells[parameter])
             self._flow(self._control(context), self._cells[callee, "runs"])
             self._copy(self._cells[callee, "result"], value)
             if callee.cursor.type.kind == TypeKind.FUNCTIONPROTO and len(arguments) > len(
@@ -234,7 +257,7 @@ class Secrecy:
         writable = _writable_arguments(node, arguments)
         for each in arguments:
             cell = self._cells[each]
-            is_pointer = each.is_pointer or each.type in (*ARRAYS, TypeKind.RECORD)
+            is_pointer = each.is_pointer or each.is_array or each.type == TypeKind.RECORD
             self._flow([cell, cell.target, cell.target.target] if is_pointer else [cell], mixed)
             written = [cell.target] if is_pointer and each in writable else []
             if node.kind == Kind.ASM_STMT and (each, "place") in self._cells:

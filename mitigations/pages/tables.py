@@ -4,14 +4,16 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from seqct.harness.errors import UsageError
 from seqct.mitigations.pages import templates
-from seqct.mitigations.pages.tree import Code, Tree
-from seqct.mitigations.tables.compiler import splice
-from seqct.mitigations.tables.source import Source, Table
+from seqct.mitigations.pages.alignment import Alignment, power_of_two
+from seqct.mitigations.pages.code import Code
+from seqct.mitigations.pages.images import PAGE
+from seqct.mitigations.pages.integers import bounds, divisor
+from seqct.mitigations.pages.origins import Origins
+from seqct.mitigations.pages.tree import Tree
+from seqct.mitigations.tables.compiler import Compiler, Edit, splice
+from seqct.mitigations.tables.source import Source, Table, bytes_for
 from seqct.mitigations.tables.syntax import Kind
-
-PAGE = 4096
 
 
 @dataclass(frozen=True)
@@ -29,72 +31,132 @@ class HardenedTable:
         )
 
 
-def reader(table: Table, kind: str = "read") -> str:
-    return f"seqct_{kind}_{table.name}"
+class Tables:
+    """`prelude` goes ahead of `text`, in which no line has moved."""
+
+    def __init__(
+        self,
+        compiler: Compiler,
+        text: bytes,
+        names: Sequence[str],
+        public: Sequence[str],
+        optimise: bool,
+    ) -> None:
+        self._compiler, self._public, self._optimise = compiler, public, optimise
+        self.prelude, self.text = "", text
+        self.staged_prelude = ""  # The same for multiplexed code, whose data is staged already.
+        self.results: list[HardenedTable] = []
+        self.aligned: list[str] = []  # Those that are protected where they lie.
+        self.readers: dict[
+            str, str
+        ] = {}  # The functions that read the others, and their prototypes.
+        self.exposed: list[str] = []  # Those that other files can still read.
+        if names:
+            self._align(names)
+        if rest := [each for each in names if each not in self.aligned]:
+            self._copy(Source(compiler, self.text, rest))
+        self.results.sort(key=lambda each: names.index(each.name))
+
+    def parse(self, text: bytes) -> Code:
+        return Code(self._compiler, text, "".join(self.readers.values()))
+
+    def _align(self, names: Sequence[str]) -> None:
+        code = self.parse(self.text)
+        origins, edits = Origins(code, self._public), []
+        for name in dict.fromkeys(names):
+            found = Alignment(code, origins, name)
+            if found.is_needed and (self._optimise or not found.is_only_read):
+                self.aligned.append(name)
+                self.prelude += found.prelude
+                self.results.append(
+                    HardenedTable(name, found.size, -(-found.size // PAGE), found.uses, 0)
+                )
+                edits += found.edits
+        self.text = splice(self.text, edits)
+
+    def _copy(self, source: Source) -> None:
+        for table in source.tables:
+            self.readers[_reader(table)] = f"{table.element} {_reader(table)}(unsigned long);\n"
+        self.text = source.rewrite({each.name: _reader(each) for each in source.tables})
+        self.exposed = [each.name for each in source.tables if each.exported]
+        has_large = self._optimise and any(_pages(each) > 1 for each in source.tables)
+        code = self.parse(self.text) if has_large else None
+        edits: list[Edit] = []
+        for table in source.tables:
+            rows = self._read_by_row(code, table, edits) if code and _pages(table) > 1 else []
+            is_flat = len(rows) < len(table.reads)
+            self.prelude += _definitions(table, set(rows), flat=is_flat, optimise=self._optimise)
+            self.staged_prelude += _definitions(table, set(rows), flat=is_flat, optimise=True)
+            direct = len(table.reads) if self._optimise and _pages(table) == 1 else len(rows)
+            size = len(table.values) * bytes_for(table.values)
+            self.results.append(
+                HardenedTable(table.name, size, _pages(table), direct, len(table.reads) - direct)
+            )
+        self.text = splice(self.text, edits)
+
+    def _read_by_row(self, code: Code, table: Table, edits: list[Edit]) -> list[int]:
+        """Rewrites the reads whose row is public, and gives the length of the row of each."""
+        origins, lengths = Origins(code, self._public), []
+        for call in dict.fromkeys(code.calls[_reader(table)]):
+            index = call.children[1]
+            start, length = _row_of_matrix(index, table, origins) or _row_of_sum(index, origins)
+            if start and length * bytes_for(table.values) <= PAGE:
+                name = f"seqct_row{length}_{table.name}"
+                self.readers[name] = f"{table.element} {name}(unsigned long, unsigned long);\n"
+                written = " + ".join(
+                    f"(unsigned long)({code.syntax.one_line(n.span)})" for n in start
+                )
+                edits.append(
+                    (range(call.span.start, index.span.start), f"{name}({written}, ".encode())
+                )
+                lengths.append(length)
+        return lengths
 
 
-def prototypes(tables: Sequence[Table]) -> str:
-    return "".join(
-        f"{each.element} {reader(each)}(unsigned long);\n"
-        f"{each.element} {reader(each, 'row')}(unsigned long, unsigned long);\n"
-        for each in tables
-    )
+def _reader(table: Table) -> str:
+    return f"seqct_read_{table.name}"
 
 
-def harden_tables(
-    source: Source, flags: Sequence[str], *, optimise: bool
-) -> tuple[str, bytes, list[HardenedTable]]:
-    """The readers' definitions, and the file with calls to them. No line moves."""
-    text = source.rewrite("", {each.name: reader(each) for each in source.tables})
-    text = text.partition(b"\n")[2]
-    by_row = [each for each in source.tables if optimise and _has_rows_within_pages(each)]
-    code = Code(source.path, text, flags, prototypes(source.tables)) if by_row else None
-    definitions, results, edits = [], [], []
-    for table in source.tables:
-        size = len(table.values) * table.element_size
-        pages = -(-size // PAGE)
-        if _power_of_two(pages) * table.element_size > PAGE:
-            reason = f"'{table.name}' has too many pages for a staging area of one"
-            raise UsageError(f"{source.path}:{table.line}: {reason}")
-        calls = code.calls_to(reader(table)) if code and table in by_row else []
-        fixed = [each for each in calls if _has_fixed_row(each)]
-        if code:
-            edits += [(call.children[0].span, reader(table, "row").encode()) for call in fixed]
-            edits += [(code.operator(call.children[1]), b",") for call in fixed]
-        is_flat = not calls or len(fixed) < len(calls)
-        definitions.append(_definitions(table, pages, optimise, by_row=bool(fixed), flat=is_flat))
-        direct = len(table.reads) if optimise and pages == 1 else len(fixed)
-        results.append(HardenedTable(table.name, size, pages, direct, len(table.reads) - direct))
-    return "".join(definitions), splice(text, edits), results
+def _pages(table: Table) -> int:
+    return -(-len(table.values) * bytes_for(table.values) // PAGE)
 
 
-def _has_rows_within_pages(table: Table) -> bool:
-    return table.shape[-1] <= PAGE // table.element_size < math.prod(table.shape)
+def _row_of_matrix(index: Tree, table: Table, origins: Origins) -> tuple[list[Tree], int] | None:
+    """The terms for the leading public subscripts, and how many entries they leave open."""
+    terms = [index]
+    for _ in table.shape[1:]:
+        terms[:1] = terms[0].children
+    count = next((at for at, each in enumerate(terms) if not origins.is_fixed(each)), len(terms))
+    count = min(count, len(terms) - 1)
+    return (terms[:count], math.prod(table.shape[count:])) if count else None
 
 
-def _has_fixed_row(call: Tree) -> bool:
-    """Whether every subscript but the last is a constant. The index is `rows + column`."""
-    rows = call.children[1].children[0]
-    return not any(each.variable or each.kind == Kind.CALL_EXPR for each in rows.walk())
+def _row_of_sum(index: Tree, origins: Origins) -> tuple[list[Tree], int]:
+    """Likewise for an index such as `256 * row + byte`."""
+    while index.kind == Kind.CSTYLE_CAST_EXPR and index.size == 8:
+        index = index.children[-1]
+    if origins.is_fixed(index):
+        return [index], 1
+    for start, column in (
+        (index.children, index.children[::-1]) if index.operator in ("+", "|", "^") else ()
+    ):
+        limits = bounds(column, by_type=True)
+        length = power_of_two(limits[1] + 1) if limits else 0
+        if length and origins.is_fixed(start) and divisor(start) % length == 0:
+            return [start], length
+    return [], 0
 
 
-def _definitions(table: Table, pages: int, optimise: bool, *, by_row: bool, flat: bool) -> str:
-    columns, per_page = table.shape[-1], PAGE // table.element_size
+def _definitions(table: Table, rows: set[int], *, flat: bool, optimise: bool) -> str:
+    size = bytes_for(table.values)
     return templates.render(
         "table.c.j2",
         table=table,
-        read=reader(table) if flat else None,
-        read_row=reader(table, "row") if by_row else None,
+        size=size,
+        rows={each: power_of_two(each) for each in sorted(rows)},
+        flat=flat,
         optimise=optimise,
-        word=f"__UINT{8 * table.element_size}_TYPE__",
-        rows=[table.values[at : at + columns] for at in range(0, len(table.values), columns)],
-        columns=_power_of_two(columns),
-        pages=pages,
-        per_page=min(per_page, _power_of_two(len(table.values))),
-        slots=_power_of_two(pages),
-        page_size=PAGE,
+        pages=_pages(table),
+        per_page=min(PAGE // size, power_of_two(len(table.values))),
+        slots=power_of_two(_pages(table)),
     )
-
-
-def _power_of_two(least: int) -> int:
-    return 1 << (least - 1).bit_length()

@@ -12,5 +12,5 @@ _ENVIRONMENT = jinja2.Environment(
 )
 
 
-def render(name: str, **values: object) -> str:
+def render(name: str, /, **values: object) -> str:
     return _ENVIRONMENT.get_template(name).render(values)

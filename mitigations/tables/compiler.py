@@ -16,7 +16,9 @@ from elftools.elf.sections import SymbolTableSection
 
 from seqct.harness.errors import UsageError
 
-_KEEP_EVERYTHING = ("-O0", "-fno-lto", "-fno-common", "-fno-toplevel-reorder")
+Edit = tuple[range, bytes]
+
+_KEEP_EVERYTHING = ("-O0", "-fno-common", "-fno-toplevel-reorder", "-fdata-sections")
 _OPEN, _CLOSE = b"seqct_expansion_begins", b"seqct_expansion_ends"
 
 
@@ -38,10 +40,11 @@ def builtin_headers() -> str:
     return os.fsdecode(gcc("-print-file-name=include").strip())
 
 
-def line_directive(path: Path) -> bytes:
-    """Makes the next line the first of `path`, for diagnostics, debuggers and __FILE__."""
+def with_prelude(prelude: str, path: Path, text: bytes) -> bytes:
+    """`text` keeps its name and its line numbers, for diagnostics, debuggers and __FILE__."""
     escaped = re.sub(rb'["\\\0-\x1f?]', lambda found: b"\\%03o" % found[0][0], os.fsencode(path))
-    return b'#line 1 "%s"\n' % escaped
+    head = prelude.encode() + b'#line 1 "%s"\n' % escaped
+    return (head.replace(b"\n", b"\r\n") if b"\r\n" in text else head) + text
 
 
 @dataclass(frozen=True)
@@ -49,24 +52,31 @@ class Compiler:
     path: Path
     flags: tuple[str, ...]
 
-    def objects(self, text: bytes) -> list[tuple[str, bytes]]:
-        """The name and initial bytes of every variable with static storage."""
-        elf = self._compile(text)
+    def objects(self, text: bytes, names: Sequence[str]) -> list[tuple[str, bytes]]:
+        """The name and initial bytes of each variable with static storage that is named."""
+        elf = self.compile(text, *_KEEP_EVERYTHING)
         symbols = elf.get_section_by_name(".symtab")
-        contents = functools.cache(lambda index: elf.get_section(index).data())
-        return [
-            # A function's static variable is named NAME.NUMBER.
-            (
-                each.name.partition(".")[0],
-                contents(each["st_shndx"])[each["st_value"] :][: each["st_size"]],
-            )
-            for each in (symbols.iter_symbols() if isinstance(symbols, SymbolTableSection) else ())
-            if each["st_info"]["type"] == "STT_OBJECT" and isinstance(each["st_shndx"], int)
-        ]
+        found = []
+        for each in symbols.iter_symbols() if isinstance(symbols, SymbolTableSection) else ():
+            name = each.name.partition(".")[0]  # A function's static variable is NAME.NUMBER.
+            if (
+                name in names
+                and each["st_info"]["type"] == "STT_OBJECT"
+                and isinstance(each["st_shndx"], int)
+            ):
+                found.append(
+                    (
+                        name,
+                        elf.get_section(each["st_shndx"]).data()[each["st_value"] :][
+                            : each["st_size"]
+                        ],
+                    )
+                )
+        return found
 
-    def referrers(self, text: bytes) -> dict[str, str]:
+    def referrers(self, text: bytes, prelude: str) -> dict[str, str]:
         """For each variable whose address the object file holds, a function or variable with it."""
-        elf = self._compile(text, "-ffunction-sections", "-fdata-sections", "-g0")
+        elf = self.compile(text, *_KEEP_EVERYTHING, "-ffunction-sections", "-g0", prelude=prelude)
         found = {}
         for section in elf.iter_sections():
             if isinstance(section, RelocationSection):
@@ -92,25 +102,30 @@ class Compiler:
         edits = [(span, _one_line(new)) for span, new in zip(invocations, expansions, strict=True)]
         return splice(text, edits)
 
-    def _compile(self, text: bytes, *arguments: str) -> ELFFile:
+    def compile(self, text: bytes, *arguments: str, prelude: str = "") -> ELFFile:
         with tempfile.TemporaryDirectory() as folder:
             output = Path(folder, "object.o")
-            self._run(text, *_KEEP_EVERYTHING, *arguments, "-c", "-o", str(output))
+            self._run(text, "-fno-lto", *arguments, "-c", "-o", str(output), prelude=prelude)
             return ELFFile(io.BytesIO(output.read_bytes()))
 
-    def _run(self, text: bytes, *arguments: str) -> bytes:
+    def _run(self, text: bytes, *arguments: str, prelude: str = "") -> bytes:
         options = ("-iquote", str(self.path.parent), *self.flags, "-w", *arguments)
-        return gcc(*options, "-x", "c", "-", text=line_directive(self.path) + text)
+        return gcc(*options, "-x", "c", "-", text=with_prelude(prelude, self.path, text))
 
 
-def splice(text: bytes, edits: Sequence[tuple[range, bytes]]) -> bytes:
-    """Applies edits that do not overlap, and keeps the line breaks that they would remove."""
-    pieces, position = [], 0
+def splice(text: bytes, edits: Sequence[Edit], extent: range | None = None) -> bytes:
+    """Applies edits that do not overlap, and keeps the line breaks that they would remove.
+
+    With `extent`, only that part of the text is given.
+    """
+    extent = range(len(text)) if extent is None else extent
+    pieces, position = [], extent.start
     for span, new in sorted(edits, key=lambda edit: (edit[0].start, edit[0].stop)):
+        assert span.start >= position, "edits overlap"
         breaks = re.findall(rb"\r?\n", text[span.start : span.stop])
         pieces += [text[position : span.start], new, *breaks[new.count(b"\n") :]]
         position = span.stop
-    return b"".join([*pieces, text[position:]])
+    return b"".join([*pieces, text[position : extent.stop]])
 
 
 def _owner(name: str) -> str:

@@ -1,40 +1,32 @@
 """Finds lookup tables in a C file, and turns every read of one into a call.
 
-    source = Source(path, ["sbox"])
-    code = ...  # Defines `T read_sbox(unsigned long index)` for source.tables[0].
-    write_output(output, source.rewrite(code, {"sbox": "read_sbox"}), path)
-
 Any other use would let the table be read unprotected, so it is refused with its line.
 """
 
-import codecs
 import itertools
 import math
-import os
-import re
-import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 from seqct.harness.errors import UsageError
-from seqct.harness.options import StrPath, read_file
-from seqct.mitigations.tables.compiler import Compiler, line_directive, splice
+from seqct.mitigations.tables.compiler import Compiler, splice
 from seqct.mitigations.tables.syntax import (
+    SIGNED,
+    UNSIGNED,
     Cursor,
     Kind,
     Node,
-    StorageClass,
     Syntax,
     TypeKind,
+    constant,
+    is_static,
     kind,
     span,
 )
 
-_SIGNED = ("CHAR_S", "SCHAR", "SHORT", "INT", "LONG", "LONGLONG")
-_UNSIGNED = ("BOOL", "CHAR_U", "UCHAR", "USHORT", "UINT", "ULONG", "ULONGLONG")
 # An alias of a function-like macro takes one round for each level of aliasing.
 _EXPANSION_ROUNDS = 8
+MOST_BYTES = 2 << 20  # One candidate from each page of 64-bit entries still fits a page.
 
 
 @dataclass(frozen=True)
@@ -47,7 +39,7 @@ class Table:
     values: tuple[int, ...]  # Row by row, as unsigned numbers.
     exported: bool  # Whether other files can still read it directly.
     reads: tuple[int, ...]  # The line of each.
-    rows: tuple[int | None, ...]  # For each read of a matrix, its first subscript if a literal.
+    rows: tuple[int | None, ...]  # For each read of a matrix, its first subscript if a constant.
 
 
 @dataclass(frozen=True)
@@ -59,28 +51,26 @@ class _Read:
 
 
 class Source:
-    """`flags` are the preprocessor options that the file is compiled with, such as -I and -D."""
-
-    def __init__(self, path: StrPath, names: str | Sequence[str], flags: Sequence[str] = ()):
-        self.path = Path(path)
-        names = list(dict.fromkeys([names] if isinstance(names, str) else names))
+    def __init__(self, compiler: Compiler, text: bytes, names: Sequence[str]) -> None:
+        self._compiler, names = compiler, list(dict.fromkeys(names))
         if not names:
             raise UsageError("no table to harden: name one with --table")
-        compiler = Compiler(self.path, tuple(flags))
-        text = read_file(self.path).removeprefix(codecs.BOM_UTF8)
-        objects = compiler.objects(text)
-        self._parse(text, names, flags)
+        self._parse(text, names)
+        if on_stack := [each for each in self._definitions.values() if self._may_be_static(each)]:
+            starts = {span(each).start for each in on_stack}
+            self._parse(splice(text, [(range(at, at), b"static ") for at in starts]), names)
+        objects = compiler.objects(self._syntax.text, names)
         self._refuse_skipped_uses(names)
         for _ in range(_EXPANSION_ROUNDS):
             if not (invocations := self._invocations_with_uses()):
                 break
-            self._parse(compiler.expand(self._syntax.text, invocations), names, flags)
+            self._parse(compiler.expand(self._syntax.text, invocations), names)
         self._reads: dict[str, list[_Read]] = {}
         self.tables = [self._table(name, objects) for name in names]
-        self._refuse_remaining_uses(compiler)
+        self._refuse_remaining_uses()
 
-    def rewrite(self, prelude: str, functions: Mapping[str, str]) -> bytes:
-        """The file after `prelude`, with `T[i][j]` as `functions[T](i * columns + j)`.
+    def rewrite(self, functions: Mapping[str, str]) -> bytes:
+        """The file with `T[i][j]` as `functions[T](i * columns + j)`.
 
         A read whose row is known prefers `functions["T[row]"]`, with the same argument.
         Lines keep their numbers. The original table stays, for `sizeof` and for other files.
@@ -97,12 +87,10 @@ class Source:
                     last = depth == len(table.shape) - 1
                     edits.append((opening, f"{lead}(unsigned long)(".encode()))
                     edits.append((closing, b")))" if last else b") * %d" % stride))
-        text = self._syntax.text
-        head = prelude.encode() + line_directive(self.path)
-        return (head.replace(b"\n", b"\r\n") if b"\r\n" in text else head) + splice(text, edits)
+        return splice(self._syntax.text, edits)
 
-    def _parse(self, text: bytes, names: Sequence[str], flags: Sequence[str]) -> None:
-        self._syntax = Syntax(self.path, text, flags)
+    def _parse(self, text: bytes, names: Sequence[str]) -> None:
+        self._syntax = Syntax(self._compiler.path, text, self._compiler.flags)
         arrays: dict[str, list[Cursor]] = {name: [] for name in names}
         references: dict[str, list[Node]] = {name: [] for name in names}
         for node in self._syntax.nodes():
@@ -119,15 +107,29 @@ class Source:
 
     def _definition(self, name: str, variables: list[Cursor]) -> Cursor:
         if not variables:
-            raise UsageError(f"{self.path} has no table named '{name}'")
-        arrays = [each for each in variables if _shape(each)[0]]
+            raise UsageError(f"{self._compiler.path} has no table named '{name}'")
+        arrays = [each for each in variables if shape_of(each)[0]]
         defined = [each for each in arrays if _has_initialiser(each)]
         if not defined:
             problem = "has no initialiser here" if arrays else "is not an array of known size"
             self._syntax.refuse((arrays or variables)[0], f"'{name}' {problem}")
         if len(defined) > 1:
             self._syntax.refuse(defined[1], f"a second table is named '{name}': rename one")
+        if not 0 < defined[0].type.get_size() <= MOST_BYTES:
+            self._syntax.refuse(defined[0], f"'{name}' is empty or has over {MOST_BYTES:,} bytes")
         return defined[0]
+
+    def _may_be_static(self, definition: Cursor) -> bool:
+        """Whether it is on the stack, though it holds only constants."""
+        is_constant = definition.type.get_canonical().is_const_qualified() and not is_static(
+            definition
+        )
+        references = (n for n in definition.walk_preorder() if kind(n) == Kind.DECL_REF_EXPR)
+        return (
+            is_constant
+            and self._syntax.is_here(definition)
+            and all(constant(n) is not None for n in references)
+        )
 
     def _refuse_skipped_uses(self, names: Sequence[str]) -> None:
         reaching, macros = set(names), list(self._syntax.macros())
@@ -141,11 +143,11 @@ class Source:
                     "where the table would stay unprotected",
                 )
 
-    def _refuse_remaining_uses(self, compiler: Compiler) -> None:
+    def _refuse_remaining_uses(self) -> None:
         """A second opinion, since clang can drop code that only gcc understands."""
         functions = {each.name: f"seqct_read_{each.name}" for each in self.tables}
         stubs = (f"{each.element} {functions[each.name]}(unsigned long);" for each in self.tables)
-        referrers = compiler.referrers(self.rewrite("".join(stubs) + "\n", functions))
+        referrers = self._compiler.referrers(self.rewrite(functions), "".join(stubs) + "\n")
         for name in functions.keys() & referrers.keys():
             self._syntax.refuse(
                 self._definitions[name],
@@ -159,12 +161,12 @@ class Source:
 
     def _table(self, name: str, objects: list[tuple[str, bytes]]) -> Table:
         definition = self._definitions[name]
-        shape, element = _shape(definition)
+        shape, element = shape_of(definition)
         exported = definition.linkage.name == "EXTERNAL"
         qualified = definition.type.get_canonical()
-        if element.kind.name not in _SIGNED + _UNSIGNED or qualified.is_volatile_qualified():
+        if kind(element) not in SIGNED + UNSIGNED or qualified.is_volatile_qualified():
             self._syntax.refuse(definition, f"'{name}' must hold plain integers of up to 64 bits")
-        if not _is_static(definition):
+        if not is_static(definition):
             self._syntax.refuse(definition, f"'{name}' is built on the stack: declare it static")
         if exported and not qualified.is_const_qualified():
             self._syntax.refuse(
@@ -223,32 +225,18 @@ class Source:
         inner = [range(a.stop, b.start) for (_, a), (b, _) in itertools.pairwise(brackets)]
         if any(map(syntax.punctuation, inner)):
             syntax.refuse(use.cursor, f"write the subscripts of '{name}' side by side")
-        first = syntax.text[brackets[0][0].stop : brackets[0][1].start]
-        literal = re.fullmatch(rb"[\s(]*(0|[1-9]\d*)[uU]?[\s)]*", first)
-        row = int(literal[1]) if literal and dimensions > 1 else None
+        first = list(_enclosing(use)[1].cursor.get_children())[1]
+        row = constant(first) if dimensions > 1 else None
         return _Read(start, tuple(brackets), use.cursor.location.line, row)
 
 
-def write_output(output: StrPath, data: bytes, source: StrPath) -> None:
-    """Writes all of `data` or none of it, and never over `source`."""
-    path = Path(output)
-    try:
-        if path.exists() and path.samefile(source):
-            raise UsageError(f"the output {path} is the input: choose another name")
-        if path.exists() and not path.is_file():
-            path.write_bytes(data)  # A device or a pipe must not be replaced.
-            return
-        path = Path(os.path.realpath(path))
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-            draft = Path(folder, "draft")
-            draft.write_bytes(data)
-            draft.replace(path)
-    except OSError as error:
-        raise UsageError(f"cannot write {output}: {error.strerror}") from None
+def bytes_for(values: Sequence[int]) -> int:
+    """The size of the narrowest unsigned type that holds them."""
+    most = max(values)
+    return next(size for size in (1, 2, 4, 8) if most < 1 << 8 * size)
 
 
-def _shape(variable: Cursor) -> tuple[tuple[int, ...], Cursor]:
+def shape_of(variable: Cursor) -> tuple[tuple[int, ...], Cursor]:
     shape, element = [], variable.type.get_canonical()
     while element.kind == TypeKind.CONSTANTARRAY:
         shape.append(element.element_count)
@@ -261,18 +249,13 @@ def _has_initialiser(variable: Cursor) -> bool:
     return any(kind(each) in kinds for each in variable.get_children())
 
 
-def _is_static(variable: Cursor) -> bool:
-    at_top = kind(variable.semantic_parent) == Kind.TRANSLATION_UNIT
-    return bool(at_top or variable.storage_class == StorageClass.STATIC)
-
-
 def _runs(use: Node) -> bool:
     """False for a value that the compiler computes. An address may always be kept for later."""
     is_constant = any(
-        kind(each.cursor) == Kind.VAR_DECL and _is_static(each.cursor) for each in use.ancestors()
+        kind(each.cursor) == Kind.VAR_DECL and is_static(each.cursor) for each in use.ancestors()
     )
     node = use
-    for _ in _shape(use.cursor.referenced.get_definition() or use.cursor.referenced)[0]:
+    for _ in shape_of(use.cursor.referenced.get_definition() or use.cursor.referenced)[0]:
         node = _enclosing(node)[1]
         if kind(node.cursor) != Kind.ARRAY_SUBSCRIPT_EXPR:
             return True

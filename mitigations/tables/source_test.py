@@ -3,8 +3,9 @@ import subprocess
 import pytest
 
 from seqct import UsageError
-from seqct.mitigations.tables.compiler import gcc
-from seqct.mitigations.tables.source import Source, write_output
+from seqct.mitigations.tables.compiler import Compiler, gcc, with_prelude
+from seqct.mitigations.tables.files import read_source, write_output
+from seqct.mitigations.tables.source import Source
 
 TABLE = "static const unsigned char T[4] = {3, 1, 0, 2};\n"
 
@@ -14,11 +15,17 @@ def saved(folder, text, name="in.c"):
     return folder / name
 
 
+def source(path, name, flags=()):
+    return Source(Compiler(path, tuple(flags)), read_source(path), [name])
+
+
 def run_with_marked_reads(path, name="T"):
     """The program's output when each rewritten read gives 100 plus its index."""
     code = "static int marked(unsigned long i) { return 100 + (int)i; }\n"
     output = path.with_name("out.c")
-    write_output(output, Source(path, name).rewrite(code, {name: "marked"}), path)
+    write_output(
+        output, with_prelude(code, path, source(path, name).rewrite({name: "marked"})), path
+    )
     gcc("-Wall", "-Werror", output, "-o", path.with_name("out"))
     return subprocess.check_output([path.with_name("out")], text=True)
 
@@ -55,19 +62,27 @@ def test_bom_crlf_and_foreign_names_and_comments_work(tmp_path):
     saved(tmp_path, "static const short tablé[2][3] = {{1}, {[2] = -1}};", "tablé.h")
     text = '#include <stdio.h>\r\n#include "tablé.h"\r\nint main(void){printf("%d",tablé[1][2]);}'
     path = saved(tmp_path, b"\xef\xbb\xbf/* \xe9 */" + text.encode(), 'clé "x".c')
-    (table,) = Source(path, "tablé").tables
+    (table,) = source(path, "tablé").tables
     assert (table.element, table.shape, table.values) == ("short", (2, 3), (1, 0, 0, 0, 0, 65535))
     assert run_with_marked_reads(path, "tablé") == "105"
 
 
 def test_rows_that_are_written_out_are_known(tmp_path):
-    text = "const int T[2][2] = {1}; int f(int i) { return T[(1)][i] + T[i][0] + T[1 - i][0]; }"
-    assert Source(saved(tmp_path, text), "T").tables[0].rows == (1, None, None)
+    text = "const int T[2][2] = {1}; int f(int i) { return T[(3 - 2)][i] + T[i][0] + T[1 - i][0]; }"
+    assert source(saved(tmp_path, text), "T").tables[0].rows == (1, None, None)
+
+
+def test_a_constant_table_on_the_stack_becomes_static(tmp_path):
+    text = """enum { A = 5 }; int n = 1;
+    int main(void) { const short T[] = {A, 7}; __builtin_printf("%d", T[n]); }"""
+    path = saved(tmp_path, text)
+    assert source(path, "T").tables[0].values == (5, 7)
+    assert run_with_marked_reads(path) == "101"
 
 
 def test_values_are_those_that_the_compiler_computes(tmp_path):
     text = 'int f(int i) { static const char T[] = "a" "\\x02"; return T[i + SHIFT]; }'
-    assert Source(saved(tmp_path, text), "T", ["-DSHIFT=0"]).tables[0].values == (97, 2, 0)
+    assert source(saved(tmp_path, text), "T", ["-DSHIFT=0"]).tables[0].values == (97, 2, 0)
 
 
 @pytest.mark.parametrize(
@@ -95,15 +110,17 @@ def test_values_are_those_that_the_compiler_computes(tmp_path):
         ("int f(int i) { int T[2] = {i}; return T[i]; }", ":1: .* stack"),
         (TABLE + "void f(void) { static int T[1] = {1}; }", ":2: a second table"),
         ("int T;", ":1: 'T' is not an array"),
+        ("static const char T[1 << 30] = {1};", ":1: .* over 2,097,152 bytes"),
+        (TABLE + "long U[1] = {(long)T}; int f(int i) { return T[i]; }", ":1: 'U' uses 'T'"),
         ("int U;", "no table named 'T'"),
-        ("\nint f( {", "in.c:2:.*error"),
+        ("\nint f( {", "in.c:2: expected"),
     ],
 )
 def test_anything_else_is_refused_with_its_line(tmp_path, text, message):
     saved(tmp_path, "int g(int i) { return T[i]; }", "use.h")
     saved(tmp_path, "#ifndef __clang__\nint hidden(int i) { return T[i]; }\n#endif", "gcc.h")
     with pytest.raises(UsageError, match=message):
-        Source(saved(tmp_path, text), "T")
+        source(saved(tmp_path, text), "T")
 
 
 def test_the_input_is_never_overwritten(tmp_path):

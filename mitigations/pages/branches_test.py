@@ -1,0 +1,102 @@
+import random
+
+import pytest
+
+from seqct.mitigations.pages.testing import HEAD, TESTDATA, harden_and_compare, methods, verdict
+
+COMPILERS = ("gcc -O0", "gcc -O2 -fPIE", "clang -O2")
+
+
+@pytest.mark.parametrize("compiler", COMPILERS)
+@pytest.mark.parametrize(
+    ("name", "optimise", "method"),
+    [
+        ("bignum", True, "if-conversion"),
+        ("bignum", False, "multiplexing"),
+        ("scalar", True, "grouping"),
+        ("scalar", False, "multiplexing"),
+        ("jumps", True, "if-conversion"),
+        ("staged", True, "multiplexing"),
+    ],
+)
+def test_branches_no_longer_show_the_key(tmp_path, name, optimise, method, compiler):
+    text = (TESTDATA / f"{name}.c").read_text()
+    result, before, after = harden_and_compare(
+        tmp_path, text, compiler, secret="key", optimise=optimise
+    )
+    assert methods(result) == {method}
+    assert (verdict(before), verdict(after)) == ("not-constant-time", "pass")
+
+
+def test_a_dummy_arm_neither_traps_nor_leaves_its_guard(tmp_path):
+    text = f"""{HEAD}
+    uint8_t *volatile nowhere;
+    void workload(void) {{
+      uint8_t *p = nowhere;
+      for (int i = 0; i < 8; ++i) {{
+        if (key[i]) output[i] = 200 / key[i];
+        if (p && key[i] && key[i + 1]) *p = 1;
+        output[8 + i] = key[i] ? 200 % key[i] : -1;
+      }}
+    }}"""
+    harden_and_compare(tmp_path, text, secret="key")
+
+
+def random_statement(rng, depth, calls, jumps=()):
+    def value():
+        return rng.choice(["a", "b", "s.x", "output[3]", "key[7]", "T[a & 3]", "*p", "77u"])
+
+    def test():
+        one, two = (f"({value()} ^ key[{rng.randrange(64)}]) & {rng.choice('124')}" for _ in "12")
+        return rng.choice([one, f"{one} && {two}", f"!({one}) || {two}", f"{one} && ++b + key[1]"])
+
+    def inner(*more):
+        return random_statement(rng, depth - 1, calls, (*jumps, *more))
+
+    place = rng.choice(["a", "(b)", "s.x", "*p", f"output[{rng.randrange(64)}]"])
+    forms = [
+        lambda: f"{place} {rng.choice(['=', '+=', '^=', '*='])} {value()} + 1;",
+        lambda: f"{place} /= {value()} | 1;",
+        lambda: rng.choice([f"({place})++;", f"--{place};", "output[9] = a--;"]),
+        lambda: f"output[8] += {test()} ? a++ : {value()};",
+        lambda: "a += helper(p, b);" if calls else "b = a = b + 3;",
+        lambda: f"if ({test()}) {rng.choice(jumps or ['++a;'])}",
+        lambda: f"if ({test()}) {{ {inner()} {inner()} }}",
+        lambda: f"if ({test()}) {{{inner()}}} else {inner()}",
+        lambda: (
+            f"for (int i = 0;; i++) {{ if (i == 2) break; {inner()} }}" if not jumps else inner()
+        ),
+        lambda: (
+            f"for (int i = 0; i < 3; ++i) {{ {inner('break;', 'continue;')} {inner('break;')} }}"
+        ),
+        lambda: (
+            f"""switch ((key[{rng.randrange(64)}] ^ a) & 3) {{
+          case 0: {inner("break;")} __attribute__((fallthrough));
+          default: {inner()} break;
+          case 2: case 3: {inner("break;")} }}"""
+        ),
+    ]
+    return rng.choice(forms[6:] if depth else forms[:6])()
+
+
+@pytest.mark.parametrize("optimise", [True, False])
+@pytest.mark.parametrize("seed", range(6))
+def test_random_branches_keep_their_results_and_pass(tmp_path, seed, optimise):
+    rng = random.Random(seed)
+    text = f"""{HEAD}
+    static const uint8_t T[4] = {{9, 8, 7, 6}};
+    struct {{ uint16_t x; }} s __attribute__((aligned(4096)));
+    __attribute__((noinline, aligned(4096))) unsigned helper(unsigned *p, unsigned a) {{
+      unsigned b = T[0]; {random_statement(rng, 2, False, ["return b++;"])}
+      return a + b + *p;
+    }}
+    void workload(void) {{
+      unsigned a = 1, b = 2, c = 3, *p = &c;
+      {" ".join(random_statement(rng, 3, True) for _ in range(4))}
+      output[0] ^= a + 3 * b + 5 * *p + 7 * s.x;
+    }}"""
+    # `check` may doubt a secret division, whose time varies, under any contract.
+    text = text if seed % 2 else text.replace("/=", "-=")
+    elf = harden_and_compare(tmp_path, text, table="T", secret="key", optimise=optimise)[2]
+    # So may a branch that remains in staged code, and that few keys take.
+    assert verdict(elf) in ("pass", "inconclusive" if "/=" in text or not optimise else "pass")

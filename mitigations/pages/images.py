@@ -1,0 +1,145 @@
+"""Links compiled blocks into images that run in a staging area, wherever that is mapped.
+
+The area is a page of data with a page of code after it. Code refers to both by relative addresses
+alone, and one that refers to anything else is refused. So it can touch no other page.
+"""
+
+import struct
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from elftools.elf.constants import SH_FLAGS
+from elftools.elf.elffile import ELFFile
+from elftools.elf.enums import ENUM_RELOC_TYPE_x64
+from elftools.elf.relocation import RelocationSection
+from elftools.elf.sections import SymbolTableSection
+
+PAGE = 4096
+ALIGNMENT = 16  # The most that an SSE instruction needs.
+_STACK_SLACK = 64  # For assembly that pushes.
+_RELATIVE = (ENUM_RELOC_TYPE_x64["R_X86_64_PC32"], ENUM_RELOC_TYPE_x64["R_X86_64_PLT32"])
+
+
+class UnstageableError(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class Image:
+    code: bytes
+    entries: list[int]  # Where each block starts.
+
+
+@dataclass(frozen=True)
+class _Reference:
+    offset: int
+    target: int | str  # A section, or the name of staged data.
+    addend: int
+
+
+class Linker:
+    """The data page starts with the stack, and `placed` has the offsets of what follows it.
+
+    Constants go from `free` on. `frames` has each function's stack use. A function that the object
+    file lacks is looked for with the prefix `seqct_own_`.
+    """
+
+    def __init__(
+        self,
+        elf: ELFFile,
+        frames: Mapping[str, int],
+        levels: Sequence[Sequence[str]],
+        placed: Mapping[str, int],
+        free: int,
+    ) -> None:
+        self._elf, self._frames, self._placed, self._free = elf, frames, placed, free
+        table = elf.get_section_by_name(".symtab")
+        assert isinstance(table, SymbolTableSection)
+        self._symbols = list(table.iter_symbols())
+        named = [s for s in self._symbols if s["st_info"]["type"] in ("STT_FUNC", "STT_OBJECT")]
+        self._named = {each.name.partition(".")[0]: each for each in named}
+        self._contents: dict[int, list[str]] = {}
+        for each in named:
+            self._contents.setdefault(each["st_shndx"], []).append(each.name)
+        self._relocations = {
+            each["sh_info"]: each
+            for each in elf.iter_sections()
+            if isinstance(each, RelocationSection)
+        }
+        self._constant_offsets: dict[int, int] = {}
+        self.constants = b""
+        depths = (self._stack_of(each) for level in levels for each in level)
+        self.stack = aligned(max(depths, default=0) + _STACK_SLACK)
+        self.images = [image for level in levels for image in self._link(level)]
+
+    def _stack_of(self, block: str) -> int:
+        """A bound: all the frames of all that it calls."""
+        names = (name for each in self._code_of([block]) for name in self._contents.get(each, ()))
+        return sum(self._frames[each.partition(".")[0]] for each in names)
+
+    def _link(self, blocks: Sequence[str]) -> list[Image]:
+        """One image of all the blocks if they fit a page, and otherwise several."""
+        offsets, code = {}, bytearray()
+        for section in self._code_of(blocks):
+            offsets[section] = PAGE + len(code)
+            code += self._elf.get_section(section).data()
+        if len(code) > PAGE and len(blocks) == 1:
+            raise UnstageableError(
+                f"one block has {len(code):,} bytes of code, which is over a page"
+            )
+        if len(code) > PAGE:
+            return self._link(blocks[: len(blocks) // 2]) + self._link(blocks[len(blocks) // 2 :])
+        for section, start in offsets.items():
+            for each in self._references(section):
+                at = start + each.offset
+                target = offsets.get(each.target) if isinstance(each.target, int) else None
+                distance = (target or self.stack + self._data(each.target)) + each.addend - at
+                struct.pack_into("<i", code, at - PAGE, distance)
+        return [Image(bytes(code), [offsets[self._named[n]["st_shndx"]] - PAGE for n in blocks])]
+
+    def _code_of(self, blocks: Iterable[str]) -> list[int]:
+        sections = [self._named[each]["st_shndx"] for each in blocks]
+        for section in sections:
+            targets = dict.fromkeys(each.target for each in self._references(section))
+            sections += [each for each in targets if each not in sections and self._is_code(each)]
+        return sections
+
+    def _is_code(self, target: int | str) -> bool:
+        return isinstance(target, int) and bool(
+            self._elf.get_section(target)["sh_flags"] & SH_FLAGS.SHF_EXECINSTR
+        )
+
+    def _references(self, section: int) -> list[_Reference]:
+        found = []
+        relocations = self._relocations.get(section)
+        for each in relocations.iter_relocations() if relocations else ():
+            symbol = self._symbols[each["r_info_sym"]]
+            if symbol["st_shndx"] == "SHN_UNDEF":
+                symbol = self._named.get(f"seqct_own_{symbol.name}", symbol)
+            home, addend = symbol["st_shndx"], each["r_addend"]
+            names = [symbol.name] if symbol.name else self._contents.get(home, [])
+            if each["r_info_type"] not in _RELATIVE:
+                raise UnstageableError(f"'{', '.join(names)}' has no fixed place to be staged in")
+            if len(names) == 1 and names[0] in self._placed:
+                found.append(_Reference(each["r_offset"], names[0], addend))
+            elif not isinstance(home, int):
+                raise UnstageableError(f"'{symbol.name}' is not defined here")
+            else:
+                found.append(_Reference(each["r_offset"], home, addend + symbol["st_value"]))
+        return found
+
+    def _data(self, target: int | str) -> int:
+        if isinstance(target, str):
+            return self._placed[target]
+        if target not in self._constant_offsets:
+            section = self._elf.get_section(target)
+            if section["sh_flags"] & SH_FLAGS.SHF_WRITE or target in self._relocations:
+                names = ", ".join(self._contents.get(target, [section.name]))
+                raise UnstageableError(f"'{names}' cannot be copied to a staging area")
+            self._constant_offsets[target] = self._free + len(self.constants)
+            self.constants += section.data().ljust(aligned(section["sh_size"]), b"\0")
+        return self._constant_offsets[target]
+
+
+def aligned(size: int) -> int:
+    return size + -size % ALIGNMENT

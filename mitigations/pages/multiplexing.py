@@ -1,0 +1,200 @@
+"""Deterministic multiplexing of code.
+
+Each block of a region's execution tree is compiled here, so that it is known to stay on its pages
+whatever compiles the output. At run time the region's data is fetched into one page. Then, level by
+level, every candidate block is fetched into another, where all but the real one return at once.
+"""
+
+import dataclasses
+import re
+import tempfile
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+from seqct.harness.errors import UsageError
+from seqct.mitigations.pages import templates
+from seqct.mitigations.pages.code import Code
+from seqct.mitigations.pages.footprint import Footprint, Staged
+from seqct.mitigations.pages.images import ALIGNMENT, PAGE, Linker, UnstageableError, aligned
+from seqct.mitigations.pages.regions import Region
+from seqct.mitigations.pages.tree import Tree
+from seqct.mitigations.tables.compiler import Compiler, Edit, splice
+from seqct.mitigations.tables.syntax import TypeKind, span
+
+_OPTIONS = (
+    *("-O2", "-g0", "-fwhole-program", "-fPIE", "-ffunction-sections", "-fdata-sections"),
+    # Nothing that reaches beyond the staging area, or that hides how much stack is used.
+    *("-fno-jump-tables", "-fno-stack-protector", "-U_FORTIFY_SOURCE", "-fno-sanitize=all"),
+    *("-mno-red-zone", "-fno-reorder-blocks-and-partition", "-fno-ipa-icf", "-fno-strict-aliasing"),
+    # Small code, whose addresses `check` can follow.
+    *("-fno-inline-functions", "-fno-tree-vectorize", "-fno-tree-loop-distribute-patterns"),
+    *("-fno-align-jumps", "-fno-align-loops", "-mno-avx"),
+)
+_NEXT, _RESULT = "seqct_next", "seqct_result"
+
+
+@dataclass(frozen=True)
+class _Object:
+    """A row of `struct seqct_object`."""
+
+    address: str
+    size: int
+    at: int
+    is_written: bool = False
+    is_window: bool = False
+
+
+class Multiplexed:
+    """`prelude` goes ahead of the file, and `edits` replace the region.
+
+    `readers` defines the functions that read tables.
+    """
+
+    def __init__(self, code: Code, region: Region, compiler: Compiler, readers: str) -> None:
+        self._code, self.region = code, region
+        self._name = f"seqct_region{region.statement.span.start}"
+        self._footprint = Footprint(code, region)
+        result = region.function.cursor.result_type
+        has_result = region.is_whole and result.get_canonical().kind != TypeKind.VOID
+        self._result_type = f"__typeof__({result.spelling})" if has_result else ""
+        self._placed: dict[str, int] = {}
+        self._objects: list[_Object] = []
+        self._renamed: list[Edit] = []
+        self._free = 0
+        self._place(_NEXT, _Object(f"&{_NEXT}", 8, 0))
+        if has_result:
+            self._place(_RESULT, _Object(f"&{_RESULT}", result.get_size(), 0, is_written=True))
+        self._place_footprint()
+        try:
+            self.prelude = self._link(compiler, readers)
+        except UnstageableError as error:
+            code.refuse(region.statement, str(error))
+        self.globals = list(self._footprint.globals)
+        self.edits = self._replacement()
+
+    def _place(self, symbol: str, staged: _Object) -> None:
+        """A window's place only holds its address. Its contents go where there is room."""
+        self._placed[symbol] = self._free
+        self._objects.append(dataclasses.replace(staged, at=self._free))
+        self._free += aligned(8 if staged.is_window else staged.size)
+
+    def _place_footprint(self) -> None:
+        footprint = self._footprint
+        for name, each in footprint.globals.items():
+            self._place(name, _Object(f"{address_of(name)}()", each.size, 0, each.is_written))
+        for each in footprint.locals:
+            self._rename(each, "&{}", "(*(__typeof__({}) *){slot})", is_window=False)
+        for each in footprint.pointers:
+            self._rename(each, "{}", "(*(__typeof__({}) *){slot})", is_window=True)
+        for each in footprint.elements:
+            self._rename(each, "&{}", "(**(__typeof__({}) **){slot})", is_window=True)
+
+    def _rename(self, staged: Staged, address: str, copy: str, *, is_window: bool) -> None:
+        slot, where = f"seqct_slot{len(self._placed)}", span(staged.uses[0].cursor)
+        text = self._code.syntax.one_line(where)
+        self._place(
+            slot, _Object(address.format(text), staged.size, 0, staged.is_written, is_window)
+        )
+        new = copy.format(text, slot=f"{slot}_").encode()
+        self._renamed += [(span(each.cursor), new) for each in staged.uses]
+
+    def _source(self, extent: range) -> str:
+        edits = [(at, new) for at, new in self._renamed if at.start in extent]
+        return splice(self._code.text, edits, extent).decode(errors="surrogateescape")
+
+    def _statement(self, node: Tree) -> str:
+        return self._source(range(node.span.start, self._code.end(node)))
+
+    def _blocks(self) -> bytes:
+        """The file with a function for each block, nested where it sees the region's types."""
+        statement = self.region.statement
+        variables = (each.variable for part in self.region.parts for each in part.walk())
+        nested = templates.render(
+            "blocks.c.j2",
+            region=self.region,
+            slots=[each for each in self._placed if each not in self._footprint.globals],
+            counters={
+                each.name
+                for each in variables
+                if each
+                and statement.declares(each)
+                and each.cursor.location.offset not in statement.span
+            },
+            result_type=self._result_type,
+            statement=self._statement,
+            expression=lambda node: self._source(node.span),
+        )
+        kept = [self.region.function.cursor.spelling, *self._footprint.globals]
+        end = self._code.end(statement)
+        opening = b"{" + nested.encode(errors="surrogateescape") + b"\n#line %d\n" % statement.line
+        edits = [
+            (range(statement.span.start, statement.span.start), opening),
+            (range(end, end), b"}"),
+        ]
+        return splice(self._code.text, edits) + templates.render("library.c.j2", kept=kept).encode()
+
+    def _link(self, compiler: Compiler, readers: str) -> str:
+        with tempfile.TemporaryDirectory() as folder:
+            options = (*_OPTIONS, "-fstack-usage", "-dumpbase", f"{folder}/blocks")
+            try:
+                elf = compiler.compile(self._blocks(), *options, prelude=readers)
+            except UsageError as error:
+                raise UnstageableError(f"gcc cannot compile it apart: {error}") from None
+            frames = _frames(Path(folder, "blocks.su").read_text(errors="replace"))
+        levels = [[f"seqct_block{each.number}" for each in level] for level in self.region.levels()]
+        linker = Linker(elf, frames, levels, self._placed, self._free)
+        if linker.constants:
+            self._place("", _Object(f"{self._name}_constants", len(linker.constants), 0))
+            self._objects.sort(key=lambda each: each.is_window)
+        windows = sum(aligned(each.size) + ALIGNMENT for each in self._objects if each.is_window)
+        self._stack = linker.stack
+        if (total := self._free + windows + self._stack) > PAGE:
+            raise UnstageableError(f"its data and stack take {total:,} bytes, which is over a page")
+        return templates.render(
+            "region.c.j2",
+            name=self._name,
+            line=self.region.statement.line,
+            images=linker.images,
+            constants=linker.constants,
+        )
+
+    def _replacement(self) -> list[Edit]:
+        """The original stays, unreachable, for the reader and so that nothing becomes unused."""
+        statement, selector = self.region.statement, self.region.selector
+        start, end = statement.span.start, self._code.end(statement)
+        run = templates.render(
+            "staging.c.j2",
+            name=self._name,
+            objects=self._objects,
+            result_type=self._result_type,
+            stack=self._stack,
+            free=self._free,
+        )
+        closing = (range(end, end), b" } }")
+        if not selector:
+            opening = (
+                f"{{ unsigned long {_NEXT} = {self.region.entries[0]}; {' '.join(run.split())} "
+            )
+            return [(range(start, start), opening.encode() + b"if (0) { "), closing]
+        taken, skipped = self.region.entries
+        choice = f"{skipped} ^ ({taken ^ skipped} & seqct_predicate(!!("
+        rest = range(selector.span.stop, statement.children[1].span.start)
+        return [
+            (range(start, selector.span.start), f"{{ unsigned long {_NEXT} = {choice}".encode()),
+            (rest, f"))); {' '.join(run.split())} if (0) {{ if (0) ".encode()),
+            closing,
+        ]
+
+
+def address_of(name: str) -> str:
+    """A function, since the variable may be hidden or still undeclared where it is staged."""
+    return f"seqct_address_of_{name}"
+
+
+def _frames(report: str) -> Counter[str]:
+    """From gcc's -fstack-usage."""
+    frames: Counter[str] = Counter()
+    for name, size, kind in re.findall(r"([^:\t.]+)[^:\t]*\t(\d+)\t(.*)", report):
+        frames[name] += PAGE if kind == "dynamic" else int(size)
+    return frames
