@@ -7,7 +7,8 @@ namespace {
 
 using enum Observation::Kind;
 
-void note_site(std::map<Address, SecretSite>& sites, const Observation& observation) {
+[[gnu::noinline]] void note_site(std::map<Address, SecretSite>& sites,
+                                 const Observation& observation) {
   SecretSite& site = sites.try_emplace(observation.pc, SecretSite{observation.kind}).first->second;
   site.digest = combine(site.digest, observation.value);
 }
@@ -45,7 +46,7 @@ ContractRun Model::run_with_taint(const Input& input) {
   return result;
 }
 
-void Model::step(const Step& step) {
+[[gnu::flatten]] void Model::step(const Step& step) {
   const Instruction& instruction = step.instruction;
   substitution_.undo(machine_);
   if (const Access* victim =
@@ -133,12 +134,13 @@ void Model::observe_units(Observation::Kind kind, Address pc, Range range, Addre
 }
 
 void Model::observe(Observation observation, Labels labels) {
-  run_.trace.add(combine(static_cast<uint64_t>(observation.kind), observation.value), observation);
+  run_.trace.add(static_cast<uint64_t>(observation.kind) * kGoldenRatio + observation.value,
+                 observation);
   run_.exposed |= labels;
   if (labels & kSecretLabel) note_site(run_.secret_sites, observation);
 }
 
-void Model::branched(const Instruction& branch, Address target) {
+[[gnu::flatten]] void Model::branched(const Instruction& branch, Address target) {
   const ObservationClause& clause = contract_.observation;
   const Observation observation{kBranch, branch.pc(), target};
   if (clause.control_flow && clause.granule == 1) {

@@ -55,10 +55,12 @@ class Model : private Driver {
 
   void observe(const Step& step);
   void observe(Observation observation, Labels labels);
-  void observe_units(Observation::Kind kind, Address pc, Range range, Address& last);
-  void observe_coarsely(Observation::Kind kind, Address pc, Range range, uint64_t secret_bits);
-  void enter_wrong_path();
-  void leave_wrong_path();
+  [[gnu::noinline]] void observe_units(Observation::Kind kind, Address pc, Range range,
+                                       Address& last);
+  [[gnu::noinline]] void observe_coarsely(Observation::Kind kind, Address pc, Range range,
+                                          uint64_t secret_bits);
+  [[gnu::noinline]] void enter_wrong_path();
+  [[gnu::noinline]] void leave_wrong_path();
 
   Machine& machine_;
   const Contract contract_;

@@ -36,7 +36,7 @@ def test_every_gadget_does_what_is_expected_on_every_design():
     assert len({each.design for each in result.results}) == 6
 
 
-@needs_gem5
+@pytest.mark.parametrize("backend", ["embedded", pytest.param("gem5", marks=needs_gem5)])
 @pytest.mark.parametrize(
     ("leak", "observer", "verdict"),
     [
@@ -47,12 +47,15 @@ def test_every_gadget_does_what_is_expected_on_every_design():
         ("NOTHING", "full", "pass"),
     ],
 )
-def test_the_watcher_sees_faint_leaks(leak, observer, verdict):
+def test_faint_leaks_are_seen(backend, leak, observer, verdict):
     source = PACKAGE / "gem5-cassandra/plugin/testdata/faint_leaks.S"
     command = ["gcc", "-static", "-nostdlib", f"-I{PACKAGE}", f"-D{leak}", source, "-o", "victim"]
     subprocess.run(command, check=True)
-    options = {"design": "baseline", "backend": "gem5", "observer": observer}
-    assert seqct.check("victim", entry="gadget", secret="secret", **options).verdict == verdict
+    options = {"design": "baseline", "backend": backend, "observer": observer}
+    result = seqct.check("victim", entry="gadget", secret="secret", **options)
+    assert result.verdict == verdict
+    if backend == "embedded" and leak == "STRADDLING_STORE":
+        assert [each.transmitter for each in result.findings] == ["store"]
 
 
 def measure(gadget, inputs):

@@ -48,19 +48,19 @@ class Substitution {
  public:
   void make(Machine& machine, const Access& access, std::span<const uint8_t> bytes) {
     // An instruction that writes back what it read replaces those bytes itself.
-    if (!access.writes) hidden_ = {access.address, machine.memory().read(access.range())};
+    if (!access.writes) hidden_.push_back({access.address, machine.memory().read(access.range())});
     machine.write(access.address, bytes.first(access.size));
   }
   // Call once it has executed.
   void undo(Machine& machine) {
-    if (!hidden_.bytes.empty()) machine.write(hidden_.address, hidden_.bytes);
-    forget();
+    for (; !hidden_.empty(); hidden_.pop_back())
+      machine.write(hidden_.back().address, hidden_.back().bytes);
   }
   // Call when a rollback has undone it.
-  void forget() { hidden_.bytes.clear(); }
+  void forget() { hidden_.clear(); }
 
  private:
-  Contents hidden_;
+  std::vector<Contents> hidden_;  // `cmps` has two loads.
 };
 
 }  // namespace seqct

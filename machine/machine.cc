@@ -2,7 +2,7 @@
 
 #include <unicorn/unicorn.h>
 
-#include <cstring>
+#include <numeric>
 #include <utility>
 
 #include "machine/cpuid.h"
@@ -14,10 +14,23 @@ namespace {
 
 using enum Ending::Kind;
 
-constexpr std::array<int, 16> kUnicornGpr = {
-    UC_X86_REG_RAX, UC_X86_REG_RCX, UC_X86_REG_RDX, UC_X86_REG_RBX, UC_X86_REG_RSP, UC_X86_REG_RBP,
-    UC_X86_REG_RSI, UC_X86_REG_RDI, UC_X86_REG_R8,  UC_X86_REG_R9,  UC_X86_REG_R10, UC_X86_REG_R11,
-    UC_X86_REG_R12, UC_X86_REG_R13, UC_X86_REG_R14, UC_X86_REG_R15};
+// Numbered as in Slot.
+constexpr auto kUnicornRegisters = [] {
+  std::array<int, kCarryFlag + 1> names = {
+      UC_X86_REG_RAX, UC_X86_REG_RCX, UC_X86_REG_RDX, UC_X86_REG_RBX,
+      UC_X86_REG_RSP, UC_X86_REG_RBP, UC_X86_REG_RSI, UC_X86_REG_RDI,
+      UC_X86_REG_R8,  UC_X86_REG_R9,  UC_X86_REG_R10, UC_X86_REG_R11,
+      UC_X86_REG_R12, UC_X86_REG_R13, UC_X86_REG_R14, UC_X86_REG_R15};
+  std::iota(&names[kFirstVector], &names[kCarryFlag], int{UC_X86_REG_XMM0});
+  names[kCarryFlag] = UC_X86_REG_RFLAGS;
+  return names;
+}();
+
+auto* place_of(auto& registers, size_t number) {
+  return number < kFirstVector ? &registers.general[number]
+         : number < kCarryFlag ? registers.vector[number - kFirstVector].data()
+                               : &registers.flags;
+}
 
 // Unicorn's default of 1 GiB would let a long campaign's memory grow that far.
 constexpr uint32_t kTranslationBufferSize = 32 << 20;
@@ -88,12 +101,14 @@ Machine::Machine(Kernel& kernel) : kernel_(kernel) {
   require(uc_reg_write(engine_, UC_X86_REG_FPCW, &x87_control));
   require(uc_reg_write(engine_, UC_X86_REG_FPTAG, &x87_tags));
   power_on_ = new_context(engine_);
+  loaded_ = new_context(engine_);
   uc_context_save(engine_, power_on_);
 }
 
 Machine::~Machine() {
   for (uc_context* context : contexts_) uc_context_free(context);
   uc_context_free(power_on_);
+  uc_context_free(loaded_);
   uc_close(engine_);
 }
 
@@ -112,6 +127,9 @@ void Machine::load(const Program& program) {
   for (const Contents& contents : program.contents) {
     memory_.initialise(contents.address, contents.bytes);
   }
+  uc_context_restore(engine_, power_on_);
+  set_registers(program.registers);
+  uc_context_save(engine_, loaded_);
 }
 
 void Machine::remap(std::vector<Memory::Area> areas) {
@@ -179,17 +197,23 @@ Outcome Machine::run(const Input& input, Driver& driver) {
   }
   memory_.reset();
   if (loaded_areas_) remap(*std::exchange(loaded_areas_, std::nullopt));
-  uc_context_restore(engine_, power_on_);
+  uc_context_restore(engine_, loaded_);
+  thread_base_ = program_->registers.fs_base;
   Registers start = program_->registers;
   for_each_slot(program_->slots, input.bytes, [&](const Slot& slot, auto bytes) {
-    if (slot.in_register) return set_register(start, slot, bytes);
-    forget_code(slot.range());
-    memory_.initialise(slot.address, bytes);
+    if (slot.in_register) {
+      set_register(start, slot, bytes);
+      uc_reg_write(engine_, kUnicornRegisters.at(slot.address), place_of(start, slot.address));
+    } else {
+      forget_code(slot.range());
+      memory_.initialise(slot.address, bytes);
+    }
   });
-  set_registers(start);
   pc_ = program_->registers.pc;
   heap_ = program_->heap;
   instructions_ = 0;
+  limit_ = program_->instruction_limit;
+  last_instruction_ = std::min(program_->stop_after, limit_);
   executing_ = nullptr;
   in_syscall_ = stale_block_ = false;
   ending_.reset();
@@ -211,7 +235,7 @@ Outcome Machine::run(const Input& input, Driver& driver) {
 }
 
 // An exception must not unwind through translated code.
-void Machine::hook(uc_struct* engine, uint64_t pc, uint32_t, void* self) {
+[[gnu::flatten]] void Machine::hook(uc_struct* engine, uint64_t pc, uint32_t, void* self) {
   auto& machine = *static_cast<Machine*>(self);
   try {
     machine.arrive(pc);
@@ -232,38 +256,63 @@ bool Machine::report_branch(Address target) {
 
 void Machine::arrive(Address pc) {
   if (!report_branch(pc)) return;
-  if (std::exchange(stale_block_, false)) return jump(pc);
-  if (pc == program_->exit) return cannot_continue(kFinished, {});
   const Instruction* instruction = instruction_at(pc);
-  if (!instruction) return cannot_continue(kFault, "jump to an address without code");
-  if (instruction->effect == Effect::kUnsupported ||
-      (instruction->effect == Effect::kSyscall && depth())) {
-    return cannot_continue(kUnsupported, depth() ? "" : disassemble_at(pc));
+  if (!instruction || instruction->effect != Effect::kNone || pc == program_->exit || stale_block_)
+      [[unlikely]] {
+    if (!may_run(instruction)) return;
   }
 
-  Step step{*instruction};
-  if (!instruction->repeats || read(kRcx) << (instruction->memory[0].narrow ? 32 : 0)) {
-    for (const MemoryOperand& operand : instruction->memory) {
-      const Access access{address_of(operand), operand.size, operand.reads, operand.writes};
-      step.accesses.push_back(access);
-      if (instruction->effect != Effect::kNone) continue;
-      step.faults |= !memory_.allows(access.range(), access.writes);
-      if (has_writable_code_ && access.writes &&
-          access.range().overlaps({pc, instruction->next()})) {
-        return cannot_continue(kUnsupported, "an instruction that overwrites itself");
-      }
-    }
-  }
-  if (!depth()) {
-    if (instructions_ == program_->stop_after) return finish(kFinished);
-    if (step.faults) return finish(kFault, "invalid memory access by " + disassemble_at(pc));
-    if (instructions_ >= program_->instruction_limit) {
-      return finish(kTimeout,
-                    "still running after " + std::to_string(instructions_) + " instructions");
-    }
+  Step step(*instruction);
+  if (!instruction->memory.empty()) locate_accesses(step);
+  if (step.faults || instructions_ >= last_instruction_ || has_writable_code_) [[unlikely]] {
+    if (!may_take(step)) return;
   }
   driver_->step(step);
   if (!redirected_) execute(step);
+}
+
+// These two hold what is rare, and end or redirect the path before they return false.
+bool Machine::may_run(const Instruction* instruction) {
+  if (std::exchange(stale_block_, false)) {
+    jump(pc_);
+  } else if (pc_ == program_->exit) {
+    cannot_continue(kFinished, {});
+  } else if (!instruction) {
+    cannot_continue(kFault, "jump to an address without code");
+  } else if (instruction->effect == Effect::kUnsupported ||
+             (instruction->effect == Effect::kSyscall && depth())) {
+    cannot_continue(kUnsupported, depth() ? "" : disassemble_at(pc_));
+  }
+  return !redirected_;
+}
+
+bool Machine::may_take(const Step& step) {
+  const auto overwrites_itself = [&](const Access& access) {
+    return access.writes && access.range().overlaps({pc_, step.instruction.next()});
+  };
+  if (!step.faults && std::ranges::any_of(step.accesses, overwrites_itself)) {
+    cannot_continue(kUnsupported, "an instruction that overwrites itself");
+  } else if (depth()) {
+    return true;
+  } else if (instructions_ == program_->stop_after) {
+    finish(kFinished);
+  } else if (step.faults) {
+    finish(kFault, "invalid memory access by " + disassemble_at(pc_));
+  } else if (instructions_ >= limit_) {
+    finish(kTimeout, "still running after " + std::to_string(instructions_) + " instructions");
+  }
+  return !redirected_;
+}
+
+void Machine::locate_accesses(Step& step) const {
+  const Instruction& instruction = step.instruction;
+  if (instruction.repeats && !(read(kRcx) << (instruction.memory[0].narrow ? 32 : 0))) return;
+  for (const MemoryOperand& operand : instruction.memory) {
+    const Access access{address_of(operand), operand.size, operand.reads, operand.writes};
+    step.accesses.push_back(access);
+    step.faults |=
+        instruction.effect == Effect::kNone && !memory_.allows(access.range(), access.writes);
+  }
 }
 
 Address Machine::address_of(const MemoryOperand& operand) const {
@@ -282,8 +331,10 @@ void Machine::execute(const Step& step) {
   executing_ = &instruction;
   if (step.faults) return jump(instruction.next());
   instructions_ += !depth();
-  for (const Access& access : step.accesses) {
-    if (access.writes) prepare_write(access.range());
+  if (instruction.stores) {
+    for (const Access& access : step.accesses) {
+      if (access.writes) prepare_write(access.range());
+    }
   }
   if (instruction.effect != Effect::kNone) emulate(instruction);
 }
@@ -339,6 +390,7 @@ void Machine::declassify() {
   if (declassified_.size() + range.size() <= released.size()) {
     write(range.begin, std::span(released).subspan(declassified_.size(), range.size()));
   }
+  charge(8 * range.size());  // These bytes are kept, so they bound memory as well as time.
   const Bytes value = memory_.read(range);
   declassified_.insert(declassified_.end(), value.begin(), value.end());
 }
@@ -349,6 +401,8 @@ void Machine::after_interruption() {
     const Address next = executing_->next();
     executing_ = nullptr;
     kernel_.call(*this);
+    write(kRcx, next);
+    write(kR11, Registers{}.flags);
     pc_ = next;
     return;
   }
@@ -375,7 +429,7 @@ void Machine::cannot_continue(Ending::Kind kind, std::string detail) {
 
 void Machine::finish(Ending::Kind kind, std::string detail) {
   ending_ = Ending{kind, pc_, std::move(detail)};
-  redirected_ = true;
+  jump(pc_);  // Or Unicorn would search its translations for where it stands.
   uc_emu_stop(engine_);
 }
 
@@ -415,19 +469,30 @@ void Machine::prepare_write(Range range) {
   memory_.read(range.begin, std::span(undo_bytes_).subspan(offset));
 }
 
+// One system call or mark can do the work of a million instructions, and has to pay for it.
+void Machine::charge(uint64_t bytes) {
+  limit_ -= std::min(limit_, bytes / 8);
+  last_instruction_ = std::min(program_->stop_after, limit_);
+}
+
 void Machine::write(Address address, std::span<const uint8_t> bytes) {
-  if (!depth()) driver_->writing({address, address + bytes.size()});
+  if (!depth()) {
+    driver_->writing({address, address + bytes.size()});
+    charge(bytes.size());
+  }
   prepare_write({address, address + bytes.size()});
   memory_.overwrite(address, bytes);
 }
 
 uint64_t Machine::read(Gpr reg) const {
   uint64_t value;
-  uc_reg_read(engine_, kUnicornGpr[reg], &value);
+  uc_reg_read(engine_, kUnicornRegisters[reg], &value);
   return value;
 }
 
-void Machine::write(Gpr reg, uint64_t value) { uc_reg_write(engine_, kUnicornGpr[reg], &value); }
+void Machine::write(Gpr reg, uint64_t value) {
+  uc_reg_write(engine_, kUnicornRegisters[reg], &value);
+}
 
 void Machine::set_thread_base(Address address) {
   thread_base_ = address;
@@ -435,21 +500,16 @@ void Machine::set_thread_base(Address address) {
 }
 
 Registers Machine::registers() const {
-  Registers registers{.flags = 0, .fs_base = thread_base_, .pc = pc_};
-  for (uint8_t i = 0; i < 16; ++i) {
-    registers.general[i] = read(Gpr{i});
-    uc_reg_read(engine_, UC_X86_REG_XMM0 + i, registers.vector[i].data());
-  }
-  uc_reg_read(engine_, UC_X86_REG_RFLAGS, &registers.flags);
+  Registers registers{.fs_base = thread_base_, .pc = pc_};
+  std::array<void*, kUnicornRegisters.size()> places;
+  for (size_t i = 0; i < places.size(); ++i) places[i] = place_of(registers, i);
+  uc_reg_read_batch(engine_, kUnicornRegisters.data(), places.data(), places.size());
   return registers;
 }
 
 void Machine::set_registers(const Registers& registers) {
-  for (uint8_t i = 0; i < 16; ++i) {
-    write(Gpr{i}, registers.general[i]);
-    uc_reg_write(engine_, UC_X86_REG_XMM0 + i, registers.vector[i].data());
-  }
-  uc_reg_write(engine_, UC_X86_REG_RFLAGS, &registers.flags);
+  for (size_t i = 0; int name : kUnicornRegisters)
+    uc_reg_write(engine_, name, place_of(registers, i++));
   set_thread_base(registers.fs_base);
 }
 

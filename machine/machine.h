@@ -80,7 +80,7 @@ class Machine {
   void checkpoint();
   void rollback();
   size_t depth() const { return checkpoints_.size(); }
-  void jump(Address pc);
+  [[gnu::noinline]] void jump(Address pc);
   void write(Address address, std::span<const uint8_t> bytes);
   void finish(Ending::Kind kind, std::string detail = {});
 
@@ -106,14 +106,18 @@ class Machine {
   static void hook(uc_struct*, uint64_t pc, uint32_t, void* self);
   void arrive(Address pc);
   bool report_branch(Address target);
+  [[gnu::noinline]] bool may_run(const Instruction* instruction);
+  [[gnu::noinline]] bool may_take(const Step& step);
+  void locate_accesses(Step& step) const;
   void after_interruption();
   void cannot_continue(Ending::Kind kind, std::string detail);
   Address address_of(const MemoryOperand& operand) const;
   void execute(const Step& step);
-  void emulate(const Instruction& instruction);
+  [[gnu::noinline]] void emulate(const Instruction& instruction);
   void fill_marked(Effect mark);
   void declassify();
-  void prepare_write(Range range);
+  void charge(uint64_t bytes);
+  [[gnu::noinline]] void prepare_write(Range range);
   void set_registers(const Registers& registers);
   void remap(std::vector<Memory::Area> areas);
   void forget_code(Range range);
@@ -121,6 +125,7 @@ class Machine {
   Kernel& kernel_;
   uc_struct* engine_ = nullptr;
   uc_context* power_on_ = nullptr;
+  uc_context* loaded_ = nullptr;
   std::vector<uc_context*> contexts_;  // One for each depth reached so far.
   Memory memory_;
   DecodedCode code_{memory_};
@@ -133,7 +138,8 @@ class Machine {
   Address pc_ = 0;
   Address thread_base_ = 0;
   Heap heap_;
-  uint64_t instructions_ = 0;
+  uint64_t instructions_ = 0, limit_ = 0;
+  uint64_t last_instruction_ = 0;  // The limit, or the end of a sample.
   const Instruction* executing_ = nullptr;
   bool redirected_ = false;
   bool in_syscall_ = false;

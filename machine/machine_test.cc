@@ -9,6 +9,7 @@
 #include <set>
 #include <utility>
 
+#include "machine/injector.h"
 #include "machine/testing/forms.h"
 #include "machine/testing/native.h"
 
@@ -363,6 +364,15 @@ TEST(Ending, IsATimeoutInAnEndlessLoop) {
   EXPECT_EQ(outcome.instructions, 1000);
 }
 
+TEST(Ending, IsATimeoutSoonerWhenCallsAndMarksMoveManyBytes) {
+  for (std::string work : {"mov eax, 318; syscall", "nop dword ptr [rax + 0x5ec70001]"}) {
+    Bench bench("again: mov edi, table; mov esi, 8192;" + work + "; jmp again");
+    const Outcome outcome = bench.run();
+    EXPECT_EQ(outcome.ending.kind, kTimeout);
+    EXPECT_LT(outcome.instructions, bench.program.instruction_limit / 100);
+  }
+}
+
 TEST(Ending, IsAFaultWhereTheProcessorFaults) {
   Bench bench;
   for (const char* text :
@@ -382,6 +392,27 @@ TEST(Machine, StartsEveryRunFromTheLoadedState) {
   EXPECT_NE(bench.run(input_of(2)).digest, first);
   EXPECT_EQ(bench.run(input_of(1)).digest, first);
   EXPECT_EQ(bench.machine.read(kRax), 1);
+}
+
+TEST(Substitution, GivesBackWhatEachLoadOfAnInstructionHid) {
+  Bench bench(
+      "mov esi, secret; mov edi, known; it: cmpsb; setz al; mov bl, [secret]; mov bh, [known]");
+  Substitution substitution;
+  Script script;
+  script.on_step = [&](const Step& step) {
+    substitution.undo(bench.machine);
+    if (step.instruction.pc() != bench.at("it")) return;
+    for (const Access& access : step.accesses) substitution.make(bench.machine, access, Bytes{9});
+  };
+  bench.machine.run(input_of(1, 2), script);
+  EXPECT_EQ(bench.machine.read(kRax), 1);
+  EXPECT_EQ(bench.machine.read(kRbx), 0x201);
+}
+
+TEST(Machine, OverwritesTheRegistersThatASystemCallDoes) {
+  Bench bench("mov rcx, [secret]; mov r11, rcx; mov eax, 39; syscall; it: nop");
+  EXPECT_EQ(bench.run(input_of(1)).digest, bench.run(input_of(2)).digest);
+  EXPECT_EQ(bench.machine.read(kRcx), bench.at("it"));
 }
 
 TEST(Machine, ForgetsThePreviousProgram) {

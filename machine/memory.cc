@@ -71,6 +71,7 @@ std::vector<Memory::Area> Memory::cut_at(Range range) const {
 
 void Memory::set_areas(std::vector<Area> areas) {
   areas_ = std::move(areas);
+  recent_ = {};
   std::erase_if(saved_, [&](const SavedLine& line) {
     const Area* area = find(line.address);
     return !area || area->at(line.address) != line.host;
@@ -78,13 +79,13 @@ void Memory::set_areas(std::vector<Area> areas) {
 }
 
 const Memory::Area* Memory::search(Address address) const {
-  for (recent_ = 0; recent_ < areas_.size(); ++recent_) {
-    if (areas_[recent_].range.contains(address)) return &areas_[recent_];
+  for (const Area& area : areas_) {
+    if (area.range.contains(address)) return &area;
   }
   return nullptr;
 }
 
-bool Memory::allows(Range range, bool write) const {
+bool Memory::allows_each_part(Range range, bool write) const {
   if (range.end < range.begin) return false;
   while (range.begin < range.end) {
     const Area* area = find(range.begin);

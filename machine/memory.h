@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "machine/program.h"
+#include "machine/random.h"
 
 namespace seqct {
 
@@ -27,6 +28,9 @@ class Pages {
 
 class Memory {
  public:
+  Memory() = default;
+  Memory(const Memory&) = delete;
+
   struct Area : Region {
     Pages bytes;
     Pages line_states;
@@ -49,10 +53,15 @@ class Memory {
   void set_areas(std::vector<Area> areas);
 
   const Area* find(Address address) const {
-    if (recent_ < areas_.size() && areas_[recent_].range.contains(address)) return &areas_[recent_];
-    return search(address);
+    const Area*& recent = recent_[address / kPageSize * kGoldenRatio >> (64 - kRecentBits)];
+    return recent && recent->range.contains(address) ? recent : recent = search(address);
   }
-  bool allows(Range range, bool write) const;
+  bool allows(Range range, bool write) const {
+    const Area* area = find(range.begin);
+    if (area && range.size() <= area->range.end - range.begin)
+      return area->writable || !write || !range.size();
+    return allows_each_part(range, write);
+  }
 
   // These ignore permissions. They throw std::out_of_range on unmapped memory.
   void read(Address address, std::span<uint8_t> out) const;
@@ -86,13 +95,16 @@ class Memory {
     std::array<uint8_t, kLineSize> bytes;
   };
 
+  static constexpr int kRecentBits = 6;
+
   const Area* search(Address address) const;
+  bool allows_each_part(Range range, bool write) const;
   template <typename Visit>
   void for_each_part(Range range, Visit visit) const;
 
   std::vector<Area> areas_;
   std::vector<SavedLine> saved_;
-  mutable size_t recent_ = 0;
+  mutable std::array<const Area*, 1 << kRecentBits> recent_{};  // By a hash of the page.
 };
 
 }  // namespace seqct

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstdint>
-#include <cstring>
 #include <initializer_list>
 #include <span>
 
@@ -22,6 +21,11 @@ constexpr uint64_t combine(uint64_t hash, uint64_t value) {
   return scramble(scramble(hash + kGoldenRatio) ^ value);
 }
 
+// For hash tables whose keys, like the addresses of lines, share their low bits.
+struct Scramble {
+  size_t operator()(uint64_t key) const { return scramble(key); }
+};
+
 class Random {
  public:
   explicit Random(uint64_t seed) : state_(scramble(seed)) {}
@@ -40,16 +44,7 @@ class Random {
     return choices[below(std::size(choices))];
   }
 
-  void fill(std::span<uint8_t> bytes) {
-    Random local = *this;  // Stores through `bytes` could alias the member.
-    size_t done = 0;
-    for (; done + 8 <= bytes.size(); done += 8) {
-      const uint64_t word = local.next();
-      std::memcpy(&bytes[done], &word, 8);
-    }
-    for (; done < bytes.size(); ++done) bytes[done] = local.next();
-    *this = local;
-  }
+  void fill(std::span<uint8_t> bytes);
 
   // Uniform values almost never pass a bounds check or equal a constant, so this usually makes a
   // scalar small. It leaves longer buffers alone.

@@ -15,6 +15,9 @@ struct Access {
 };
 
 struct Step {
+  // Leaves the unused accesses uninitialised, as an aggregate would not.
+  explicit Step(const Instruction& instruction) : instruction(instruction) {}
+
   const Instruction& instruction;
   SmallList<Access, 2> accesses;
   bool faults = false;  // Only on a wrong path, where the instruction is then skipped.

@@ -29,19 +29,19 @@ struct Trace {
   // `token` is all that the observer sees. `detail` only explains it.
   void add(uint64_t token, const Detail& detail) {
     digest = scramble(digest + kGoldenRatio) ^ token;
+    ++length;
     if (kept) [[unlikely]] {
       keep(token, detail);
     }
-    ++length;
   }
 
  private:
-  void keep(uint64_t token, const Detail& detail) {
-    if (*kept == kEveryBlock || length / kBlockSize == *kept) {
+  [[gnu::noinline]] void keep(uint64_t token, const Detail& detail) {
+    if (*kept == kEveryBlock || (length - 1) / kBlockSize == *kept) {
       tokens.push_back(token);
       details.push_back(detail);
     }
-    if ((length + 1) % kBlockSize == 0) block_digests.push_back(digest);
+    if (length % kBlockSize == 0) block_digests.push_back(digest);
   }
 };
 

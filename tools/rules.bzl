@@ -2,6 +2,9 @@
 
 WARNINGS = ["-Wall", "-Wextra", "-Werror", "-Wno-missing-field-initializers"]
 
+# For code that runs for every simulated instruction.
+HOT = ["-O3", "-fomit-frame-pointer"]
+
 def library(name, copts = [], **kwargs):
     """A C++ library made of NAME.h and, where there is one, NAME.cc."""
     kwargs.setdefault("srcs", native.glob([name + ".cc"], allow_empty = True))

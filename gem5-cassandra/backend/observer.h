@@ -35,12 +35,15 @@ class Recorder {
     trace_ = {.kept = kept};
     attribute(0, {});
   }
-  void attribute(Address pc, Speculation speculation) { pc_ = pc, speculation_ = speculation; }
+  void attribute(Address pc, Speculation speculation) {
+    event_.pc = pc, event_.speculation = speculation;
+  }
   void record(Event::Kind kind, Address address, Cycle cycle, Level level = {}) {
-    observer_->observe({kind, level, address, cycle, pc_, speculation_}, trace_);
+    event_.kind = kind, event_.level = level, event_.address = address, event_.cycle = cycle;
+    observer_->observe(event_, trace_);
   }
   HardwareTrace finish(Cycle cycles) {
-    attribute(pc_, {});
+    attribute(event_.pc, {});
     record(Event::Kind::kEnd, 0, cycles);
     return std::move(trace_);
   }
@@ -48,8 +51,7 @@ class Recorder {
  private:
   std::unique_ptr<Observer> observer_;
   HardwareTrace trace_;
-  Address pc_ = 0;
-  Speculation speculation_;
+  Event event_{};
 };
 
 }  // namespace seqct

@@ -54,7 +54,7 @@ class Interventions : public Driver {
  private:
   void step(const Step& step) override {
     if (std::exchange(open_, false)) {
-      for (Gpr reg : {kRax, kRcx, kRdx, kRbx}) list_.back().registers[reg] = machine_.read(reg);
+      for (int i = 0; Gpr reg : kIntervened) list_.back().registers[i++] = machine_.read(reg);
       for (Contents& write : list_.back().writes)
         machine_.memory().read(write.address, write.bytes);
     }

@@ -15,13 +15,15 @@ struct LoadRequest {
   std::vector<Address> code_lines, data_lines;
 };
 
+inline constexpr std::array kIntervened = {kRax, kRcx, kRdx, kRbx, kR11};
+
 // A system call, `cpuid` or mark. gem5 does not carry these out: it takes their results
 // from the model. So nothing that a victim asks for reaches the host.
 struct Intervention {
   Address pc;
   Address next;
-  uint64_t path;                      // A Path's hash, up to and including it.
-  std::array<uint64_t, 4> registers;  // rax, rcx, rdx and rbx afterwards.
+  uint64_t path;                                       // A Path's hash, up to and including it.
+  std::array<uint64_t, kIntervened.size()> registers;  // Afterwards.
   std::vector<Contents> writes;
   bool is_mark;
 };

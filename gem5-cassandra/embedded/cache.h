@@ -25,7 +25,8 @@ class Cache {
       : associativity_(associativity),
         shift_(std::countr_zero(unit)),
         sets_(associativity ? entries / associativity : 0),
-        ways_(entries) {
+        ways_(entries),
+        set_mask_(sets_.size() - 1) {
     if (!std::has_single_bit(sets_.size()) || !std::has_single_bit(unit) ||
         entries % associativity) {
       throw std::invalid_argument("a cache's number of sets and line size must be powers of two");
@@ -69,7 +70,7 @@ class Cache {
     size_t used = 0;
   };
 
-  Set& set_of(Address tag) { return sets_[tag >> shift_ & (sets_.size() - 1)]; }
+  Set& set_of(Address tag) { return sets_[tag >> shift_ & set_mask_]; }
 
   std::span<Way> ways_of(Address tag) {
     Set& set = set_of(tag);
@@ -81,6 +82,7 @@ class Cache {
   const int shift_;
   std::vector<Set> sets_;
   std::vector<Way> ways_;
+  const size_t set_mask_;
   uint64_t epoch_ = 0;
   uint64_t uses_ = 0;
 };

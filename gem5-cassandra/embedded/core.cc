@@ -57,6 +57,7 @@ HardwareRun Core::run(const Input& input, const Experiment& experiment) {
   start_ = experiment.start;
   next_interrupt_ = start_.interrupt_every ? start_.interrupt_every : ~uint64_t{0};
   injector_.start(input.injection);
+  has_exceptions_ = start_.interrupt_every || input.injection.faulting.size();
   substitution_.forget();
   coverage_ = experiment.coverage;
   divider_free_ = 0;
@@ -96,10 +97,10 @@ void Core::take_exceptions(const Step& step) {
   }
 }
 
-void Core::step(const Step& step) {
+[[gnu::flatten]] void Core::step(const Step& step) {
   const Instruction& instruction = step.instruction;
   substitution_.undo(machine_);
-  if (wrong_paths_.empty()) take_exceptions(step);
+  if (has_exceptions_ && wrong_paths_.empty()) take_exceptions(step);
   attribute(instruction.pc());
   if (!fetch(instruction)) return squash();
   ++sequence_;
@@ -160,6 +161,17 @@ void Core::step(const Step& step) {
   if (writes) store(step, located);
 }
 
+// Fetch finds out that it is a dead end by trying.
+void Core::dead_end(Address pc) {
+  attribute(pc);
+  if (const Instruction* instruction = machine_.instruction_at(pc)) {
+    fetch(*instruction);
+  } else if (pipeline_.fetch < horizon_) {
+    hierarchy_.translate_code(pc, pipeline_.fetch);
+  }
+  squash();
+}
+
 bool Core::fetch(const Instruction& instruction) {
   Pipeline& p = pipeline_;
   if (p.predictions_resolved && p.predictions_resolved + kSquashShadow > p.fetch &&
@@ -170,13 +182,14 @@ bool Core::fetch(const Instruction& instruction) {
   }
   p.previous = instruction.branch;
   if (p.fetched >= config_.width) ++p.fetch, p.fetched -= config_.width;
-  for (Address line : {line_of(instruction.pc()), line_of(instruction.next() - 1)}) {
-    if (p.fetch >= horizon_) return false;
-    if (std::exchange(p.fetch_line, line) == line) continue;
-    // As on gem5, fetch holds one line, and asks for the next when it is done with that.
-    p.fetch = hierarchy_.fetch(line, p.fetch + (p.fetched != 0));
+  // As on gem5, fetch holds one line, and asks for the next when it is done with that.
+  const auto hold = [&](Address line) {
+    if (line == p.fetch_line || p.fetch >= horizon_) return;
+    p.fetch = hierarchy_.fetch(p.fetch_line = line, p.fetch + (p.fetched != 0));
     p.fetched = 0;
-  }
+  };
+  hold(line_of(instruction.pc()));
+  hold(line_of(instruction.next() - 1));
   // An access to memory is a micro-operation of its own, unless it is all that happens.
   p.fetched += instruction.helpers + instruction.loads + instruction.stores +
                (instruction.unit != Unit::kMove || instruction.memory.empty());
@@ -189,7 +202,7 @@ Cycle Core::dispatch(const Instruction& instruction) {
       std::max({p.dispatch, p.fetch + config_.fetch_to_dispatch, rob_.free_at(p.instructions)});
   if (instruction.loads) cycle = std::max(cycle, load_queue_.free_at(p.loads));
   if (instruction.stores) cycle = std::max(cycle, store_queue_.free_at(p.stores));
-  p.dispatch = cycle < horizon_ ? issue_queue_.free_from(cycle) : cycle;
+  p.dispatch = cycle < horizon_ ? std::max(cycle, issue_queue_.free_at()) : cycle;
   if (p.dispatch > p.fetch + config_.fetch_to_dispatch + kFetchQueueCycles) {
     p.fetch = p.dispatch - config_.fetch_to_dispatch - kFetchQueueCycles;
     p.fetched = 1;

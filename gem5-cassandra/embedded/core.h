@@ -62,7 +62,7 @@ class Core : public Backend, private Driver, private BtuPort {
 
   void step(const Step& step) override;
   void branched(const Instruction& instruction, Address target) override;
-  void dead_end(Address) override { squash(); }
+  void dead_end(Address pc) override;
   uint64_t timestamp() override { return result_; }
   Cycle access_traces(Address address, Cycle now) override;
   void note(Activity activity, Address branch, Cycle now) override;
@@ -71,19 +71,19 @@ class Core : public Backend, private Driver, private BtuPort {
   Cycle dispatch(const Instruction& instruction);
   Cycle ready_at(RegisterSet registers, Cycle earliest) const;
   Cycle issue(size_t port, uint32_t count, Cycle ready);
-  Cycle load(const Step& step, const Access& access, Cycle ready);
-  void take_exceptions(const Step& step);
+  [[gnu::noinline]] Cycle load(const Step& step, const Access& access, Cycle ready);
+  [[gnu::noinline]] void take_exceptions(const Step& step);
   Cycle compute(const Step& step, Cycle ready);
-  Cycle divide(const Step& step, Cycle ready);
-  Cycle locate_store(const Step& step, Cycle ready);
+  [[gnu::noinline]] Cycle divide(const Step& step, Cycle ready);
+  [[gnu::noinline]] Cycle locate_store(const Step& step, Cycle ready);
   void commit(const Instruction& instruction, Cycle complete);
-  void store(const Step& step, Cycle executed);
+  [[gnu::noinline]] void store(const Step& step, Cycle executed);
 
   void redirect(Cycle cycle);
   void follow(const BranchInFlight& branch, Address next);
   void resolve(const BranchInFlight& branch, Sequence sequence);
-  void enter_wrong_path(WrongPath path);
-  void squash();
+  [[gnu::noinline]] void enter_wrong_path(WrongPath path);
+  [[gnu::noinline]] void squash();
   void speculate(Speculation cause);
   void attribute(Address pc) { recorder_.attribute(pc, pipeline_.speculation); }
 
@@ -106,6 +106,7 @@ class Core : public Backend, private Driver, private BtuPort {
   Cycle horizon_ = kNever;  // When the current path is squashed.
   Cycle divider_free_ = 0;  // A squash does not stop a division.
   StartState start_;
+  bool has_exceptions_ = false;
   uint64_t next_interrupt_ = 0;
   Injector injector_;
   Coverage* coverage_ = nullptr;

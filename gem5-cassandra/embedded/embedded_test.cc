@@ -140,6 +140,21 @@ TEST(ReturnStack, GivesStaleAddressesAfterAnOverflow) {
   EXPECT_EQ(stack.top(), 17);
 }
 
+TEST(IssueQueue, HasRoomOnceFewerInstructionsWaitThanItHasEntries) {
+  Random random(4);
+  IssueQueue queue(8);
+  std::vector<Cycle> departures;
+  for (Cycle now = 1; departures.size() < 2000; now += random.below(3)) {
+    const auto waiting_at = [&](Cycle cycle) {
+      return std::ranges::count_if(departures, [&](Cycle leaves) { return leaves > cycle; });
+    };
+    const Cycle dispatch = std::max(now, queue.free_at());
+    ASSERT_LT(waiting_at(dispatch), 8);
+    ASSERT_TRUE(dispatch == now || waiting_at(dispatch - 1) >= 8);
+    queue.put(departures.emplace_back((now = dispatch) + random.between(1, 30)));
+  }
+}
+
 // The reference: each byte comes from the youngest store to it that has executed.
 TEST(StoreQueue, GivesALoadTheBytesOfTheStoresThatHaveExecuted) {
   constexpr Cycle kNow = 10;
@@ -150,7 +165,7 @@ TEST(StoreQueue, GivesALoadTheBytesOfTheStoresThatHaveExecuted) {
   };
   for (int trial = 0; trial < 2000; ++trial) {
     Memory memory;
-    memory.map({{0, kPageSize}, true});
+    memory.set_areas({Memory::Area::zeroed({{0, kPageSize}, true})});
     StoreQueue queue(8);
     Bytes visible(32);
     for (uint8_t number = 0; number < 4; ++number) {

@@ -83,8 +83,12 @@ Cycle Hierarchy::translate(Cache& tlb, Event::Kind kind, Address line, Cycle now
   return present ? now : walked;
 }
 
+Cycle Hierarchy::translate_code(Address line, Cycle now) {
+  return translate(itlb_, kTranslateCode, line, now);
+}
+
 Cycle Hierarchy::fetch(Address line, Cycle now) {
-  now = translate(itlb_, kTranslateCode, line, now);
+  now = translate_code(line, now);
   recorder_.record(kFetch, line, now);
   return read(kL1i, line, now);
 }

@@ -17,6 +17,7 @@ class Hierarchy {
 
   void reset(const StartState& start, std::span<const Slot> slots);
 
+  Cycle translate_code(Address line, Cycle now);
   Cycle fetch(Address line, Cycle now);
   Cycle translate(Range range, Cycle now);
   Cycle access(Event::Kind kind, Range range, Cycle now);
@@ -43,7 +44,7 @@ class Hierarchy {
   std::vector<Cycle> mshrs_;  // When each is free.
   // The start state is applied to a line or page when it is first touched, so that a run pays only
   // for what it uses.
-  tsl::robin_map<Address, std::monostate> touched_;
+  tsl::robin_map<Address, std::monostate, Scramble> touched_;
   StartState start_;
   std::span<const Slot> slots_;
 };

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <utility>
 #include <vector>
 
 #include "machine/types.h"
@@ -13,15 +14,16 @@ namespace seqct {
 // Entries are taken and freed in order, as in the ROB and the load queue.
 class InOrderQueue {
  public:
-  explicit InOrderQueue(size_t entries) : entries_(entries), freed_(std::bit_ceil(entries)) {}
+  explicit InOrderQueue(size_t entries)
+      : entries_(entries), mask_(std::bit_ceil(entries) - 1), freed_(mask_ + 1) {}
 
   Cycle free_at(uint64_t number) const {
-    return number < entries_ ? 0 : freed_[(number - entries_) & (freed_.size() - 1)];
+    return number < entries_ ? 0 : freed_[(number - entries_) & mask_];
   }
-  void put(uint64_t number, Cycle freed) { freed_[number & (freed_.size() - 1)] = freed; }
+  void put(uint64_t number, Cycle freed) { freed_[number & mask_] = freed; }
 
  private:
-  const size_t entries_;
+  const size_t entries_, mask_;
   std::vector<Cycle> freed_;
 };
 
@@ -30,24 +32,36 @@ class IssueQueue {
  public:
   explicit IssueQueue(size_t entries) : entries_(entries) {}
 
-  void clear() { leaving_.clear(); }
-  // The first cycle from `now` with a free entry. `now` must not go back between calls.
-  Cycle free_from(Cycle now) {
-    while (!leaving_.empty() && (leaving_.front() <= now || leaving_.size() >= entries_)) {
-      now = std::max(now, leaving_.front());
-      std::ranges::pop_heap(leaving_, std::greater{});
-      leaving_.pop_back();
-    }
-    return now;
-  }
+  void clear() { leaving_.clear(), free_at_ = first_ = 0; }
+  Cycle free_at() const { return free_at_; }
   void put(Cycle leaves) {
     leaving_.push_back(leaves);
-    std::ranges::push_heap(leaving_, std::greater{});
+    if (leaving_.size() >= entries_) put_in_order();
   }
 
  private:
+  static constexpr size_t kSlack = 512;
+
+  [[gnu::noinline]] void put_in_order() {
+    if (leaving_.size() == entries_) {
+      std::ranges::sort(leaving_);
+    } else {
+      // A younger instruction mostly leaves later, so its place is near the end.
+      Cycle* place = &leaving_.back();
+      const Cycle leaves = *place;
+      for (; place != &leaving_[first_] && place[-1] > leaves; --place) place[0] = place[-1];
+      *place = leaves;
+      if (++first_ == kSlack)
+        leaving_.erase(leaving_.begin(), leaving_.begin() + std::exchange(first_, 0));
+    }
+    free_at_ = leaving_[first_];
+  }
+
   const size_t entries_;
+  // Once the queue has filled: from `first_` on, the `entries_` latest departures, in order.
   std::vector<Cycle> leaving_;
+  size_t first_ = 0;
+  Cycle free_at_ = 0;
 };
 
 // Counts the operations that start in each cycle, by kind of port.

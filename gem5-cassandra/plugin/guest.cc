@@ -184,8 +184,8 @@ void Guest::intercept(const DynInstPtr& inst) {
 
 void Guest::apply(const Intervention& intervention) {
   committed_path_.extend(intervention.pc);
-  for (int i = 0; i < 4 && !intervention.is_mark; ++i) {
-    thread().setReg(x86::intRegClass[i], intervention.registers[i]);
+  for (size_t i = 0; i < kIntervened.size() && !intervention.is_mark; ++i) {
+    thread().setReg(x86::intRegClass[kIntervened[i]], intervention.registers[i]);
   }
   for (const auto& [address, bytes] : intervention.writes) {
     for (Address page = page_of(address); page < address + bytes.size(); page += kPageSize)

@@ -18,7 +18,8 @@ inline constexpr Range kCode{0x10'0000, 0x10'8000};
 inline constexpr Range kConstants{0x11'0000, 0x11'0200};
 inline constexpr Range kPublic{0x20'0000, 0x20'0400};
 inline constexpr Range kSecrets{0x30'0000, 0x30'2000};
-inline constexpr Range kStack{0x40'0000, 0x40'2000};
+// Unicorn's TLB is direct-mapped, and this keeps the stack clear of the secrets' entries.
+inline constexpr Range kStack{0x40'2000, 0x40'4000};
 inline constexpr Gpr kDataRegisters[] = {kRax, kRcx, kRdx, kRbx, kRsi};
 }  // namespace sandbox
 

@@ -7,7 +7,9 @@ constexpr uint64_t kWidest = 64 << 20;
 
 // Taint reports the addresses of a faulting step, and changes nothing.
 Exposure peek(const Instruction& instruction, Taint& taint) {
-  return taint.step({.instruction = instruction, .faults = true});
+  Step skipped(instruction);
+  skipped.faults = true;
+  return taint.step(skipped);
 }
 
 Partial partial(uint8_t reg, const Machine& machine, Taint& taint) {

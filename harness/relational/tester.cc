@@ -54,15 +54,16 @@ void count(const HardwareRun& run, Tally& tally) {
 // Of the two events at which the runs part, the one that the leaking instruction caused. When one
 // run has an extra event, the other shows whatever came next, which is often the squash.
 const Event& culprit(const Divergence<Event>& divergence) {
-  const auto rank = [](const Event& event) {
-    return 2 * (event.speculation.source != Source::kSequential) +
-           (event.kind == Event::Kind::kDivide);
+  const auto rank = [&](const Event& event, const HardwareTrace& trace) {
+    const bool continues = divergence.index && trace.details[divergence.index - 1].pc == event.pc;
+    return 4 * (event.speculation.source != Source::kSequential) +
+           2 * (event.kind == Event::Kind::kDivide) + continues;
   };
   const Event* best = nullptr;
   for (const HardwareTrace& trace : divergence.traces) {
     if (divergence.index >= trace.details.size()) continue;
     const Event& event = trace.details[divergence.index];
-    if (!best || rank(event) > rank(*best)) best = &event;
+    if (!best || rank(event, trace) > rank(*best, trace)) best = &event;
   }
   return *best;
 }
