@@ -1,6 +1,7 @@
 #include "mitigations/fence/injection.h"
 
 #include <algorithm>
+#include <deque>
 #include <numeric>
 #include <tuple>
 
@@ -15,8 +16,8 @@ class Spread {
 
   void fence(Site site) { fenced_[number(site)] = true; }
 
-  // Spreads the value that `node` loads. Returns the first transmitter that it reaches, if any.
-  size_t inject(size_t node) {
+  // Spreads the value that `node` loads. Returns false if it reaches a transmitter.
+  bool inject(size_t node) {
     arrive({node, true}, graph_[node].writes);
     return settle();
   }
@@ -25,7 +26,7 @@ class Spread {
   bool try_without(Site site) {
     fenced_[number(site)] = false;
     pending_.push_back(site);
-    if (settle() == kNowhere) return true;
+    if (settle()) return true;
     undo();
     fence(site);
     return false;
@@ -47,16 +48,16 @@ class Spread {
     pending_.push_back(site);
   }
 
-  size_t settle() {
+  bool settle() {
     while (!pending_.empty()) {
       const Site site = pending_.back();
       pending_.pop_back();
       if (!fenced_[number(site)] && !pass(site, injected_[number(site)])) {
         pending_.clear();
-        return site.node;
+        return false;
       }
     }
-    return kNowhere;
+    return true;
   }
 
   // Moves `registers` one step on. Returns false if that sends one of them.
@@ -100,11 +101,10 @@ bool reaches(const Graph& graph, size_t from, size_t to) {
 // For each site in address order, how many loops hold it. Only the cost depends on this.
 std::vector<int> loop_depths(const Graph& graph) {
   std::map<size_t, size_t> last_of_loop;
-  for (size_t index = 0; index < graph.size(); ++index) {
+  for (size_t index = graph.size(); index-- > 0;) {
     const Node& node = graph[index];
-    if (!node.is_call() && node.taken <= index && reaches(graph, node.taken, index)) {
-      last_of_loop[node.taken] = index;
-    }
+    if (node.is_call() || node.taken > index || last_of_loop.contains(node.taken)) continue;
+    if (reaches(graph, node.taken, index)) last_of_loop[node.taken] = index;
   }
   std::vector<int> depths(2 * graph.size());
   for (const auto& [first, last] : last_of_loop) {
@@ -117,17 +117,45 @@ std::vector<int> loop_depths(const Graph& graph) {
 
 }  // namespace
 
+// Works back from the transmitters, so each register passes each instruction once, however many
+// loads there are. It shares no search with `choose_fences`, whose result it has to judge.
 std::vector<Exposure> exposures(const Graph& graph) {
-  std::vector<Exposure> found;
-  Spread spread(graph);
+  struct Danger {
+    Site site;
+    Registers registers;
+    size_t transmitter;
+  };
+  std::deque<Danger> pending;
+  std::vector<std::vector<Site>> ways_in(graph.size());
+  std::vector<size_t> transmitters(graph.size(), kNowhere);
   for (size_t index = 0; index < graph.size(); ++index) {
-    if (graph[index].branches_on_its_load()) {
-      found.push_back({index, index});
-    } else if (graph[index].loads) {
-      const size_t transmitter = spread.inject(index);
-      if (transmitter != kNowhere) found.push_back({index, transmitter});
-      spread.undo();
+    const Node& node = graph[index];
+    if (node.branches_on_its_load()) transmitters[index] = index;
+    if (node.taken != kNowhere) ways_in[node.taken].push_back({index, false});
+    if (node.following != kNowhere) ways_in[node.following].push_back({index, true});
+  }
+  std::vector<Registers> known(graph.size());
+  const auto add = [&](size_t node, Registers registers, size_t transmitter) {
+    if (!(registers &= ~known[node])) return;
+    known[node] |= registers;
+    for (const Site& way : ways_in[node]) pending.push_back({way, registers, transmitter});
+  };
+  for (size_t index = 0; index < graph.size(); ++index) {
+    add(index, graph[index].escapes ? kEverything : graph[index].sends, index);
+    if (graph[index].following == kNowhere) pending.push_back({{index, true}, kEverything, index});
+  }
+  for (; !pending.empty(); pending.pop_front()) {
+    const auto [site, registers, transmitter] = pending.front();
+    const Node& node = graph[site.node];
+    if (site.after && node.loads && node.writes & registers &&
+        transmitters[site.node] == kNowhere) {
+      transmitters[site.node] = transmitter;
     }
+    if (!site.after || node.falls_through()) add(site.node, node.origins(registers), transmitter);
+  }
+  std::vector<Exposure> found;
+  for (size_t index = 0; index < graph.size(); ++index) {
+    if (transmitters[index] != kNowhere) found.push_back({index, transmitters[index]});
   }
   return found;
 }
@@ -140,7 +168,7 @@ std::vector<Site> choose_fences(const Graph& graph, std::vector<Site> allowed) {
   for (const Site& site : allowed) spread.fence(site);
   for (size_t index = 0; index < graph.size(); ++index) {
     if (!graph[index].loads || graph[index].branches_on_its_load()) continue;
-    spread.inject(index) == kNowhere ? spread.keep() : spread.undo();
+    spread.inject(index) ? spread.keep() : spread.undo();
   }
   const std::vector<int> depths = loop_depths(graph);
   std::ranges::sort(allowed, {}, [&](const Site& site) {

@@ -9,47 +9,51 @@ constexpr Registers kGeneral = 0xffff;
 // Code that is not in the graph may read anything but r11, which even the PLT overwrites.
 constexpr Registers kSeenOutside = kGeneral & ~(Registers{1} << 11);
 
-using Successors = std::vector<std::vector<size_t>>;
-
 // Steps over calls, and ends at returns.
-Successors within_functions(const Graph& graph, const JumpTargets& targets) {
-  Successors successors(graph.size());
-  for (size_t index = 0; index < graph.size(); ++index) {
-    const Node& node = graph[index];
-    std::vector<size_t>& next = successors[index];
-    if (node.falls_through() || node.is_call()) next.push_back(node.following);
-    if (!node.is_call()) next.push_back(node.taken);
-    if (const auto known = targets.find(node.address); known != targets.end()) {
-      for (uint64_t target : known->second) next.push_back(find(graph, target));
-    }
-    std::erase(next, kNowhere);
+std::vector<size_t> successors_of(const Graph& graph, const Node& node,
+                                  const JumpTargets& targets) {
+  std::vector<size_t> next;
+  if (node.falls_through() || node.is_call()) next.push_back(node.following);
+  if (!node.is_call()) next.push_back(node.taken);
+  if (const auto known = targets.find(node.address); known != targets.end()) {
+    for (uint64_t target : known->second) next.push_back(find(graph, target));
   }
-  return successors;
+  std::erase(next, kNowhere);
+  return next;
 }
 
-// Leads each return to the instruction after each call that it may end.
-void add_returns(const Graph& graph, Successors& successors) {
-  std::map<size_t, std::vector<size_t>> sites_by_callee;
-  for (const Node& node : graph) {
-    if (node.is_call() && node.taken != kNowhere && node.following != kNowhere) {
-      sites_by_callee[node.taken].push_back(node.following);
+// Sets of registers that only grow, each of which may have to include a part of others.
+class Sets {
+ public:
+  explicit Sets(size_t count) : values_(count), users_(count) {}
+
+  Registers operator[](size_t set) const { return values_[set]; }
+  void include(size_t set, size_t other, Registers part = kGeneral) {
+    users_[other].emplace_back(set, part);
+  }
+  void add(size_t set, Registers registers) {
+    if (!(registers & ~values_[set])) return;
+    values_[set] |= registers;
+    pending_.push_back(set);
+  }
+  void settle() {
+    while (!pending_.empty()) {
+      const size_t set = pending_.back();
+      pending_.pop_back();
+      for (const auto& [user, part] : users_[set]) add(user, values_[set] & part);
     }
   }
-  std::vector<size_t> last_visitor(graph.size(), kNowhere);
-  for (const auto& [callee, sites] : sites_by_callee) {
-    for (std::vector<size_t> pending{callee}; !pending.empty();) {
-      const size_t index = pending.back();
-      pending.pop_back();
-      if (std::exchange(last_visitor[index], callee) == callee) continue;
-      std::vector<size_t>& next = successors[index];
-      if (graph[index].kind == Kind::kReturn) {
-        next.insert(next.end(), sites.begin(), sites.end());
-      } else {
-        pending.insert(pending.end(), next.begin(), next.end());
-      }
-    }
-  }
-}
+
+ private:
+  std::vector<Registers> values_;
+  std::vector<std::vector<std::pair<size_t, Registers>>> users_;
+  std::vector<size_t> pending_;
+};
+
+// What is live before and after a node, and after any call that its function may return to.
+size_t before(size_t node) { return 3 * node; }
+size_t after(size_t node) { return 3 * node + 1; }
+size_t on_return(size_t node) { return 3 * node + 2; }
 
 // What a callee, or the caller that a `ret` goes back to, may read.
 Registers read_elsewhere(const Node& node) {
@@ -70,29 +74,35 @@ Registers read_by_tail_call(const Node& jump) {
 }  // namespace
 
 std::vector<Registers> live_after(const Graph& graph, const JumpTargets& targets) {
-  Successors successors = within_functions(graph, targets);
-  add_returns(graph, successors);
-  std::vector<Registers> before(graph.size()), after(graph.size());
+  Sets live(3 * graph.size());
   for (const auto& [jump, landings] : targets) {
     const size_t index = find(graph, jump);
     for (uint64_t landing : landings) {
-      if (find(graph, landing) == kNowhere) after.at(index) = read_by_tail_call(graph.at(index));
+      if (find(graph, landing) == kNowhere)
+        live.add(after(index), read_by_tail_call(graph.at(index)));
     }
   }
-  for (bool changed = true; std::exchange(changed, false);) {
-    for (size_t index = graph.size(); index-- > 0;) {
-      const Node& node = graph[index];
-      for (size_t next : successors[index]) after[index] |= before[next];
+  for (size_t index = 0; index < graph.size(); ++index) {
+    const Node& node = graph[index];
+    const Registers used = node.reads | (node.sends == kEverything ? kSeenOutside : node.sends);
+    live.add(before(index), (used | read_elsewhere(node)) & kGeneral);
+    for (size_t next : successors_of(graph, node, targets)) {
+      live.include(after(index), before(next));
+      live.include(on_return(next), on_return(index));
+    }
+    if (node.kind == Kind::kReturn) live.include(after(index), on_return(index));
+    if (!node.is_call()) {
+      live.include(before(index), after(index), kGeneral & ~node.kills);
+    } else if (node.taken != kNowhere) {
       // What survives a call reaches its callee's entry by way of that callee's returns.
-      const Registers through = !node.is_call()          ? after[index] & ~node.kills
-                                : node.taken != kNowhere ? before[node.taken]
-                                                         : 0;
-      const Registers used = node.reads | (node.sends == kEverything ? kSeenOutside : node.sends);
-      const Registers live = (through | used | read_elsewhere(node)) & kGeneral;
-      changed |= std::exchange(before[index], live) != live;
+      live.include(before(index), before(node.taken));
+      live.include(on_return(node.taken), after(index));
     }
   }
-  return after;
+  live.settle();
+  std::vector<Registers> result;
+  for (size_t index = 0; index < graph.size(); ++index) result.push_back(live[after(index)]);
+  return result;
 }
 
 }  // namespace seqct::fence

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-_QUOTED = r'"(?:\\.|[^"\\\n])*"'
+_QUOTED = r'"(?:\\.|[^"\\\n])*+"?'  # The assembler complains of one that is left open.
 SYMBOL = rf"(?:[\w.$\x80-\xff]+|{_QUOTED})"
 _PIECE = re.compile(
     rf"""(?:[ \t\r\n\f;]+ | /\*[\s\S]*?(?:\*/|\Z) | [#/].*)*

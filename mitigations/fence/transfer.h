@@ -60,6 +60,10 @@ struct Transfer {
   Registers carry(Registers injected) const {
     return kind == Kind::kFence ? 0 : (injected & ~kills) | (injected & reads ? writes : 0);
   }
+  // The reverse: the registers from which an injected value would come to be in one of `later`.
+  Registers origins(Registers later) const {
+    return kind == Kind::kFence ? 0 : (later & ~kills) | (later & writes ? reads : 0);
+  }
 };
 
 Transfer decode(std::span<const uint8_t> bytes, uint64_t address);
