@@ -1,4 +1,5 @@
 import random
+import socket
 import subprocess
 
 import pytest
@@ -101,6 +102,8 @@ def test_damaged_headers_give_no_traceback_and_no_pass(elf, tmp_path):
         ("give_up", "aborted"),
         ("spawn", "fork"),
         ("exhaust_heap", "out of simulated memory"),
+        ("map_a_terabyte", "out of simulated memory"),
+        ("split_memory", "out of simulated memory"),
         ("exhaust_stack", "invalid memory access"),
         ("use_avx", "vpaddd"),
     ],
@@ -113,13 +116,35 @@ def test_a_victim_that_does_not_finish_is_inconclusive(backend, entry, cause):
 
 
 @pytest.mark.parametrize("backend", BACKENDS)
-@pytest.mark.parametrize("entry", ["write_file", "remove_file"])
+@pytest.mark.parametrize(
+    "entry",
+    [
+        "read_file",
+        "write_file",
+        "remove_file",
+        "run_program",
+        "write_file_late",
+        "remove_file_late",
+    ],
+)
 def test_a_victim_cannot_touch_the_host_s_files(backend, entry, tmp_path):
     file = tmp_path / "precious"
     file.write_text("intact")
     elf = build("unruly", entry, f'-DFILE_NAME="{file}"')
     check(elf, *KEY, "--backend", backend, "--cases=2").has("inconclusive")
     assert file.read_text() == "intact"
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_a_victim_cannot_reach_a_socket(backend, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)  # A socket's name must be short.
+    with socket.socket(socket.AF_UNIX, socket.SOCK_STREAM | socket.SOCK_NONBLOCK) as server:
+        server.bind("socket")
+        server.listen()
+        elf = build("unruly", "use_socket")
+        check(elf, *KEY, "--backend", backend, "--cases=2").has("inconclusive")
+        with pytest.raises(BlockingIOError):
+            server.accept()
 
 
 @pytest.mark.parametrize("backend", BACKENDS)
