@@ -189,6 +189,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except UsageError as error:
         print(f"seqct: {error}", file=sys.stderr)
         return _BAD_USAGE
+    except MemoryError:
+        print("seqct: out of memory", file=sys.stderr)
+        return _INTERNAL_ERROR
     except KeyboardInterrupt:
         print("seqct: interrupted", file=sys.stderr)
         return _INTERRUPTED

@@ -17,7 +17,7 @@ from seqct.harness.options import Options, SharedOptions, StrPath, require_one_o
 from seqct.harness.progress import progress_bar
 from seqct.harness.results import Finding, Result, Tally, summarise
 from seqct.harness.revizor import files
-from seqct.harness.store import RESULTS, Store, reading
+from seqct.harness.store import RESULTS, Store, reading, typed
 
 DEFAULT_CASES = {"embedded": 100_000, "gem5": 2_000}
 # About a tenth of a second of work. With gem5 or Revizor, one program is that much.
@@ -59,11 +59,10 @@ class _State:
     coverage: Tally = field(default_factory=Tally)
     reported: dict[str, Finding] = field(default_factory=dict)
 
-    @classmethod
-    def from_json(cls, data: Message) -> "_State":
-        reported = {key: Finding.from_json(each) for key, each in data["reported"].items()}
-        tallies = Tally(data["tally"]), Tally(data["control"]), Tally(data["coverage"])
-        return cls(data["next_program"], data["seconds"], *tallies, reported)
+    def __post_init__(self) -> None:
+        counts = (*self.tally.values(), *self.control.values(), *self.coverage.values())
+        if not all(0 <= each < 2**63 for each in (self.next_program, self.seconds, *counts)):
+            raise ValueError("a count is out of range")
 
 
 def parse_suites(suite: str | Sequence[str], known: tuple[str, ...] = SUITES) -> list[str]:
@@ -135,11 +134,14 @@ class Campaign:
 
     def _take_over(self, previous: Message, resume: bool) -> None:
         if resume:
-            self._state = _State.from_json(previous["state"])
+            self._state = typed(_State, previous["state"])
             reported = self._state.reported
             reported |= {key: self._store.rehome(each) for key, each in reported.items()}
             if not any(self._budget.values()):
-                self._budget = previous["budget"]
+                for key, kind in (("cases", int), ("time", float)):
+                    stored = previous["budget"][key]
+                    self._budget[key] = None if stored is None else typed(kind, stored)
+                    require_positive(self._budget[key], f"the stored budget of {key}")
         # Only the same number of cases gives the same results again.
         elif (
             self._plan.engine == "afl"

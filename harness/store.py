@@ -10,7 +10,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar, get_args
 
 import msgpack
 
@@ -19,7 +19,7 @@ from seqct.harness.errors import UsageError
 from seqct.harness.evidence import evidence_of
 from seqct.harness.files import in_words, read_file, unpack
 from seqct.harness.options import StrPath
-from seqct.harness.results import Finding
+from seqct.harness.results import Finding, Verdict
 from seqct.harness.summary import to_json
 from seqct.harness.symbols import Sandbox, Symbols
 
@@ -32,6 +32,7 @@ _DEFAULT_PARENT = Path("seqct-out")
 _LARGEST_JSON = 256 << 20
 _LARGEST_CASE = 1 << 30
 _GZIP = 16 + zlib.MAX_WBITS
+_T = TypeVar("_T")
 
 
 def write_atomically(path: Path, data: bytes, permissions: int | None = None) -> None:
@@ -72,6 +73,17 @@ def reading(path: Path) -> Iterator[None]:
         raise UsageError(f"{path} is damaged: {type(error).__name__}: {error}") from None
 
 
+def typed(kind: type[_T], stored: object) -> _T:
+    """A dataclass, say, from its JSON. Raises ValueError where a value has another type."""
+    import pydantic  # It takes long to import.
+
+    try:
+        return pydantic.TypeAdapter(kind).validate_json(json.dumps(stored), strict=True)
+    except pydantic.ValidationError as error:
+        first = error.errors()[0]
+        raise ValueError(f"{'.'.join(map(str, first['loc']))}: {first['msg']}") from None
+
+
 def _read_json(path: Path) -> dict[str, Any]:
     with reading(path):
         data: dict[str, Any] = json.loads(read_file(path, _LARGEST_JSON))
@@ -94,7 +106,12 @@ def _read_case(path: Path) -> Any:
 
 
 def read_results(folder: StrPath) -> dict[str, Any]:
-    return _read_json(Path(folder, RESULTS))
+    data = _read_json(path := Path(folder, RESULTS))
+    with reading(path):
+        # It becomes an exit status.
+        if data["result"] is not None and data["result"]["verdict"] not in get_args(Verdict):
+            raise ValueError("the verdict is unknown")
+    return data
 
 
 def read_record(folder: Path) -> dict[str, Any]:

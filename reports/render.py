@@ -5,7 +5,7 @@ from pathlib import Path
 
 from seqct.harness.options import StrPath
 from seqct.harness.results import Verdict
-from seqct.harness.store import write_atomically
+from seqct.harness.store import RESULTS, reading, write_atomically
 from seqct.harness.summary import conclusion
 from seqct.reports import exports
 from seqct.reports.page import page
@@ -42,6 +42,11 @@ def _summaries(results: Tables) -> dict[str, str]:
 
 
 def report(folder: StrPath, *, against: StrPath | None = None) -> Report:
+    with reading(Path(folder, RESULTS)):
+        return _render(folder, against)
+
+
+def _render(folder: StrPath, against: StrPath | None) -> Report:
     results = tables(folder)
     now, before = (
         ({}, {}) if against is None else (_summaries(results), _summaries(tables(against)))

@@ -23,7 +23,7 @@ from seqct.harness.store import Store
 from seqct.harness.workers import run_alone
 
 _LARGEST_CONFIG = 64 << 10
-_MOST_ALIASES = 16
+_MOST_LEVELS = 16
 _LARGEST_CODE = 32 << 10
 _ASSEMBLER = ("as", "--64", "-msyntax=intel", "-mnaked-reg")
 _INPUT_SIZE = 0x3000
@@ -60,9 +60,7 @@ class Config:
             return cls()
         data = read_file(Path(path), _LARGEST_CONFIG)
         try:
-            # Aliases of aliases let a short file stand for gigabytes.
-            if sum(isinstance(each, yaml.AliasToken) for each in yaml.scan(data)) > _MOST_ALIASES:
-                raise ValueError(f"it has more than {_MOST_ALIASES} aliases")
+            _require_plain(data)
             keys = yaml.safe_load(data) or {}
             json.dumps(keys)  # They travel as JSON, which has no dates, sets or binary.
         except Exception as error:  # A tag or a date can raise an error of any type.
@@ -85,6 +83,17 @@ class Config:
 
     def with_given(self, given: SharedOptions) -> Options:
         return Options.over(self.options, given)
+
+
+def _require_plain(document: bytes) -> None:
+    """PyYAML takes quadratic time over nesting, and aliases of aliases can stand for gigabytes."""
+    depth = aliases = 0
+    for event in yaml.parse(document):
+        depth += isinstance(event, yaml.CollectionStartEvent)
+        depth -= isinstance(event, yaml.CollectionEndEvent)
+        aliases += isinstance(event, yaml.AliasEvent)
+        if max(depth, aliases) > _MOST_LEVELS:
+            raise ValueError(f"it has more than {_MOST_LEVELS} levels or aliases")
 
 
 def _contract(keys: Message, path: StrPath) -> str:
