@@ -7,8 +7,9 @@ from seqct.benchmarks import cpu
 from seqct.harness import engine, gem5
 from seqct.harness.options import Options
 from seqct.harness.revizor import client
-from seqct.harness.target import Target, Victim
+from seqct.harness.target import Target
 from seqct.harness.timing import WORKLOADS
+from seqct.harness.victim import Victim
 
 _PROGRAMS, _INPUTS = 60, 50
 # With Revizor's instrumentation, these settings give programs of about 64 instructions.

@@ -3,19 +3,19 @@
 import dataclasses
 import functools
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Unpack
 
 from seqct.harness import engine
 from seqct.harness.engine import Message
 from seqct.harness.errors import UsageError
-from seqct.harness.options import Options, SharedOptions, StrPath, require_positive
+from seqct.harness.options import Options, StrPath, require_positive
 from seqct.harness.protect import Protection, regions_to_protect
 from seqct.harness.results import Finding, Result, Tally, summarise
-from seqct.harness.store import Store, reading
-from seqct.harness.target import Target, Victim
+from seqct.harness.store import Store
+from seqct.harness.target import Target, TargetOptions
 from seqct.harness.trace_file import TraceFile
+from seqct.harness.victim import Victim
 from seqct.harness.workers import run_alone
 
 _FUNCTIONS_SHOWN = 8
@@ -57,21 +57,14 @@ class CheckResult(Result):
 def check(
     elf: StrPath,
     *,
-    entry: str | None = None,
-    secret: str | Sequence[str] = (),
-    public: str | Sequence[str] = (),
-    crypto: str | Sequence[str] = (),
-    max_instructions: int | None = None,
     traces: StrPath | None = None,
     mode: str | None = None,
     cases: int | None = None,
-    **shared: Unpack[SharedOptions],
+    **given: Unpack[TargetOptions],
 ) -> CheckResult:
     """`elf` is an executable, or a target file whose keys the other arguments replace."""
-    options = Options(**shared)
     require_positive(cases, "cases")
-    keys = {"entry": entry, "secret": secret, "public": public, "crypto": crypto}
-    target = Target.load(elf, **keys, max_instructions=max_instructions, traces=traces, mode=mode)
+    target, options = Target.with_options(elf, given, traces=traces, mode=mode)
     return check_target(target, options, cases)
 
 
@@ -115,17 +108,15 @@ def _stored_traces(victim: Victim) -> Message | None:
                 f"the mode '{target.mode}' needs traces: write them with `seqct trace`"
             )
         return None
-    with reading(target.traces or target.elf):
-        mode = file.mode(target.mode)
-        if target.crypto and set(target.crypto) != set(file.patterns):
-            raise UsageError(
-                f"the traces take {', '.join(file.patterns) or 'everything'} as crypto code: "
-                "leave out --crypto, or write them again with `seqct trace`"
-            )
-        victim.set_values(mode["values"])
-        victim.program["crypto"] = mode["crypto"]
-        traces: Message = mode["traces"]
-    return traces
+    mode = file.mode(target.mode)
+    if target.crypto and set(target.crypto) != set(file.patterns):
+        raise UsageError(
+            f"the traces take {', '.join(file.patterns) or 'everything'} as crypto code: "
+            "leave out --crypto, or write them again with `seqct trace`"
+        )
+    victim.set_values(mode["values"])
+    victim.program["crypto"] = mode["crypto"]
+    return mode["traces"]
 
 
 def run_check(

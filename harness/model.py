@@ -13,7 +13,8 @@ from seqct.harness.elf import Elf
 from seqct.harness.errors import UsageError
 from seqct.harness.options import Options
 from seqct.harness.store import write_atomically
-from seqct.harness.target import Target, Victim
+from seqct.harness.target import Target
+from seqct.harness.victim import Victim
 
 
 def _parser() -> argparse.ArgumentParser:

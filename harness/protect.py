@@ -11,7 +11,7 @@ from seqct.harness.elf_tables import STT_OBJECT
 from seqct.harness.engine import Message
 from seqct.harness.results import Finding
 from seqct.harness.summary import table
-from seqct.harness.target import Victim
+from seqct.harness.victim import Victim
 from seqct.harness.workers import run_alone
 
 _LINE = 64

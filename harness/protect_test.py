@@ -5,7 +5,8 @@ import pytest
 
 from seqct.harness.check import check
 from seqct.harness.protect import Protection, regions_to_protect
-from seqct.harness.target import Target, Victim
+from seqct.harness.target import Target
+from seqct.harness.victim import Victim
 
 FOLDER = Path(__file__).parent
 

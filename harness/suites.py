@@ -17,7 +17,8 @@ from seqct.harness.progress import progress_bar
 from seqct.harness.results import Verdict, worst
 from seqct.harness.store import Store
 from seqct.harness.summary import by_design, conclusion
-from seqct.harness.target import Target, Victim
+from seqct.harness.target import Target
+from seqct.harness.victim import Victim
 from seqct.harness.workers import run_in_order
 
 FOLDER = Path(__file__).parent.parent / "gadgets"

@@ -10,7 +10,8 @@ from seqct.harness.engine import Message
 from seqct.harness.options import Options
 from seqct.harness.process import span
 from seqct.harness.results import Finding
-from seqct.harness.target import Target, Victim
+from seqct.harness.target import Target
+from seqct.harness.victim import Victim
 
 WORKLOADS = Path(__file__).parent.parent / "workloads"
 

@@ -13,8 +13,9 @@ from seqct.harness.options import Options, StrPath
 from seqct.harness.results import Finding, Verdict
 from seqct.harness.store import Store, require_writable, write_atomically
 from seqct.harness.summary import conclusion, table
-from seqct.harness.target import Target, TargetOptions, Victim
+from seqct.harness.target import Target, TargetOptions
 from seqct.harness.trace_file import Mode, TraceFile, identity_of
+from seqct.harness.victim import Victim
 from seqct.harness.workers import run_alone
 
 _WHY_UNTRACED = {

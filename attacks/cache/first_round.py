@@ -15,7 +15,8 @@ from seqct.attacks.model import SECRET_BYTES, Recovery
 from seqct.harness import engine
 from seqct.harness.errors import UsageError
 from seqct.harness.options import require_one_of, require_positive
-from seqct.harness.target import Target, Victim
+from seqct.harness.target import Target
+from seqct.harness.victim import Victim
 
 TARGET = Path(__file__).parents[2] / "workloads" / "bearssl" / "aes_big.toml"
 PAPERS_NOISE = 467  # Accesses in a window of 2,000 cycles (Table 2).

@@ -13,7 +13,8 @@ from seqct.attacks.page import recovery
 from seqct.harness import engine
 from seqct.harness.elf import Elf
 from seqct.harness.options import Options
-from seqct.harness.target import Target, Victim
+from seqct.harness.target import Target
+from seqct.harness.victim import Victim
 from seqct.mitigations.pages.harden import harden
 from seqct.workloads.kernels import build
 

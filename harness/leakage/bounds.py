@@ -13,7 +13,8 @@ from seqct.harness.options import StrPath, require_positive
 from seqct.harness.results import Finding, Verdict
 from seqct.harness.store import Store
 from seqct.harness.summary import conclusion, table
-from seqct.harness.target import Target, TargetOptions, Victim
+from seqct.harness.target import Target, TargetOptions
+from seqct.harness.victim import Victim
 from seqct.harness.workers import run_alone
 
 # In the order of `Attacker` in attackers.h.

@@ -10,7 +10,7 @@ from seqct.harness.check import report_check, run_check
 from seqct.harness.errors import UsageError
 from seqct.harness.options import Options
 from seqct.harness.protect import Region, regions_to_protect
-from seqct.harness.target import Victim
+from seqct.harness.victim import Victim
 from seqct.mitigations.evidence import Evidence
 from seqct.mitigations.ghost.samples import normalised_samples
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from seqct.harness.check import report_check, run_check
 from seqct.harness.leakage.bounds import Cache, LeakageResult, measure
 from seqct.harness.options import Options
-from seqct.harness.target import Victim
+from seqct.harness.victim import Victim
 from seqct.harness.workers import run_alone
 from seqct.mitigations.evidence import Evidence
 from seqct.mitigations.lut import yosys

@@ -9,7 +9,8 @@ from seqct.harness.check import report_check, run_check
 from seqct.harness.errors import UsageError
 from seqct.harness.options import Options, StrPath
 from seqct.harness.results import Verdict
-from seqct.harness.target import Target, Victim
+from seqct.harness.target import Target
+from seqct.harness.victim import Victim
 
 FOLDER = Path(__file__).parent
 INCLUDE = f"-I{FOLDER}"
