@@ -13,7 +13,8 @@ from seqct.harness.summary import conclusion
 Verdict = Literal["pass", "inconclusive", "violation", "not-constant-time"]
 Tally = Counter[str]
 
-_SEVERITY: tuple[Verdict, ...] = ("pass", "inconclusive", "violation", "not-constant-time")
+LEAKS: tuple[Verdict, ...] = ("violation", "not-constant-time")
+_SEVERITY: tuple[Verdict, ...] = ("pass", "inconclusive", *LEAKS)
 _NO_CAUSE: Message = {
     "source": "sequential",
     "origin": 0,
@@ -106,7 +107,7 @@ class Finding:
 
     @property
     def verdict(self) -> Verdict:
-        return next((leak for leak in _SEVERITY[2:] if leak == self.kind), "inconclusive")
+        return next((leak for leak in LEAKS if leak == self.kind), "inconclusive")
 
     def __str__(self) -> str:
         if self.kind == "violation":

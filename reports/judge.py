@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from seqct.attacks.results import AttackResult
 from seqct.harness.regressions import Detection
-from seqct.harness.results import Finding, Result, Verdict, worst
+from seqct.harness.results import LEAKS, Finding, Result, Verdict, worst
 from seqct.harness.suites import GadgetResult
 from seqct.reports.policy import Policy
 from seqct.reports.record import TargetResult, Waived
@@ -41,9 +41,7 @@ class Judge:
             waivers = [each for each in self._policy.waivers if each.matches(finding)]
             # A waiver accepts a known leak. It cannot stand in for a test that did not run.
             current = [
-                w
-                for w in waivers
-                if w.is_current and finding.kind in ("violation", "not-constant-time", "taint-only")
+                w for w in waivers if w.is_current and finding.kind in (*LEAKS, "taint-only")
             ]
             if current:
                 self.waived.append(Waived(finding, current[0].reason, str(current[0].expires)))

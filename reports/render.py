@@ -8,7 +8,9 @@ from seqct.harness.results import Verdict
 from seqct.harness.store import RESULTS, reading, write_atomically
 from seqct.harness.summary import conclusion
 from seqct.reports import exports
+from seqct.reports.junit import junit
 from seqct.reports.page import page
+from seqct.reports.sarif import sarif
 from seqct.reports.tables import Tables, tables
 
 
@@ -62,8 +64,8 @@ def _render(folder: StrPath, against: StrPath | None) -> Report:
     }
     contents = {
         "index.html": page(results, None if against is None else described),
-        "results.sarif": exports.sarif(results),
-        "junit.xml": exports.junit(results),
+        "results.sarif": sarif(results),
+        "junit.xml": junit(results),
         "summary.md": exports.markdown(results),
     } | {
         f"tables/{name}.csv": exports.csv(frame)

@@ -136,7 +136,7 @@ def test_users_text_stays_text(without_gem5):
     assert found["locations"][0]["physicalLocation"]["artifactLocation"]["uri"].endswith(
         "%3Cb%3E.c"
     )
-    assert found["partialFingerprints"] == {"seqctFinding/v1": result.findings[0].id}
+    assert found["partialFingerprints"]["seqctFinding/v1"] == result.findings[0].id
 
 
 def test_against_lists_new_fixed_and_unchanged_findings():

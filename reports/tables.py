@@ -8,7 +8,7 @@ import pandas as pd
 
 from seqct.harness.errors import UsageError
 from seqct.harness.options import StrPath
-from seqct.harness.results import Finding
+from seqct.harness.results import LEAKS, Finding, Verdict, worst
 from seqct.harness.store import RESULTS, read_results, reading
 
 Json = dict[str, Any]
@@ -24,6 +24,7 @@ _LISTS = {"gadgets": "gadgets", "attack": "attacks", "faults": "faults", "evalua
 @dataclass(frozen=True)
 class Tables:
     verb: str
+    folder: Path
     summary: Json  # The stored result.
     findings: pd.DataFrame  # `status` is open, waived or control.
     runs: pd.DataFrame  # Campaigns and checks.
@@ -75,6 +76,7 @@ def _tabulate(verb: str, result: Json, folder: Path) -> Tables:
         | {
             "functions": ", ".join(run.get("functions", [])[:6]),
             "reason": "; ".join(run["reasons"][:3]),
+            "unwaived_verdict": _unwaived_verdict(run, result),
         }
         for name, expected, run in parts
     ]
@@ -90,12 +92,22 @@ def _tabulate(verb: str, result: Json, folder: Path) -> Tables:
     }
     return Tables(
         verb,
+        folder,
         result,
         _findings(result, parts, folder),
         pd.DataFrame(runs),
         pd.DataFrame(coverage),
         **frames,
     )
+
+
+def _unwaived_verdict(run: Json, result: Json) -> Verdict:
+    waived = {each["finding"]["id"] for each in result.get("waived", [])}
+    reported = run["findings"] + run["problems"]
+    left = [Finding.from_json(each).verdict for each in reported if each["id"] not in waived]
+    if len(left) == len(reported):
+        return worst([run["verdict"]])
+    return worst([*left, "inconclusive" if run["doubts"] else "pass"])
 
 
 def _parts(verb: str, result: Json) -> list[tuple[str, str, Json]]:
@@ -141,7 +153,7 @@ def _findings(result: Json, parts: list[tuple[str, str, Json]], folder: Path) ->
         rows.values(),
         key=lambda row: (
             row["status"] != "open",
-            row["kind"] not in ("violation", "not-constant-time"),
+            row["kind"] not in LEAKS,
         ),
     )
     return pd.DataFrame(ordered, columns=_FINDING_COLUMNS, dtype=object)

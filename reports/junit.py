@@ -1,0 +1,62 @@
+"""The results as JUnit XML. A leak is a failure, and an inconclusive result an error."""
+
+from typing import Any
+from xml.etree import ElementTree
+
+from seqct.harness.results import LEAKS
+from seqct.harness.summary import printable
+from seqct.reports.tables import Tables, records
+
+_Case = tuple[str, str, str]  # Its name, its verdict, and why.
+
+
+def junit(tables: Tables) -> str:
+    root = ElementTree.Element("testsuites", name="seqct")
+    for group, cases in _groups(tables).items():
+        if not cases:
+            continue
+        suite = ElementTree.SubElement(root, "testsuite", name=group)
+        for name, verdict, text in cases:
+            case = ElementTree.SubElement(
+                suite, "testcase", classname=f"seqct.{group}", name=printable(name)
+            )
+            if verdict != "pass":
+                tag, why = "failure" if verdict in LEAKS else "error", printable(text)
+                # Some readers show the attribute, and others the text.
+                ElementTree.SubElement(case, tag, type=verdict, message=why).text = why
+    for parent in (root, *root):
+        for count, tag in {"tests": "testcase", "failures": "failure", "errors": "error"}.items():
+            parent.set(count, str(len(parent.findall(f".//{tag}"))))
+    ElementTree.indent(root)
+    return ElementTree.tostring(root, "unicode", xml_declaration=True)
+
+
+def _groups(tables: Tables) -> dict[str, list[_Case]]:
+    summary = tables.summary
+    return {
+        "verdict": [(tables.verb, summary["verdict"], "; ".join(summary["reasons"][:20]))],
+        "runs": [_of_run(row) for row in records(tables.runs)],
+        "gadgets": [_of_suite(row) for row in records(tables.gadgets)],
+        "attacks": [_of_suite(row) for row in records(tables.attacks)],
+        "faults": [
+            (row["name"], "pass" if row["found"] else "inconclusive", row["description"])
+            for row in records(tables.faults)
+        ],
+    }
+
+
+def _of_run(row: Any) -> _Case:
+    name = f"{row['part']} on {row['design']}, {row['contract']} ({row['backend']})"
+    if row["verdict"] == row["expected"]:
+        return name, "pass", ""
+    if row["verdict"] == "pass":
+        return name, "inconclusive", f"this control should be {row['expected']}"
+    return name, row["unwaived_verdict"], row["reason"]
+
+
+def _of_suite(row: Any) -> _Case:
+    name = f"{row['suite']}/{row['name']} on {row['design']} ({row['backend']})"
+    if row["leaks"] and not row["expected"]:
+        return name, "violation", row["description"]
+    blind = row["leaks"] != row["expected"] or row.get("verdict") == "inconclusive"
+    return name, "inconclusive" if blind or row.get("problem") else "pass", row["description"]
