@@ -26,7 +26,8 @@ SEQCT_FIELDS(Analysis, traces, branches, runs, instructions, ending, recording_s
              compression_seconds)
 SEQCT_FIELDS(CheckBudget, seed, instructions, fewest_pairs, most_pairs)
 SEQCT_FIELDS(CheckResult, tally, findings, traces, branches)
-SEQCT_FIELDS(Runs, inputs, outputs, start, injection, seed, unverifiable)
+SEQCT_FIELDS(Prepared, traces, outcomes)
+SEQCT_FIELDS(Runs, inputs, outputs, start, injection, seed, unverifiable, prepared)
 SEQCT_FIELDS(Measurement, instructions, counters, outputs, problem, cpu_seconds)
 SEQCT_FIELDS(Observed, kinds, pcs, values, problem)
 SEQCT_FIELDS(Touched, pc, range, is_code)
@@ -174,6 +175,7 @@ NB_MODULE(_engine, module) {
       .def("fuzz", method(fuzz))
       .def("check", method(check))
       .def("replay", method(replay))
+      .def("prepare", method(prepare))
       .def("measure", method(measure))
       .def("observe", method(observe));
 }

@@ -9,7 +9,7 @@ from seqct.harness.options import Options
 from seqct.harness.progress import progress_bar
 from seqct.harness.results import Verdict
 from seqct.harness.summary import conclusion, table
-from seqct.harness.target import Target
+from seqct.harness.target import Target, Victim
 from seqct.harness.timing import WORKLOADS, Job, Timing, time_job
 from seqct.harness.workers import run_in_order
 
@@ -103,7 +103,8 @@ def run_studies(
     jobs = {repr(job): job for point in points for job in (point.job, _baseline_of(point.job))}
     timings = {}
     with progress_bar("evaluate", "runs", len(jobs), options.progress) as bar:
-        for job, timing in run_in_order(time_job, jobs.values(), options.jobs):
+        by_workload = sorted(jobs.values(), key=lambda job: repr((job.target, job.values)))
+        for job, timing in run_in_order(time_job, by_workload, options.jobs):
             timings[repr(job)] = timing or Timing(problem="the simulator died")
             bar.update()
     rows, reasons = [], []
@@ -178,9 +179,12 @@ def _mixes(options: Options) -> list[_Point]:
     points = []
     for curve, name in enumerate(("chacha20", "c25519")):
         alone, mixed = (
-            time_job(
-                Job(target, options, values={"use_curve": curve, "sandbox_rounds": rounds})
-            ).instructions
+            engine.call(
+                "length_of",
+                Victim(
+                    target, options.seed, values={"use_curve": curve, "sandbox_rounds": rounds}
+                ).program,
+            )
             for rounds in (0, 100)
         )
         for percent in _CRYPTO_PERCENTS:

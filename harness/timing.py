@@ -19,6 +19,8 @@ WORKLOADS = Path(__file__).parent.parent / "workloads"
 _SAMPLES, _WARM_UP, _SAMPLE = 4, 30_000, 50_000
 _WORTH_SAMPLING = _SAMPLES * (2 * _WARM_UP + _SAMPLE)
 
+_Run = tuple[Message, Message]  # The engine's Program and Runs.
+
 
 @dataclass(frozen=True)
 class Job:
@@ -48,37 +50,76 @@ def _flatten(counters: Message) -> Counter[str]:
     return counts
 
 
+class _Workload:
+    """All the work on a workload that does not depend on the design."""
+
+    def __init__(self, victim: Victim, options: Options) -> None:
+        self.victim = victim
+        self._options = options
+
+    def _prepare(self, program: Message, **more: object) -> _Run:
+        runs = {"inputs": [b""], "seed": self._options.seed, **more}
+        prepared = engine.test("prepare", self._options.settings(), program, runs)
+        return program, runs | {"prepared": prepared}
+
+    @functools.cached_property
+    def length(self) -> int:
+        return int(engine.call("length_of", self.victim.program))
+
+    @functools.cached_property
+    def whole(self) -> _Run:
+        output = self.victim.target.output
+        outputs = [span(self.victim.buffer(output))] if output else []
+        return self._prepare(self.victim.program, outputs=outputs)
+
+    @functools.cached_property
+    def samples(self) -> list[tuple[int, _Run]]:
+        """Each sample with its warm-up, and the warm-up alone, which is to be subtracted."""
+        program, stride = self.victim.program, (self.length - _WARM_UP - _SAMPLE) // _SAMPLES
+        runs = []
+        for sample in range(_SAMPLES):
+            program = engine.call("advance", program, stride if sample else stride // 2)
+            for sign, stop in ((-1, _WARM_UP), (1, _WARM_UP + _SAMPLE)):
+                runs.append(
+                    (sign, self._prepare(program | {"stop_after": stop}, unverifiable=True))
+                )
+        return runs
+
+
+@functools.lru_cache(maxsize=1)
+def _workload(
+    target: Target, values: tuple[tuple[str, int], ...], seed: int, procedure: str
+) -> _Workload:
+    victim = Victim(target, seed, values=dict(values))
+    return _Workload(victim, Options(seed=seed, trace_procedure=procedure))
+
+
 def time_job(job: Job) -> Timing:
-    victim = Victim(job.target, job.options.seed, values=job.values)
-    if victim.problem:
-        return Timing(problem=str(victim.problem))
+    """Call it in a worker, for one workload after another: it keeps the last one."""
+    options = job.options
+    workload = _workload(
+        job.target, tuple(job.values.items()), options.seed, options.trace_procedure
+    )
+    if workload.victim.problem:
+        return Timing(problem=str(workload.victim.problem))
     start = {
         "cached": "everything",
         "interrupt_every": job.switch_every,
         "interrupts_flush_btu": True,
     }
-    runs = {"inputs": [b""], "seed": job.options.seed, "start": start}
-    settings = job.options.settings()
+    settings = options.settings()
     settings["core"]["false_dependencies"] = True
-    measure = functools.partial(engine.test, "measure", settings)
-    length = engine.call("length_of", victim.program) if job.sampled else 0
-    if length <= _WORTH_SAMPLING:
-        outputs = [span(victim.buffer(job.target.output))] if job.target.output else []
-        (run,) = measure(victim.program, runs | {"outputs": outputs})
-        if run["problem"]:
-            return Timing(problem=str(Finding.of(run["problem"], [], victim.locate)))
-        expected = job.target.expected_output
-        is_right = run["outputs"][0].hex() == expected.lower() if outputs and expected else None
-        return Timing(run["instructions"], dict(_flatten(run["counters"])), False, is_right)
-
+    sampled = job.sampled and workload.length > _WORTH_SAMPLING
     total: Counter[str] = Counter()
-    program, stride = victim.program, (length - _WARM_UP - _SAMPLE) // _SAMPLES
-    for sample in range(_SAMPLES):
-        program = engine.call("advance", program, stride if sample else stride // 2)
-        for sign, stop in ((-1, _WARM_UP), (1, _WARM_UP + _SAMPLE)):
-            (run,) = measure(program | {"stop_after": stop}, runs | {"unverifiable": True})
-            if run["problem"]:
-                return Timing(problem=str(Finding.of(run["problem"], [], victim.locate)))
-            total.update({key: sign * value for key, value in _flatten(run["counters"]).items()})
-    scale = length / (_SAMPLES * _SAMPLE)
-    return Timing(length, {key: max(round(value * scale), 0) for key, value in total.items()}, True)
+    for sign, (program, runs) in workload.samples if sampled else [(1, workload.whole)]:
+        (run,) = engine.test("measure", settings, program, runs | {"start": start})
+        if run["problem"]:
+            return Timing(problem=str(Finding.of(run["problem"], [], workload.victim.locate)))
+        total.update({key: sign * value for key, value in _flatten(run["counters"]).items()})
+    if sampled:
+        scale = workload.length / (_SAMPLES * _SAMPLE)
+        counts = {key: max(round(value * scale), 0) for key, value in total.items()}
+        return Timing(workload.length, counts, True)
+    expected = job.target.expected_output
+    is_right = run["outputs"][0].hex() == expected.lower() if run["outputs"] and expected else None
+    return Timing(run["instructions"], dict(total), False, is_right)

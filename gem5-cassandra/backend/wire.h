@@ -114,6 +114,7 @@ SEQCT_FIELDS(Program, regions, contents, registers, heap, exit, slots, crypto, i
 SEQCT_FIELDS(Injection, faulting, value)
 SEQCT_FIELDS(Input, bytes, declassified, injection, secret_seed, public_seed)
 SEQCT_FIELDS(Ending, kind, pc, detail)
+SEQCT_FIELDS(Outcome, ending, instructions, digest)
 SEQCT_FIELDS(PatternElement, offset, repetitions)
 SEQCT_FIELDS(TraceElement, pattern_index, pattern_size, trace_counter)
 SEQCT_FIELDS(EncodedTrace, patterns, elements, far_targets)

@@ -10,16 +10,36 @@ void append(Bytes& bytes, uint64_t word) {
   for (int i = 0; i < 8; ++i) bytes.push_back(word >> 8 * i);
 }
 
+std::vector<Input> inputs_of(Tester& tester, const Runs& runs) {
+  const Input original = input_in_memory(tester.machine());
+  std::vector<Input> inputs;
+  for (const Bytes& bytes : runs.inputs)
+    inputs.push_back({bytes.empty() ? original.bytes : bytes, {}, runs.injection});
+  return inputs;
+}
+
+Prepared prepare_loaded(Tester& tester, const std::vector<Input>& inputs, uint64_t seed) {
+  Prepared prepared{tester.profile(seed).traces};
+  for (const Input& input : inputs) prepared.outcomes.push_back(tester.model().run(input).outcome);
+  return prepared;
+}
+
 }  // namespace
+
+Prepared prepare(Tester& tester, Program program, const Runs& runs) {
+  tester.load(std::move(program));
+  return prepare_loaded(tester, inputs_of(tester, runs), runs.seed);
+}
 
 std::vector<Measurement> measure(Tester& tester, Program program, const Runs& runs) {
   tester.load(std::move(program));
-  const Input original = input_in_memory(tester.machine());
-  tester.profile(runs.seed);
+  const std::vector<Input> inputs = inputs_of(tester, runs);
+  if (runs.prepared) tester.use(runs.prepared->traces);
+  const Prepared& prepared =
+      runs.prepared ? *runs.prepared : prepare_loaded(tester, inputs, runs.seed);
   std::vector<Measurement> measurements;
-  for (const Bytes& bytes : runs.inputs) {
-    const Input input{bytes.empty() ? original.bytes : bytes, {}, runs.injection};
-    const Outcome expected = tester.model().run(input).outcome;
+  for (const Input& input : inputs) {
+    const Outcome& expected = prepared.outcomes.at(measurements.size());
     if (!expected.ending.finished()) {
       measurements.push_back({.problem = tester.problem_with(expected)});
       continue;

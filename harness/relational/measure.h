@@ -5,6 +5,12 @@
 
 namespace seqct {
 
+// The half of a measurement that is the same for every design.
+struct Prepared {
+  TraceSet traces;
+  std::vector<Outcome> outcomes;  // Of the model, for each input.
+};
+
 struct Runs {
   std::vector<Bytes> inputs;  // One run for each. An empty one is what the slots already hold.
   std::vector<Range> outputs;
@@ -13,6 +19,7 @@ struct Runs {
   uint64_t seed = 0;  // Of the profile inputs.
   // The model cannot vouch for a program that reads the clock, or for where a sample stops.
   bool unverifiable = false;
+  std::optional<Prepared> prepared;  // For this program and these inputs.
 };
 
 struct Measurement {
@@ -22,6 +29,8 @@ struct Measurement {
   std::optional<Cause> problem;
   double cpu_seconds = 0;  // Of the embedded core's run. gem5's time is another process's.
 };
+
+Prepared prepare(Tester& tester, Program program, const Runs& runs);
 
 // Runs `program` on the backend.
 std::vector<Measurement> measure(Tester& tester, Program program, const Runs& runs);
