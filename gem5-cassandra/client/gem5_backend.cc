@@ -1,14 +1,6 @@
 #include "gem5-cassandra/client/gem5_backend.h"
 
-#include <signal.h>
-#include <sys/mman.h>
-#include <sys/prctl.h>
-#include <sys/socket.h>
-#include <sys/wait.h>
-#include <unistd.h>
-
 #include <set>
-#include <system_error>
 
 #include "contracts/inputs.h"
 
@@ -79,75 +71,10 @@ class Interventions : public Driver {
   bool open_ = false;
 };
 
-int checked(int result) {
-  if (result < 0) throw std::system_error(errno, std::generic_category(), "cannot start gem5");
-  return result;
-}
-
 }  // namespace
-
-class Gem5Backend::Server {
- public:
-  explicit Server(Command command) : log_(checked(memfd_create("gem5", MFD_CLOEXEC))) {
-    std::vector<char*> arguments;
-    for (std::string& argument : command) arguments.push_back(argument.data());
-    arguments.push_back(nullptr);
-    int ends[2];
-    checked(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends));
-    process_ = checked(fork());
-    if (process_ == 0) {
-      prctl(PR_SET_PDEATHSIG, SIGKILL);
-      dup2(ends[1], STDIN_FILENO);
-      dup2(log_, STDOUT_FILENO);
-      dup2(log_, STDERR_FILENO);
-      execv(arguments[0], arguments.data());
-      _exit(127);
-    }
-    close(ends[1]);
-    socket_ = ends[0];
-  }
-
-  ~Server() {
-    kill(process_, SIGKILL);
-    waitpid(process_, nullptr, 0);
-    close(socket_);
-    close(log_);
-  }
-
-  bool is_ready() const { return Channel(socket_).receive_run().has_value(); }
-
-  std::optional<HardwareRun> run(const Request& load, const Request& request) {
-    const Channel channel(socket_);
-    if (!std::exchange(loaded, true) && !channel.send(load)) return std::nullopt;
-    if (ftruncate(log_, 0) != 0 || lseek(log_, 0, SEEK_SET) != 0) return std::nullopt;
-    return channel.send(request) ? channel.receive_run() : std::nullopt;
-  }
-
-  // The line in which gem5 says why it stopped.
-  std::string last_words() const {
-    std::string log(std::max<off_t>(lseek(log_, 0, SEEK_END), 0), '\0');
-    if (pread(log_, log.data(), log.size(), 0) < 0) return {};
-    for (std::string_view word : {"panic:", "fatal:", "Assertion", "Error:"}) {
-      const size_t found = log.rfind(word);
-      if (found == log.npos) continue;
-      const size_t begin = log.rfind('\n', found) + 1;
-      return ": " + log.substr(begin, log.find('\n', found) - begin);
-    }
-    return {};
-  }
-
-  bool loaded = false;
-
- private:
-  const int log_;
-  pid_t process_;
-  int socket_;
-};
 
 Gem5Backend::Gem5Backend(Machine& machine, Command command, Command custom_command)
     : machine_(machine), commands_{std::move(command), std::move(custom_command)} {}
-
-Gem5Backend::~Gem5Backend() = default;
 
 void Gem5Backend::load(const Program& program, const TraceSet& traces) {
   UsedLines used;
@@ -162,33 +89,24 @@ void Gem5Backend::load(const Program& program, const TraceSet& traces) {
     UsedLines::add(code ? used.code : used.data,
                    {contents.address, contents.address + contents.bytes.size()});
   }
-  load_.load = {
-      program, traces, {used.code.begin(), used.code.end()}, {used.data.begin(), used.data.end()}};
-  for (auto& server : servers_) {
-    if (server) server->loaded = false;
-  }
+  load_ = std::make_shared<const Request>(
+      Request{.load = LoadRequest{program,
+                                  traces,
+                                  {used.code.begin(), used.code.end()},
+                                  {used.data.begin(), used.data.end()}}});
 }
 
 HardwareRun Gem5Backend::run(const Input& input, const Experiment& experiment) {
   const bool custom = experiment.design == &Design::custom();
-  std::unique_ptr<Server>& server = servers_[custom];
-  if (!server) {
-    auto started = std::make_unique<Server>(commands_[custom]);
-    if (!started->is_ready())
-      throw std::invalid_argument("gem5 did not start" + started->last_words());
-    server = std::move(started);
-  }
+  std::shared_ptr<Gem5Process>& process = processes_[custom];
+  if (!process || !process->is_usable()) process = Gem5Process::running(commands_[custom]);
   const Request request{.run = RunRequest{input, std::string(experiment.design->name),
                                           std::string(experiment.observer->name), experiment.start,
                                           experiment.kept, experiment.outputs,
                                           Interventions(machine_).record(input)}};
-  const std::optional<HardwareRun> reply = server->run(load_, request);
-  HardwareRun run = reply.value_or(HardwareRun{{{Ending::Kind::kCrash, 0, "gem5 died"}}});
-  if (run.outcome.ending.kind == Ending::Kind::kCrash) {
+  HardwareRun run = process->run(load_, request);
+  if (run.outcome.ending.kind == Ending::Kind::kCrash)
     run.outcome.ending.pc = machine_.program().registers.pc;
-    run.outcome.ending.detail += server->last_words();
-  }
-  if (!reply) server.reset();
   return run;
 }
 

@@ -3,30 +3,27 @@
 
 #include <memory>
 
-#include "gem5-cassandra/client/protocol.h"
+#include "gem5-cassandra/client/gem5_process.h"
 #include "machine/machine.h"
 
 namespace seqct {
 
 class Gem5Backend : public Backend {
  public:
-  using Command = std::vector<std::string>;
+  using Command = Gem5Process::Command;
 
-  // `command` starts gem5 with our CPU, and `custom_command` with that of Design::custom. Each is
-  // given the socket as standard input. `machine` holds the loaded program.
+  // `command` starts gem5 with our CPU, and `custom_command` with that of Design::custom.
+  // `machine` holds the loaded program.
   Gem5Backend(Machine& machine, Command command, Command custom_command);
-  ~Gem5Backend() override;
 
   void load(const Program& program, const TraceSet& traces) override;
   HardwareRun run(const Input& input, const Experiment& experiment) override;
 
  private:
-  class Server;
-
   Machine& machine_;
   std::array<Command, 2> commands_;
-  std::array<std::unique_ptr<Server>, 2> servers_;
-  Request load_;
+  std::array<std::shared_ptr<Gem5Process>, 2> processes_;
+  std::shared_ptr<const Request> load_;
 };
 
 }  // namespace seqct
