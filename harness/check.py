@@ -89,13 +89,26 @@ def _second_opinion(
     passed: CheckResult, victim: Victim, options: Options, cases: int | None, traces: Message | None
 ) -> CheckResult:
     """gem5's x86 has false dependencies that hide even a compiled textbook Spectre v1."""
-    if options.design not in engine.design_names():
-        return passed
-    embedded = dataclasses.replace(options, backend="embedded")
-    work = functools.partial(run_check, victim.program, embedded, cases, traces)
-    found = report_check(victim, embedded, run_alone(work), None).findings
-    reasons = [f"gem5 shows no leak, but the embedded backend finds a {each}" for each in found]
-    return dataclasses.replace(passed, verdict="inconclusive", reasons=reasons) if found else passed
+
+    def leaks(design: str, backend: str) -> list[Finding]:
+        other = dataclasses.replace(options, design=design, backend=backend)
+        work = functools.partial(run_check, victim.program, other, cases, traces)
+        return report_check(victim, other, run_alone(work), None).findings
+
+    def window(finding: Finding) -> tuple[str, str]:
+        return finding.source, (finding.mispredicted or finding).function
+
+    if options.design in engine.design_names():
+        hidden, told = leaks(options.design, "embedded"), "gem5 shows no leak"
+    else:
+        # A user's own CPU runs on gem5 alone. It can claim the leaks that gem5 shows without it.
+        hidden, told = leaks("baseline", "embedded"), "gem5 does not show this even on baseline"
+        shown = set(map(window, leaks("baseline", "gem5"))) if hidden else set()
+        hidden = [each for each in hidden if window(each) not in shown]
+    reasons = [f"{told}, but the embedded backend finds a {each}" for each in hidden]
+    return (
+        dataclasses.replace(passed, verdict="inconclusive", reasons=reasons) if hidden else passed
+    )
 
 
 def _stored_traces(victim: Victim) -> Message | None:

@@ -172,3 +172,17 @@ def test_a_key_that_was_expanded_before_the_entry_function_earns_no_pass():
 def test_a_key_that_the_entry_function_replaces_earns_no_pass(entry):
     reasons = check(build("secrets", entry), *KEY).has("inconclusive")["reasons"]
     assert "overwrites the secret 'key'" in reasons[-1]
+
+
+@pytest.mark.parametrize("backend", BACKENDS[1:])
+@pytest.mark.parametrize(
+    ("flags", "entries", "verdict"),
+    [((), 512, "inconclusive"), (("-DFOR_GEM5",), 512, "violation"), (("-DFOR_GEM5",), 2, "pass")],
+)
+def test_a_gem5_script_earns_a_pass_only_for_leaks_that_gem5_can_show(
+    backend, tmp_path, flags, entries, verdict
+):
+    script = tmp_path / "mine.py"
+    script.write_text(f"def build_cpu(cpu):\n    cpu.numROBEntries = {entries}\n    return cpu\n")
+    elf = build("spectre", "v1", "-static", *flags)
+    check(elf, "--secret", "secret", "--backend", backend, "--design", script).has(verdict)
