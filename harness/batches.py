@@ -2,12 +2,13 @@
 
 import functools
 from collections.abc import Callable, Generator, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from seqct.harness import engine
 from seqct.harness.afl import driver
 from seqct.harness.engine import Message
+from seqct.harness.errors import UsageError
 from seqct.harness.options import Options, require_one_of
 from seqct.harness.revizor import client
 from seqct.harness.workers import run_in_order
@@ -54,6 +55,10 @@ def stream(
     if plan.engine == "revizor" and not plan.test_cases:
         client.install()
     work = functools.partial(_run_batch, options, plan)
+    if cluster:
+        if options.design.endswith(".py"):
+            options = replace(options, design=str(Path(options.design).absolute()))
+        work = functools.partial(_run_elsewhere, options.fingerprint(), options, plan)
     return run_in_order(work, _batches(options, plan, allowance), options.jobs, cluster)
 
 
@@ -75,6 +80,16 @@ def _batches(options: Options, plan: Plan, allowance: Allowance) -> Iterator[Mes
 def programs_in(batch: Message) -> range:
     count = -(-batch["cases"] // engine.catalogue()["cases_per_program"])
     return range(batch["first_program"], batch["first_program"] + count)
+
+
+def _run_elsewhere(fingerprint: str, options: Options, plan: Plan, batch: Message) -> Message:
+    """A cluster's workers outlive a rebuild, and would go on testing the old design."""
+    if options.fingerprint() != fingerprint:
+        raise UsageError(
+            "a Dask worker has another build of seqct, gem5 or the design: "
+            "give it this one, and start it again"
+        )
+    return _run_batch(options, plan, batch)
 
 
 def _run_batch(options: Options, plan: Plan, batch: Message) -> Message:

@@ -9,8 +9,9 @@ from seqct.harness.options import Options
 from seqct.harness.progress import progress_bar
 from seqct.harness.results import Verdict
 from seqct.harness.summary import conclusion, table
-from seqct.harness.target import Target, Victim
+from seqct.harness.target import Target
 from seqct.harness.timing import WORKLOADS, Job, Timing, time_job
+from seqct.harness.victim import Victim
 from seqct.harness.workers import run_in_order
 
 PAPERS_WORKLOADS = tuple(

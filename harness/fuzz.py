@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Unpack
 
 from seqct.harness import engine as native
+from seqct.harness import gem5
 from seqct.harness.batches import SUITES, Allowance, Plan, programs_in, stream
 from seqct.harness.engine import Message
 from seqct.harness.errors import UsageError
@@ -58,6 +59,7 @@ class _State:
     control: Tally = field(default_factory=Tally)
     coverage: Tally = field(default_factory=Tally)
     reported: dict[str, Finding] = field(default_factory=dict)
+    script_sha256: str = ""  # Of a design that is a gem5 script.
 
     def __post_init__(self) -> None:
         counts = (*self.tally.values(), *self.control.values(), *self.coverage.values())
@@ -127,6 +129,12 @@ class Campaign:
         if previous and previous.get("result") and not restart:
             with reading(self._store.folder / RESULTS):
                 self._take_over(previous, resume)
+        script = gem5.script_digest(options.design)
+        if self._state.script_sha256 not in ("", script):
+            raise UsageError(
+                f"{options.design} has changed since this campaign: choose another --out"
+            )
+        self._state.script_sha256 = script
         if not any(self._budget.values()):
             self._budget["cases"] = DEFAULT_CASES[options.backend]
         self._resumed_cases = self._state.tally["cases"]

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from seqct.harness.engine import Message
 from seqct.harness.errors import UsageError
+from seqct.harness.files import read_file
 
 SUPPORTED = "24.0."
 _PACKAGE = Path(__file__).parent.parent
@@ -135,8 +136,21 @@ _NO_FILES = [
 ]
 
 
+def script_digest(design: str) -> str:
+    """Empty for a design of ours."""
+    return hashlib.sha256(read_file(Path(design))).hexdigest() if design.endswith(".py") else ""
+
+
+def stamp(design: str) -> str:
+    """Changes when gem5 is rebuilt, or a design of the user's own is edited."""
+    status = binary().stat()
+    return f"{status.st_size}-{int(status.st_mtime)}-{script_digest(design)}"
+
+
 def server_commands(core: Message, design: str) -> Message:
     """The part of the engine's Settings that selects gem5."""
+    # A running gem5 is used again for an equal command.
+    core = core | {"stamp": stamp(design)}
     ours = command("serve.py", core, _PACKAGE / "gadgets/v1/bounds_check_load.elf")
     custom = [*ours, str(Path(design).absolute())] if design.endswith(".py") else []
     return {"gem5_command": ours, "custom_gem5_command": custom}

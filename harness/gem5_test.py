@@ -1,4 +1,5 @@
 import functools
+import os
 import random
 import subprocess
 import sys
@@ -8,6 +9,7 @@ import pytest
 
 import seqct
 from seqct.harness import engine, gem5
+from seqct.harness.check import run_check
 from seqct.harness.options import Options
 from seqct.harness.suites import Gadget
 from seqct.harness.timing import WORKLOADS
@@ -125,6 +127,52 @@ def test_bearssl_is_replayed_and_gives_its_test_vector():
 def test_an_architects_own_cpu_is_tested_with_our_baseline_as_control():
     result = seqct.fuzz(backend="gem5", design=str(EXAMPLE), cases=1_280)
     assert result.verdict == "violation" and result.control["leaking_programs"]
+
+
+def children_of(process):
+    return subprocess.run(["pgrep", "-P", str(process)], capture_output=True).stdout.split()
+
+
+def gem5_processes_after_running(designs):
+    program = Gadget.read(PACKAGE / "gadgets/v1/bounds_check_load.S").victim(1).program
+    found = [run_check(program, Options(design=d, backend="gem5"), 6)["findings"] for d in designs]
+    return len(children_of(os.getpid())), list(map(bool, found))
+
+
+@needs_gem5
+def test_designs_share_one_gem5():
+    work = functools.partial(gem5_processes_after_running, ["baseline", "stall", "baseline"])
+    assert run_alone(work) == (1, [True, False, True])
+
+
+def leaks_before_and_after_an_edit():
+    program = Gadget.read(PACKAGE / "gadgets/v1/bounds_check_load.S").victim(1).program
+    found = []
+    for entries in (2, 512):
+        Path("mine.py").write_text(
+            f"def build_cpu(cpu):\n    cpu.numROBEntries = {entries}\n    return cpu\n"
+        )
+        found += [
+            bool(run_check(program, Options(design="mine.py", backend="gem5"), 6)["findings"])
+        ]
+    return found
+
+
+@needs_gem5
+def test_a_worker_does_not_go_on_testing_a_design_that_has_been_edited():
+    assert run_alone(leaks_before_and_after_an_edit) == [False, True]
+
+
+@needs_gem5
+def test_a_campaign_is_not_resumed_on_an_edited_design():
+    design = Path("mine.py")
+    design.write_text(EXAMPLE.read_text())
+    options = {"backend": "gem5", "design": "mine.py", "out": "out", "jobs": 1}
+    seqct.fuzz(cases=2, **options)
+    assert seqct.fuzz(resume=True, **options).resumed_cases == 2
+    design.write_text(design.read_text().replace("24", "512"))
+    with pytest.raises(seqct.UsageError, match="has changed"):
+        seqct.fuzz(resume=True, **options)
 
 
 @needs_gem5

@@ -1,11 +1,13 @@
 """The options that the verbs share."""
 
+import functools
+import hashlib
 import os
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypedDict
 
-from seqct.harness import engine, gem5
+from seqct.harness import _engine, engine, gem5
 from seqct.harness.errors import UsageError
 from seqct.harness.files import read_file as read_file
 
@@ -114,9 +116,20 @@ class Options:
             settings |= gem5.server_commands(settings["core"], self.design)
         return settings
 
+    def fingerprint(self) -> str:
+        """Changes when the design behind these names is rebuilt or edited."""
+        stamp = gem5.stamp(self.design) if self.backend == "gem5" else ""
+        return engine_digest() + stamp
+
     def describe(self) -> engine.Message:
         """Everything here that can change a result."""
         return {k: v for k, v in vars(self).items() if k not in ("jobs", "out", "progress")}
+
+
+@functools.cache
+def engine_digest() -> str:
+    """Cached, because a process keeps the engine that it has loaded when the file changes."""
+    return hashlib.sha256(Path(_engine.__file__).read_bytes()).hexdigest()
 
 
 def require_one_of(value: str, choices: tuple[str, ...], what: str) -> None:

@@ -1,16 +1,14 @@
 """What a sign-off says, what it does not, and what it was made with."""
 
 import datetime
-import hashlib
 import importlib.metadata
 import platform
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
-from seqct.harness import _engine, engine, gem5
+from seqct.harness import engine, gem5
 from seqct.harness.batches import SUITES
-from seqct.harness.options import Options
+from seqct.harness.options import Options, engine_digest
 from seqct.reports.policy import Policy
 
 
@@ -49,7 +47,7 @@ def outside_claim(subjects: Sequence[Options], policy: Policy) -> list[str]:
 def provenance_of(options: Options, policy: Policy, binaries: dict[str, str]) -> dict[str, Any]:
     return {
         "date": datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"),
-        "engine SHA-256": hashlib.sha256(Path(_engine.__file__).read_bytes()).hexdigest(),
+        "engine SHA-256": engine_digest(),
         "versions": engine.catalogue()["versions"]
         | {"Python": platform.python_version(), "pandas": importlib.metadata.version("pandas")}
         | ({} if gem5.unavailable() else {"gem5": gem5.version()}),

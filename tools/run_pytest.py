@@ -5,5 +5,7 @@ import sys
 
 import pytest
 
-options = ["-ra", "-p", "no:cacheprovider", "--import-mode=importlib", "--rootdir=.."]
-sys.exit(pytest.main([*options, f"--junitxml={os.environ['XML_OUTPUT_FILE']}", *sys.argv[1:]]))
+# Dask's workers import this file again.
+if __name__ == "__main__":
+    options = ["-ra", "-p", "no:cacheprovider", "--import-mode=importlib", "--rootdir=.."]
+    sys.exit(pytest.main([*options, f"--junitxml={os.environ['XML_OUTPUT_FILE']}", *sys.argv[1:]]))

@@ -21,6 +21,7 @@ _HERE = Path(__file__).parent
 _SEED_FILES = 16
 _SEED_WORDS = 28
 _POLL_SECONDS = 0.03
+_CASES_LOST_IN_A_CRASH = 2
 
 # The first two stand in for the system settings that afl-fuzz would otherwise ask to change.
 _ENVIRONMENT = {
@@ -58,13 +59,12 @@ def run(
             for path in sorted(scratch.glob("spool/*.msgpack")):
                 outcome = msgpack.unpackb(path.read_bytes())
                 path.unlink()
-                cases = cases and cases - outcome["tally"]["cases"]
-                yield {"first_program": 0, "cases": outcome["tally"]["cases"]}, outcome
+                count = outcome["tally"]["cases"] if outcome else _CASES_LOST_IN_A_CRASH
+                cases = cases and cases - count
+                yield {"first_program": 0, "cases": count}, outcome
             if any(fuzzer.poll() is not None for fuzzer in fuzzers):
                 log = (scratch / "log").read_text(errors="replace").strip().splitlines()
                 raise UsageError("afl-fuzz stopped: " + " ".join(log[-3:]))
-    for _ in (*folder.glob("*/crashes/id*"), *folder.glob("*/hangs/id*")):
-        yield {"first_program": 0, "cases": 2}, None
 
 
 def _prepare(scratch: Path, options: Options, features: Message) -> None:

@@ -2,12 +2,14 @@
 // input, and writes what it has counted and found into the folder SPOOL for seqct to collect.
 // The feedback is the simulated core's coverage, so none of this is instrumented.
 #include <signal.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
 #include <chrono>
 #include <filesystem>
 #include <fstream>
+#include <random>
 
 #include "harness/afl/genome_file.h"
 #include "harness/relational/messages.h"
@@ -30,7 +32,10 @@ constexpr unsigned kRunsPerProcess = 1'000'000;
 constexpr uint64_t kCasesPerRun = 32;
 constexpr auto kReportEvery = std::chrono::milliseconds(100);
 
-void report(const std::filesystem::path& spool, const BatchResult& result) {
+static_assert(Coverage::kSize < 1 << 16, "AFL++'s map is 64 KiB");
+
+// No result means that a test killed its process.
+void report(const std::filesystem::path& spool, const std::optional<BatchResult>& result) {
   const auto name =
       std::to_string(Clock::now().time_since_epoch().count()) + "-" + std::to_string(getpid());
   const Bytes bytes = pack(result);
@@ -47,10 +52,20 @@ void run(const char* request, const char* spool) {
       unpack<std::pair<Settings, Features>>(Bytes(std::istreambuf_iterator<char>(file), {}));
   Tester tester(settings);
   features.division = tester.model().contract().observation.division_operands;
+  // Jobs run each other's tests, and a resumed job its whole queue. Each gives them new inputs.
+  const uint64_t salt = std::random_device()();
+  // afl-fuzz records no crash or hang of a seed or of a calibration run, and no exit at all. This
+  // is shared with the process that it starts next, which therefore knows.
+  void* shared = mmap(nullptr, 1, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  if (shared == MAP_FAILED) throw std::bad_alloc();
+  volatile bool& unfinished = *static_cast<bool*>(shared);
   __afl_manual_init();
   prctl(PR_SET_PDEATHSIG, SIGKILL);
+  if (unfinished) report(spool, std::nullopt);
+  unfinished = true;
 
-  BatchResult result;
+  BatchResult result, repeats;
+  std::vector<uint64_t> previous;
   CpuTimer timer;
   Clock::time_point reported = Clock::now();
   for (uint64_t number = 0; __afl_persistent_loop(kRunsPerProcess); ++number) {
@@ -58,11 +73,13 @@ void run(const char* request, const char* spool) {
     test.resize(std::max<ssize_t>(read(STDIN_FILENO, test.data(), test.size()), 0));
     const std::vector<uint64_t> words = words_of(test);
     const Genome genome{words[kShapeWord], {words.begin() + kFirstGeneWord, words.end()}};
-    const Coverage::Counts before = result.coverage.counts;
-    fuzz_program(tester, link(generate(genome, features)), number, words[kInputSeedWord],
-                 kCasesPerRun, result);
+    // afl-fuzz runs each new entry of its queue again, to calibrate it. Those are no new cases.
+    BatchResult& counted = std::exchange(previous, words) == words ? repeats : result;
+    const Coverage::Counts before = counted.coverage.counts;
+    fuzz_program(tester, link(generate(genome, features)), number,
+                 combine(words[kInputSeedWord], salt), kCasesPerRun, counted);
     for (size_t point = 0; point < before.size(); ++point) {
-      const uint64_t hits = result.coverage.counts[point] - before[point];
+      const uint64_t hits = counted.coverage.counts[point] - before[point];
       __afl_area_ptr[1 + point] = std::min<uint64_t>((hits + kCasesPerRun - 1) / kCasesPerRun, 255);
     }
     if (Clock::now() - reported > kReportEvery) {
@@ -72,6 +89,7 @@ void run(const char* request, const char* spool) {
     }
   }
   report(spool, result);
+  unfinished = false;
 }
 
 }  // namespace
