@@ -144,7 +144,7 @@ def measure(victim: Victim, cache: Cache, seed: int, cases: int | None = None) -
     request = {"cache": vars(cache) | {"sets": cache.sets}, "seed": seed, "cases": cases or 0}
     work = functools.partial(engine.call, "leakage", victim.program, request)
     estimate: Message = (None if victim.problem else run_alone(work)) or {}
-    secret_bits = sum(8 * len(victim.buffer(each)) for each in set(victim.target.secret))
+    secret_bits = estimate.get("secret_bits", 0)
     observations = estimate.get("observations", [0] * len(ATTACKERS))
     lower = [math.log2(max(count, 1)) for count in observations]
 
@@ -159,6 +159,8 @@ def measure(victim: Victim, cache: Cache, seed: int, cases: int | None = None) -
     verdict, reasons = _judge(bounds)
     if verdict == "pass" and not estimate["reads_secret"]:
         verdict, reasons = "inconclusive", ["no secret is read: is it overwritten, or unused?"]
+    elif verdict == "pass" and (missed := list(filter(None, victim.unread_secrets(seed).values()))):
+        verdict, reasons = "inconclusive", missed
     return LeakageResult(
         verdict=verdict,
         reasons=reasons + ([f"no sound upper bound: {doubt}"] if doubt else []),

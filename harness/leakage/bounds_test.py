@@ -107,3 +107,18 @@ def test_printed_bounds_are_rounded_outwards():
 def test_impossible_options_are_refused(run, options):
     with pytest.raises(UsageError):
         run("twice", **options)
+
+
+def test_a_secret_that_is_marked_during_the_run_is_varied_and_counted(run):
+    result = run("marks_a_secret", secret=())
+    assert (result.secret_bits, result.exhaustive) == (8, False)
+    assert lower(result) == upper(result) == [2, 2, 0, 0, 0]
+
+
+def test_a_public_input_that_is_marked_during_the_run_is_varied(run):
+    assert run("marks_a_length").verdict == "not-constant-time"
+
+
+def test_reading_one_secret_earns_no_pass_for_another_that_is_overwritten(run):
+    result = run("sets_the_key", secret=["key", "other"])
+    assert result.verdict == "inconclusive" and "overwrites the secret 'key'" in result.reasons[0]

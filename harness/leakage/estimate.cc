@@ -12,7 +12,7 @@ namespace seqct::leakage {
 namespace {
 
 constexpr uint64_t kInstructionBudget = 20'000'000, kFewestCases = 8, kMostCases = 4096;
-constexpr int kPublicInputs = 4;
+constexpr uint64_t kPublicInputs = 4;
 
 class Sampler : public Driver {
  public:
@@ -56,6 +56,8 @@ class Bounder : public Sampler {
   PerAttacker<double> bits() const { return possibilities_.bits(); }
   const std::optional<Obstacle>& obstacle() const { return obstacle_; }
   bool reads_secret() const { return reads_secret_; }
+  uint64_t marked_bits() const { return marked_bits_; }
+  bool marks_public() const { return marks_public_; }
 
  private:
   struct Choices {
@@ -64,8 +66,10 @@ class Bounder : public Sampler {
 
   void step(const Step& step) override {
     Sampler::step(step);
-    if (obstacle_) return;
     const Instruction& instruction = step.instruction;
+    if (instruction.effect == Effect::kMarkSecret) marked_bits_ += 8 * machine_.marked().size();
+    marks_public_ |= instruction.effect == Effect::kMarkPublic;
+    if (obstacle_) return;
     const auto reaches = reaches_of(step, machine_, taint_);
     const Exposure exposure = taint_.step(step);
     reads_secret_ |= (exposure.loaded & kSecretLabel) != 0;
@@ -140,6 +144,8 @@ class Bounder : public Sampler {
   std::vector<Range> maybe_written_;
   const Instruction* flush_ = nullptr;
   bool reads_secret_ = false;
+  uint64_t marked_bits_ = 0;
+  bool marks_public_ = false;
   bool varies_ = false;  // Whether a secret has chosen between lines.
   std::optional<Obstacle> obstacle_;
 };
@@ -152,17 +158,17 @@ class Estimator {
   }
 
   Estimate run() {
-    const bool has_public = std::ranges::count(program_.slots, Secrecy::kPublic, &Slot::secrecy);
-    const int count = has_public ? kPublicInputs : 1;
+    has_public_ = std::ranges::count(program_.slots, Secrecy::kPublic, &Slot::secrecy);
     Input input = input_in_memory(machine_);
-    for (int i = 0; i < count && bound(input) && sample(input, kInstructionBudget / count); ++i) {
-      ++result_.public_inputs;
+    while (bound(input) && sample(input) && ++result_.public_inputs < public_inputs()) {
       input = random_input(program_, random_);
     }
     return result_;
   }
 
  private:
+  uint64_t public_inputs() const { return has_public_ ? kPublicInputs : 1; }
+
   // Also fixes what `input` declassifies, since that is not leaked but given away.
   bool bound(Input& input) {
     const Outcome outcome = sampler_.run(machine_, input);
@@ -172,18 +178,22 @@ class Estimator {
     Bounder bounder(machine_, request_.cache);
     if (!finished(bounder.run(machine_, input))) return false;
     result_.reads_secret |= bounder.reads_secret();
+    has_public_ |= bounder.marks_public();
+    uint64_t bits = bounder.marked_bits();
+    for (const Slot& slot : program_.slots) bits += is_secret(slot) ? 8 * uint64_t{slot.size} : 0;
+    result_.secret_bits = std::max(result_.secret_bits, bits);
     if (!result_.obstacle) result_.obstacle = bounder.obstacle();
     std::ranges::transform(result_.upper_bits, bounder.bits(), result_.upper_bits.begin(),
                            std::ranges::max);
     return true;
   }
 
-  bool sample(Input input, uint64_t budget) {
+  bool sample(Input input) {
+    const uint64_t budget = kInstructionBudget / public_inputs(), bits = result_.secret_bits;
     uint64_t cases = request_.cases;
     if (!cases) cases = std::clamp(budget / (result_.instructions + 1), kFewestCases, kMostCases);
-    uint64_t bits = 0;
-    for (const Slot& slot : program_.slots) bits += is_secret(slot) ? 8 * uint64_t{slot.size} : 0;
-    const bool exhaustive = bits < 64 && cases >= uint64_t{1} << bits;
+    // A mark takes its values from a seed, so they cannot be counted through.
+    const bool exhaustive = !machine_.marked_secret() && bits < 64 && cases >= uint64_t{1} << bits;
     if (exhaustive) cases = uint64_t{1} << bits;
     result_.exhaustive = exhaustive && (result_.exhaustive || !result_.public_inputs);
 
@@ -191,6 +201,7 @@ class Estimator {
     for (uint64_t index = 0; index < cases; ++index) {
       exhaustive ? set_secrets(input, index) : vary_secrets(input, index);
       if (!finished(sampler_.run(machine_, input))) return false;
+      result_.exhaustive &= !machine_.marked_secret();
       ++result_.cases;
       for (int each = 0; each < kAttackerCount; ++each) {
         seen[each].insert(sampler_.digests()[each]);
@@ -227,6 +238,7 @@ class Estimator {
   Linux kernel_;
   Machine machine_{kernel_};
   Sampler sampler_;
+  bool has_public_ = false;
   Estimate result_;
 };
 

@@ -26,7 +26,7 @@ struct Estimate {
   Ending ending;            // Of the first run that did not finish, which is also the last run.
   bool exhaustive = false;  // Every secret was tried, so `observations` is exact.
   bool reads_secret = false;
-  uint64_t cases = 0, public_inputs = 0, instructions = 0;
+  uint64_t secret_bits = 0, cases = 0, public_inputs = 0, instructions = 0;
 };
 
 Estimate estimate(Program program, const Request& request);

@@ -3,7 +3,7 @@
 
 #define EXAMPLE __attribute__((noipa, aligned(256))) void
 
-uint8_t key[16], length = 1;
+uint8_t key[16], other, length = 1;
 volatile uint8_t table[1 << 16] __attribute__((aligned(4096)));
 volatile struct {
   uint8_t padding[4096 - 32], table[256];
@@ -27,6 +27,18 @@ EXAMPLE declassifies(void) {
   __asm__ volatile("nopl 0x5ec70001(%%rax)" : : "D"(key), "S"(1L) : "memory");
   sink = table[key[0]] + key[1];
 }
+EXAMPLE marks_a_secret(void) {
+  __asm__ volatile("nopl 0x5ec70002(%%rax)" : : "D"(key), "S"(1L) : "memory");
+  sink = table[key[0]];
+}
+EXAMPLE marks_a_length(void) {
+  __asm__ volatile("nopl 0x5ec70003(%%rax)" : : "D"(&length), "S"(1L) : "memory");
+  when_long();
+}
+EXAMPLE sets_the_key(void) {
+  for (int i = 0; i < 16; ++i) ((volatile uint8_t*)key)[i] = i;
+  for (int i = 0; i < 16; ++i) sink = table[((volatile uint8_t*)key)[i]] + other;
+}
 EXAMPLE branches(void) {
   if (key[0] & 1) sink = table[0];
 }
@@ -45,10 +57,10 @@ EXAMPLE flushes(void) {
 EXAMPLE may_fault(void) { sink = table[(uint64_t)(*(volatile uint32_t*)key == 7) << 40]; }
 EXAMPLE faults(void) { *(volatile uint8_t*)sink = key[0]; }
 
-void (*volatile examples[])(void) = {within_a_line, four_lines,      unaligned,       one_set,
-                                     twice,         straddles,       preloaded,       when_long,
-                                     branches,      rarely_branches, through_a_store, flushes,
-                                     may_fault,     declassifies,    faults};
+void (*volatile examples[])(void) = {
+    within_a_line, four_lines,   unaligned,    one_set,         twice,           straddles,
+    preloaded,     when_long,    branches,     rarely_branches, through_a_store, flushes,
+    may_fault,     declassifies, sets_the_key, marks_a_secret,  marks_a_length,  faults};
 
 int main(void) {
   for (unsigned i = 0; i < sizeof examples / sizeof *examples; ++i) examples[i]();
