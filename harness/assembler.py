@@ -1,5 +1,6 @@
 """Assembles users' text. A few directives can ask for any amount of time, memory or disk."""
 
+import codecs
 import os
 import re
 import resource
@@ -10,18 +11,22 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from seqct.harness.errors import UsageError
-from seqct.harness.files import in_words, read_file
+from seqct.harness.files import LARGEST_FILE, in_words, read_file
 
-LARGEST_SOURCE = 32 << 20
-_BOM = b"\xef\xbb\xbf"
+_LARGEST_SOURCE = 32 << 20
+_MOST_STATEMENTS = 1_000_000
 
 
 def read_assembly(path: Path) -> str:
     """As Latin-1, so that any bytes survive."""
-    data = read_file(path, LARGEST_SOURCE)
+    data = read_file(path, _LARGEST_SOURCE)
     if b"\0" in data[:8]:  # As in an object file, or UTF-16.
         raise UsageError(f"{path} is not assembly text in UTF-8: compile with -S, or save it again")
-    return data.removeprefix(_BOM).decode("latin-1")
+    if b"\r" in data.rstrip() and b"\n" not in data:
+        raise UsageError(f"{path} ends its lines with CR, which assemblers ignore: use LF or CRLF")
+    if data.count(b"\n") + data.count(b";") > _MOST_STATEMENTS:
+        raise UsageError(f"{path} has more than {_MOST_STATEMENTS:,} lines and statements")
+    return data.removeprefix(codecs.BOM_UTF8).decode("latin-1")
 
 
 def assemble(path: Path, source: str, assemblers: Iterable[Sequence[str]]) -> bytes:
@@ -29,7 +34,7 @@ def assemble(path: Path, source: str, assemblers: Iterable[Sequence[str]]) -> by
     limits = {
         resource.RLIMIT_CPU: 3 + (len(source) >> 19),
         resource.RLIMIT_AS: (1 << 30) + 64 * len(source),
-        resource.RLIMIT_FSIZE: (16 << 20) + 4 * len(source),
+        resource.RLIMIT_FSIZE: LARGEST_FILE,
         resource.RLIMIT_CORE: 0,
     }
     errors = []

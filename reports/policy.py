@@ -3,7 +3,7 @@
 import datetime
 import fnmatch
 from pathlib import Path
-from typing import Self
+from typing import Annotated, Literal, Self
 
 import pydantic
 
@@ -20,6 +20,7 @@ from seqct.harness.timing import WORKLOADS
 _WORKLOADS = tuple(
     f"bearssl/{name}" for name in ("chacha20", "poly1305", "sha256", "aes_ct", "aes_big")
 )
+_Count = Annotated[int, pydantic.Field(gt=0, lt=2**63, strict=True)]
 
 
 class Waiver(Document):
@@ -28,7 +29,7 @@ class Waiver(Document):
     reason: str = pydantic.Field(pattern=r"\S")
     expires: datetime.date
     id: str | None = None
-    source: str | None = None
+    source: Literal["pht", "btb", "rsb", "stl", "btu", "lvi", "latency", "sequential"] | None = None
     function: str | None = None
 
     @pydantic.model_validator(mode="after")
@@ -58,16 +59,16 @@ class Policy(Document):
     contracts: tuple[str, ...] = pydantic.Field(default=("ct-seq",), min_length=1)
     suites: tuple[str, ...] = SUITES
     # The budget of each campaign. On gem5 it is `gem5_cases` instead.
-    cases: pydantic.PositiveInt = 200_000
-    time: pydantic.PositiveFloat | None = None
-    gem5_cases: pydantic.PositiveInt = 2_000
+    cases: _Count = 200_000
+    time: float | None = pydantic.Field(default=None, gt=0, lt=2**63, strict=True)
+    gem5_cases: _Count = 2_000
     workloads: tuple[str, ...] = _WORKLOADS
     targets: tuple[Target, ...] = ()
     attacks: bool = True
     software_defences: bool = True
     required_backends: tuple[str, ...] = ("embedded",)
     # The share of the planted faults that must be found.
-    required_detection: float = pydantic.Field(default=1.0, ge=0, le=1)
+    required_detection: float = pydantic.Field(default=1.0, ge=0, le=1, strict=True)
     waivers: tuple[Waiver, ...] = ()
 
     @classmethod
