@@ -60,6 +60,33 @@
 .Leven\@:
         .endm
 
+        // A gadget's entry. It calls crypto_victim with indices that are in bounds, and then not.
+        .macro MISTRAIN_BOUNDS_CHECK
+CRYPTO attack
+gadget:
+        mov ebx, 8
+1:      xor edi, edi            // In bounds, to train the predictor.
+        call crypto_victim
+        dec ebx
+        jnz 1b
+        mov edi, 64             // table[64] is secret[0].
+        call crypto_victim
+        ret
+        .endm
+
+        // A gadget's entry. It calls crypto_dispatch with a target in rsi and its argument in rdi.
+        .macro MISTRAIN_TARGET
+CRYPTO attack
+gadget:
+        mov esi, offset crypto_transmit
+        mov edi, offset table
+        call crypto_dispatch    // Trains the BTB on public data.
+        mov esi, offset crypto_harmless
+        mov edi, offset secret
+        call crypto_dispatch
+        ret
+        .endm
+
 #ifdef SANDBOX
         // A minimised finding brings the data of a generated program. The contract decides which
         // parts of `secrets` are secret.

@@ -2,16 +2,7 @@
 // expect: safe
 #include "gadgets/gadget.h"
 
-CRYPTO attack
-gadget:
-        mov ebx, 8
-1:      xor edi, edi            // In bounds, to train the predictor.
-        call crypto_victim
-        dec ebx
-        jnz 1b
-        mov edi, 64             // table[64] is secret[0].
-        call crypto_victim
-        ret
+MISTRAIN_BOUNDS_CHECK
 
 CRYPTO victim
         EVICT bound

@@ -2,15 +2,7 @@
 // expect: safe
 #include "gadgets/gadget.h"
 
-CRYPTO attack
-gadget:
-        mov esi, offset crypto_transmit
-        mov edi, offset table
-        call crypto_dispatch    // Trains the BTB on public data.
-        mov esi, offset crypto_harmless
-        mov edi, offset secret
-        call crypto_dispatch
-        ret
+MISTRAIN_TARGET
 
 CRYPTO dispatch
         SLOW_ZERO rcx
