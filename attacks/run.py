@@ -23,6 +23,8 @@ from seqct.harness.workers import run_in_order
 ATTACKS = {each.name: each for each in (*TRANSIENT_ATTACKS, *CACHE_ATTACKS, *PAGE_ATTACKS)}
 SUITES = tuple(dict.fromkeys(each.suite for each in ATTACKS.values()))
 _LONGEST_SECRET = 64
+# These watch sequential execution, which no design changes, so one run stands for all designs.
+_SEQUENTIAL = ("cache", "page")
 
 
 def attack(
@@ -87,21 +89,26 @@ def _run(
     secret = given or b"".join(fresh)
 
     per_design = [replace(options, design=design) for design in designs]
-    tasks = [(each.name, setting) for each in attacks for setting in per_design]
+    tasks = [
+        (each.name, settings)
+        for each in attacks
+        for settings in ([per_design] if each.suite in _SEQUENTIAL else [[s] for s in per_design])
+        if settings
+    ]
     died = [Recovery(b"", problem="the simulator died")] * len(blocks)
     results = []
     with progress_bar("attacks", "attacks", len(tasks), options.progress) as bar:
         work = functools.partial(_recover, blocks)
-        for (name, setting), recoveries in run_in_order(work, tasks, options.jobs):
+        for (name, settings), recoveries in run_in_order(work, tasks, options.jobs):
             bar.update()
             trials = list(zip(blocks, recoveries or died, strict=True))
-            results.append(judge(ATTACKS[name], setting, secret, trials, fresh=secrets))
+            results += [judge(ATTACKS[name], each, secret, trials, secrets) for each in settings]
     if not results:
         return AttacksResult("inconclusive", ["no attack ran"], options.backend, [])
     reasons = [str(each) for each in results if not each.as_expected]
     return AttacksResult(worst(each.bearing for each in results), reasons, options.backend, results)
 
 
-def _recover(blocks: list[bytes], task: tuple[str, Options]) -> list[Recovery]:
-    name, options = task
-    return ATTACKS[name].run(options, blocks)
+def _recover(blocks: list[bytes], task: tuple[str, list[Options]]) -> list[Recovery]:
+    name, settings = task
+    return ATTACKS[name].run(settings[0], blocks)

@@ -2,6 +2,7 @@
 
 import argparse
 import io
+import os
 import sys
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -181,6 +182,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     verb, as_json = options.pop("verb"), options.pop("json", False)
     if verb not in ("report", "doctor", "harden", "verify"):
         options["progress"] = True
+    # Importing numpy would start a thread for each core, which spins. No verb multiplies matrices.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
