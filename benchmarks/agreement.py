@@ -5,11 +5,9 @@ import functools
 from collections import Counter
 
 from seqct.harness import engine
-from seqct.harness.options import Options
+from seqct.harness.options import BACKENDS, Options
 from seqct.harness.summary import table
 from seqct.harness.workers import run_in_order
-
-_BACKENDS = ("embedded", "gem5")
 
 
 def _causes(backend: str, seed: int, cases: int, number: int) -> list[str]:
@@ -23,7 +21,7 @@ def _causes(backend: str, seed: int, cases: int, number: int) -> list[str]:
 
 
 def _compare(seed: int, cases: int, number: int) -> list[list[str]]:
-    return [_causes(backend, seed, cases, number) for backend in _BACKENDS]
+    return [_causes(backend, seed, cases, number) for backend in BACKENDS]
 
 
 def main() -> None:
@@ -35,7 +33,7 @@ def main() -> None:
     parser.add_argument("--list", action="store_true", help="print each disagreement")
     given = parser.parse_args()
     confusion: Counter[tuple[bool, bool]] = Counter()
-    only: dict[str, Counter[str]] = {backend: Counter() for backend in _BACKENDS}
+    only: dict[str, Counter[str]] = {backend: Counter() for backend in BACKENDS}
     work = functools.partial(_compare, given.seed, given.cases)
     for number, both in run_in_order(work, range(given.programs), given.jobs):
         embedded, gem5 = both or ([], ["crash"])

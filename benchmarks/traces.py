@@ -1,7 +1,5 @@
 """Measures trace analysis for docs/traces.md. Run it with `tools/python benchmarks/traces.py`."""
 
-import json
-import os
 import statistics
 import subprocess
 import sys
@@ -9,6 +7,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+from seqct.benchmarks import cpu
 from seqct.harness.summary import table
 from seqct.harness.timing import WORKLOADS
 
@@ -19,15 +18,11 @@ _BLOCKS = (37_000, 370_000)
 
 def _trace(*arguments: object) -> tuple[dict[str, Any], float, int]:
     """The one mode of a whole `seqct trace`, its CPU seconds, and its largest process in MB."""
-    with tempfile.TemporaryDirectory() as out:
-        command = [sys.executable, "-m", "seqct", "trace", "--json", f"--out={out}"]
-        with subprocess.Popen([*command, *map(str, arguments)], stdout=subprocess.PIPE) as process:
-            assert process.stdout
-            result = json.load(process.stdout)
-            usage = os.wait4(process.pid, 0)[2]
+    usage = cpu.seqct("trace", *arguments)
+    result = usage.result
     if result["verdict"] != "pass":
         sys.exit(str(result["reasons"]))
-    return result["modes"][0], usage.ru_utime + usage.ru_stime, usage.ru_maxrss // 1000
+    return result["modes"][0], usage.cpu_seconds, round(usage.megabytes)
 
 
 def _bearssl() -> list[str]:

@@ -3,6 +3,7 @@
 import argparse
 import functools
 import json
+import os
 import random
 import sys
 import tempfile
@@ -65,6 +66,10 @@ def _calls(folder: Path, seed: int, backend: str, scale: int) -> dict[str, Calla
             return _call(f"{len(engine.design_names(backend))} designs", **shared)
         return _call("1 design", design="baseline", **shared)
 
+    def attack_on_one_design() -> Call:
+        size, names = ("10 attacks", []) if large else ("1 attack", ["spectre-v1"])
+        return _call(size, *names, design="baseline", **shared)
+
     def signoff() -> Call:
         targets = [Cipher(folder, seed + number, 1) for number in range(scale)]
         budget = {"gem5_cases" if backend == "gem5" else "cases": cases}
@@ -81,14 +86,16 @@ def _calls(folder: Path, seed: int, backend: str, scale: int) -> dict[str, Calla
         "minimize": lambda: _call(code, cipher.finding(backend), out="out", **shared),
         "check": lambda: target("encrypt"),
         "gadgets": suite,
-        "attack": suite,
+        "attack": suite if backend == "embedded" else attack_on_one_design,
         "evaluate": lambda: _call(f"{scale} ELF", workload=workloads, study=["designs"], **shared),
     }
     if backend == "gem5":
         return on_both
     return on_both | {
         "report": lambda: _call(f"{cipher.layers} findings", cipher.results("encrypt_with_tables")),
-        "faults": lambda: _call("all", **shared) if large else _call("1", fault=fault, **shared),
+        "faults": lambda: (
+            _call("all faults", **shared) if large else _call("1 fault", fault=fault, **shared)
+        ),
         "trace": lambda: target("encrypt"),
         "leakage": lambda: target("encrypt_with_tables"),
         "harden lut": lambda: harden("lut"),
@@ -129,8 +136,11 @@ def main() -> None:
     print(f"CPU seconds, and the peak memory of the largest process. Seed {given.seed}.\n")
     _print_row(*_COLUMNS)
     _print_row(*["---"] * 4, *["--:"] * 6)
+    tree = str(gem5.tree())
     with tempfile.TemporaryDirectory() as folder:
         for backend in backends:
+            # A sign-off also runs on gem5 if it can find it.
+            os.environ["GEM5_ROOT"] = tree if backend == "gem5" else os.devnull
             calls_at = functools.partial(_calls, Path(folder), given.seed, backend)
             sized = [calls_at(scale) for scale in _SCALES]
             for name in sized[0]:

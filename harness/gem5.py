@@ -5,21 +5,16 @@ import hashlib
 import json
 import os
 import re
-import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
 from seqct.harness.engine import Message
 from seqct.harness.errors import UsageError
 from seqct.harness.files import read_file
+from seqct.harness.gem5_plugin import CONFIGS, folder_for
 
 SUPPORTED = "24.0."
 _PACKAGE = Path(__file__).parent.parent
-_CONFIGS = _PACKAGE / "gem5-cassandra" / "configs"
-_PLUGIN = "_cassandra.so"
-# In a wheel, which holds nothing built from gem5: what it takes to build the plug-in.
-_KIT = _PACKAGE / "gem5-cassandra" / "plugin" / "kit.tar"
 _MANUAL = "see https://www.gem5.org/documentation/general_docs/building"
 
 
@@ -44,64 +39,10 @@ def binary() -> Path:
         )
     if not version().startswith(SUPPORTED):
         raise UsageError(f"gem5 at {tree()} is version {version()}, and seqct needs {SUPPORTED}x")
-    _plugin_folder(found)
+    folder_for(tree(), found)
     # A worker would not remove it, so it is made before any is forked.
     _scratch()
     return found
-
-
-def _plugin_folder(gem5: Path) -> Path:
-    if (_CONFIGS / _PLUGIN).exists():
-        return _CONFIGS
-    if not _KIT.exists():
-        raise UsageError(
-            f"the plug-in is not built for the gem5 at {tree()}: "
-            "`tools/bazel build //:main` builds it, or shows why it does not compile"
-        )
-    default = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "seqct")
-    files = [(path, path.stat().st_mtime_ns) for path in (gem5, _KIT)]
-    name = f"plugin-{hashlib.sha256(repr(files).encode()).hexdigest()[:12]}"
-    folder = Path(os.environ.get("SEQCT_CACHE") or default, name).absolute()
-    if not (folder / _PLUGIN).exists():
-        try:
-            _build_plugin(gem5, folder)
-        except OSError as error:
-            raise UsageError(f"cannot build the gem5 plug-in: {error}") from None
-    return folder
-
-
-def _build_plugin(gem5: Path, folder: Path) -> None:
-    log = folder / "errors.log"
-    if not log.exists():
-        print(f"seqct: building the plug-in for the gem5 at {tree()}", file=sys.stderr)
-        folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=folder) as scratch:
-            try:
-                _compile_kit(gem5, Path(scratch)).replace(folder / _PLUGIN)
-                return
-            except subprocess.CalledProcessError as error:
-                log.write_bytes(error.stderr)
-    raise UsageError(
-        f"the plug-in does not compile against the gem5 at {tree()}: "
-        f"see {log}, and delete it to try again"
-    )
-
-
-def _compile_kit(gem5: Path, scratch: Path) -> Path:
-    """Lays gem5 out as tools/gem5.bzl does, which also wrote the compiler's arguments."""
-
-    def run(*command: str | Path) -> bytes:
-        return subprocess.run(command, cwd=scratch, check=True, capture_output=True).stdout
-
-    run("tar", "-xf", _KIT)
-    probe = "import sysconfig; print(sysconfig.get_path('include'))"
-    python = os.fsdecode(run(gem5, "--outdir=probe", "-c", probe)).strip().rpartition("\n")[2]
-    links = {"python": Path(python), "generated": gem5.parent}
-    (scratch / "gem5").mkdir()
-    for name, path in (links | {name: tree() / name for name in ("ext", "src")}).items():
-        (scratch / "gem5" / name).symlink_to(path)
-    run("g++", "@arguments", "-o", _PLUGIN)
-    return scratch / _PLUGIN
 
 
 def unavailable() -> str | None:
@@ -116,8 +57,8 @@ def unavailable() -> str | None:
 def command(script: str, core: Message, *arguments: object, outdir: object = None) -> list[str]:
     output = [f"--outdir={outdir}"] if outdir else [f"--outdir={_scratch().name}", *_NO_FILES]
     gem5 = binary()
-    paths = [f"--path={folder}" for folder in (_CONFIGS, _plugin_folder(gem5))]
-    start = [gem5, "--quiet", *output, *paths, _CONFIGS / script]
+    paths = [f"--path={folder}" for folder in (CONFIGS, folder_for(tree(), gem5))]
+    start = [gem5, "--quiet", *output, *paths, CONFIGS / script]
     return [*map(str, start), json.dumps(core), *map(str, arguments)]
 
 

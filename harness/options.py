@@ -3,11 +3,12 @@
 import functools
 import hashlib
 import os
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import TypedDict
 
 from seqct.harness import _engine, engine, gem5
+from seqct.harness.conditions import Conditions
 from seqct.harness.errors import UsageError
 from seqct.harness.files import read_file as read_file
 
@@ -40,21 +41,8 @@ class SharedOptions(TypedDict, total=False):
     progress: bool
 
 
-@dataclass(frozen=True)
-class Options:
-    # An empty name, or 0, takes the default, which a planted fault changes to whatever exposes it.
-    design: str = ""
-    backend: str = "embedded"
-    contract: str = ""
-    observer: str = ""
-    trace_procedure: str = ""
-    fault: str = ""
-    lvi: bool = False
-    btu_entries: int = 0
-    btu_associativity: int = 0  # 0: as many ways as entries.
-    contract_window: int = 256
-    contract_nesting: int = 2
-    seed: int = 1
+@dataclass(frozen=True, kw_only=True)
+class Options(Conditions):
     jobs: int = field(default_factory=lambda: len(os.sched_getaffinity(0)))
     out: StrPath | None = None
     progress: bool = False
@@ -122,8 +110,7 @@ class Options:
         return engine_digest() + stamp
 
     def describe(self) -> engine.Message:
-        """Everything here that can change a result."""
-        return {k: v for k, v in vars(self).items() if k not in ("jobs", "out", "progress")}
+        return {each.name: getattr(self, each.name) for each in fields(Conditions)}
 
 
 @functools.cache

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
+from seqct.harness.conditions import Conditions
 from seqct.harness.engine import Message
 from seqct.harness.summary import conclusion
 
@@ -119,28 +120,37 @@ class Finding:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Result:
-    """The outcome of testing one design against one contract."""
-
-    verdict: Verdict
-    reasons: list[str]
-    design: str
-    backend: str
-    contract: str
-    observer: str
-    trace_procedure: str
-    fault: str
-    lvi: bool
-    btu_entries: int
-    btu_associativity: int
-    contract_window: int
-    contract_nesting: int
-    seed: int
+class Totals:
     cases: int
     effective_cases: int
     programs: int
     mean_instructions: float
     replayed_share: float
+
+
+def totals_of(tally: Tally) -> Message:
+    """The fields of Totals."""
+    return {
+        "cases": tally["cases"],
+        "effective_cases": tally["effective_cases"],
+        "programs": tally["programs"],
+        "mean_instructions": round(tally["instructions"] / max(tally["simulated_cases"], 1), 1),
+        "replayed_share": round(tally["replayed_branches"] / max(tally["crypto_branches"], 1), 4),
+    }
+
+
+@dataclass(frozen=True, kw_only=True)
+class Judgement:
+    """The last base of a result, which puts these first in its JSON."""
+
+    verdict: Verdict
+    reasons: list[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Result(Totals, Conditions, Judgement):
+    """The outcome of testing one design against one contract."""
+
     findings: list[Finding]
     problems: list[Finding]
     doubts: list[str]  # Why finding nothing would not be a pass, apart from the problems.
@@ -187,11 +197,7 @@ def summarise(tally: Tally, reported: Iterable[Finding], doubts: Iterable[str] =
         "doubts": doubts,
         "verdict": worst([verdict, "inconclusive" if doubts else "pass"]),
         "reasons": reasons,
-        "cases": tally["cases"],
-        "effective_cases": tally["effective_cases"],
-        "programs": tally["programs"],
-        "mean_instructions": round(tally["instructions"] / max(tally["simulated_cases"], 1), 1),
-        "replayed_share": round(tally["replayed_branches"] / max(tally["crypto_branches"], 1), 4),
+        **totals_of(tally),
         "findings": findings,
         "problems": problems,
         "counts": dict(tally),

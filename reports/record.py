@@ -8,7 +8,7 @@ from seqct.harness.check import CheckResult
 from seqct.harness.evaluate import Row
 from seqct.harness.fuzz import CampaignResult
 from seqct.harness.regressions import Detection
-from seqct.harness.results import Finding, Verdict
+from seqct.harness.results import Finding, Judgement, Totals, Verdict
 from seqct.harness.suites import GadgetResult
 from seqct.harness.summary import conclusion, table
 from seqct.mitigations.evidence import Evidence
@@ -34,21 +34,15 @@ class Waived:
 
 
 @dataclass(frozen=True, kw_only=True)
-class SignoffResult:
-    verdict: Verdict
-    reasons: list[str]
+class SignoffResult(Totals, Judgement):
+    """The totals are those of the campaigns on `backend`."""
+
     claim: str
     outside_claim: list[str]
     gem5: str  # Whether it confirmed the result, or why it did not run.
     design: str
     backend: str
     contract: str
-    # Of the campaigns on `backend`.
-    cases: int
-    effective_cases: int
-    programs: int
-    mean_instructions: float
-    replayed_share: float
     # What fails the sign-off. The findings of controls are with their targets.
     findings: list[Finding]
     problems: list[Finding]

@@ -21,7 +21,7 @@ from seqct.harness.fuzz import Campaign, CampaignResult
 from seqct.harness.options import Options, SharedOptions, StrPath, read_file
 from seqct.harness.regressions import detections, run_regression
 from seqct.harness.replay import replay
-from seqct.harness.results import Tally, summarise
+from seqct.harness.results import Tally, totals_of
 from seqct.harness.store import Store
 from seqct.harness.suites import GadgetResult, run_gadgets
 from seqct.harness.workers import run_in_order
@@ -114,7 +114,6 @@ class _Signoff:
         tally = Tally()
         for campaign in self._campaigns:
             tally.update(campaign.counts if campaign.backend == first.backend else {})
-        totals = summarise(tally, [])
         result = SignoffResult(
             verdict=judge.verdict,
             reasons=judge.reasons,
@@ -124,16 +123,7 @@ class _Signoff:
             design=", ".join(self._designs),
             backend=first.backend,
             contract=", ".join(dict.fromkeys(each.contract for each in self._subjects)),
-            **{
-                key: totals[key]
-                for key in (
-                    "cases",
-                    "effective_cases",
-                    "programs",
-                    "mean_instructions",
-                    "replayed_share",
-                )
-            },
+            **totals_of(tally),
             findings=judge.findings,
             problems=judge.problems,
             waived=judge.waived,
