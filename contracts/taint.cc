@@ -245,7 +245,7 @@ Exposure Taint::step(const Step& step) {
   if (step.faults) return exposure;
   if (instruction.is_mark() && checkpoints_.empty() &&
       machine_.memory().allows(machine_.marked(), true)) {
-    store(machine_.marked(), {},
+    label(machine_.marked(),
           instruction.effect == Effect::kMarkSecret ? kSecretLabel : kPublicLabel);
   }
 
@@ -323,6 +323,28 @@ void Taint::skip_last_store() {
     Labels& labels = line(old.address).bytes[old.address % kLineSize];
     saved_.push_back({old.address, std::exchange(labels, old.labels)});
   }
+}
+
+std::vector<Range> Taint::secret_memory() const {
+  std::vector<Range> ranges;
+  for (const auto& [number, index] : line_index_) {
+    for (Address byte = number * kLineSize; Labels labels : lines_[index].bytes) {
+      if (labels & kSecretLabel) {
+        if (ranges.empty() || ranges.back().end != byte) ranges.push_back({byte, byte});
+        ++ranges.back().end;
+      }
+      ++byte;
+    }
+  }
+  return merged(std::move(ranges));
+}
+
+RegisterSet Taint::secret_registers() const {
+  RegisterSet registers = 0;
+  for (uint8_t reg = 0; reg < kRegisterCount; ++reg) {
+    if (joined(registers_[reg]) & kSecretLabel) registers |= set_of(reg);
+  }
+  return registers;
 }
 
 void Taint::doubt_everything() {

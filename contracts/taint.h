@@ -48,6 +48,11 @@ class Taint {
   void rollback();
   void skip_last_store();
 
+  void label(Range range, Labels labels) { store(range, {}, labels); }
+  // Sorted and disjoint. Leaves out the slots that the run has not touched.
+  std::vector<Range> secret_memory() const;
+  RegisterSet secret_registers() const;
+
   // Adds kDoubtLabel to every register but rsp and to all writable memory.
   void doubt_everything();
   // Later loads from `range` give kDoubtLabel too, unless they pop the stack.

@@ -12,6 +12,7 @@ from seqct.harness.errors import UsageError
 from seqct.harness.options import Options, StrPath, require_positive
 from seqct.harness.protect import Protection, regions_to_protect
 from seqct.harness.results import Finding, Result, Tally, summarise
+from seqct.harness.secret_use import SecretUse
 from seqct.harness.store import Store
 from seqct.harness.target import Target, TargetOptions
 from seqct.harness.trace_file import TraceFile
@@ -46,10 +47,6 @@ class CheckResult(Result):
             f"Crypto branches: {counts or 'none'}",
             f"Ran: {', '.join(self.functions[:_FUNCTIONS_SHOWN]) or 'no crypto code'}{more}",
             *(f"The sequential path never reads the secret {name}" for name in self.unread_secrets),
-            *(
-                f"Start-up read the secret {name}: what it derived from that is not secret"
-                for name in self.secrets_read_early
-            ),
             *(self.protect.lines() if self.protect else []),
         ]
 
@@ -161,11 +158,11 @@ def report_check(
     for branch in outcome["branches"]:
         functions[victim.name_of(branch["pc"])[1]] += branch["executions"]
     may_be_clean = all(each.kind == "taint-only" for each in reported)
-    unread = victim.unread_secrets(options.seed) if may_be_clean else {}
+    use = SecretUse.of(victim, options.seed) if may_be_clean else SecretUse()
     return CheckResult(
         **options.describe(),
-        **summarise(Tally(outcome["tally"]), reported, filter(None, unread.values())),
-        unread_secrets=list(unread),
+        **summarise(Tally(outcome["tally"]), reported, use.doubts),
+        unread_secrets=use.unread,
         secrets_read_early=victim.read_early,
         elf=str(victim.target.elf),
         entry=victim.target.entry,

@@ -4,10 +4,12 @@
 
 #include "harness/leakage/wire.h"
 #include "harness/relational/check.h"
+#include "harness/relational/crypto_code.h"
 #include "harness/relational/footprint.h"
 #include "harness/relational/measure.h"
 #include "harness/relational/messages.h"
 #include "harness/relational/minimize.h"
+#include "harness/relational/secret_use.h"
 #include "harness/relational/startup.h"
 #include "machine/cpuid.h"
 
@@ -33,8 +35,10 @@ SEQCT_FIELDS(Observed, kinds, pcs, values, problem)
 SEQCT_FIELDS(Touched, pc, range, is_code)
 SEQCT_FIELDS(Footprint, touched, problem)
 SEQCT_FIELDS(Boot, process, files, secrets)
-SEQCT_FIELDS(Started, ending, program, load_addresses, read_early)
-SEQCT_FIELDS(UnreadSecret, address, replaced_bytes)
+SEQCT_FIELDS(Derived, memory, registers)
+SEQCT_FIELDS(Use, pc, address)
+SEQCT_FIELDS(Started, ending, program, load_addresses, read_early, derived)
+SEQCT_FIELDS(UnreadSecret, address, replaced_bytes, distinct_values)
 
 namespace {
 
@@ -161,6 +165,7 @@ NB_MODULE(_engine, module) {
   module.def("advance", function(seqct::advance));
   module.def("start_up", function(start_up));
   module.def("unread_secrets", function(unread_secrets));
+  module.def("use_of", function(use_of));
   module.def("find_crypto", function(find_crypto));
   nb::class_<Tester>(module, "Tester")
       .def("__init__",

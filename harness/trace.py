@@ -11,6 +11,7 @@ from seqct.harness.engine import Message
 from seqct.harness.errors import UsageError
 from seqct.harness.options import Options, StrPath
 from seqct.harness.results import Finding, Verdict
+from seqct.harness.secret_use import SecretUse
 from seqct.harness.store import Store, require_writable, write_atomically
 from seqct.harness.summary import conclusion, table
 from seqct.harness.target import Target, TargetOptions
@@ -119,7 +120,7 @@ def trace(
         analysis, problem = _analyse(victim, options)
         if problem:
             return TraceResult("inconclusive", [str(problem)], [])
-        doubts += filter(None, victim.unread_secrets(options.seed).values())
+        doubts += SecretUse.of(victim, options.seed).doubts
         results.append(_summarise(name, victim, analysis))
         stored[name] = {
             "values": values,

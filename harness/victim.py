@@ -18,9 +18,6 @@ from seqct.harness.target import Target
 
 _LARGEST_INPUT = 16 << 20
 _INPUT_LIMIT = f"the limit for all inputs together is {in_words(_LARGEST_INPUT)}"
-# Code that clears a word of a secret and reads it back is the usual test for store bypass. More
-# than a word is a key being set.
-_LARGEST_ERASURE = 8
 _SECRET_MARK = bytes.fromhex("0f1f800200c75e")
 
 
@@ -56,19 +53,17 @@ class Victim:
         size = sum(len(self.buffer(text)) for text in {*target.secret, *target.public})
         if size > _LARGEST_INPUT:
             raise UsageError(f"the inputs have {size} bytes, and {_INPUT_LIMIT}")
-        # Thread-local secrets have no address yet, so start-up's use of them goes unseen.
-        secrets = [span(self.buffer(text)) for text in target.secret]
         boot = self.process.boot(self.process.main.base + entry, target.max_instructions, arguments)
-        started = engine.call("start_up", boot | {"secrets": secrets})
-        # The secrets that start-up read, before they had their fresh values.
+        started = self._start(boot)
+        # The secrets that start-up read before they were fresh, and what it made of them.
         self.read_early: list[str] = []
+        self.derived: Message = started["derived"]
         self.process.add_libraries(started["load_addresses"])
         chosen = [extent for pattern in target.crypto for extent in self._functions(pattern)]
         if started["ending"]["kind"] != "finished":
             self.problem = self._failed_start(started["ending"])
             return
-        self.program = started["program"]
-        self.read_early = list(dict.fromkeys(map(self._secret_name, started["read_early"])))
+        self.read_early = list(dict.fromkeys(map(self.secret_name, started["read_early"])))
         self.program["slots"] += self._slots()
         self.set_values(values)
         self.program["crypto"] = self._crypto(chosen, seed, callees_are_crypto)
@@ -93,26 +88,6 @@ class Victim:
         )
         if not self.target.secret and not marks:
             raise UsageError("nothing is secret: name a symbol with --secret")
-
-    def unread_secrets(self, seed: int) -> dict[str, str | None]:
-        """Those whose fresh values the sequential path never reads, each with the reason to think
-        that they missed the code under test, if there is one."""
-        entry = self.target.entry
-        unread: dict[str, str | None] = {}
-        for secret in engine.call("unread_secrets", self.program, seed):
-            name = self._secret_name(secret["address"])
-            unread[name] = None
-            if secret["replaced_bytes"] > (0 if entry == "main" else _LARGEST_ERASURE):
-                unread[name] = (
-                    f"'{entry}' overwrites the secret {name} before reading it: "
-                    "choose an entry that is called once the secret is set"
-                )
-            elif name in self.read_early:
-                unread[name] = (
-                    f"the secret {name} is read only before '{entry}' is called: "
-                    "choose an earlier entry, or make secret what is derived from it"
-                )
-        return unread
 
     def buffer(self, text: str) -> range:
         """The run-time addresses of SYMBOL[:BYTES]."""
@@ -162,12 +137,25 @@ class Victim:
         symbol = self._elf.data_at(offset) or self._elf.function_at(offset)
         return f"{symbol.name}+{offset - symbol.address:#x}" if symbol else hex(address)
 
-    def _secret_name(self, address: int) -> str:
-        return self._secret_names.get(address) or f"marked at {self.data_name(address)}"
+    def secret_name(self, address: int) -> str:
+        return self.secret_names.get(address) or f"marked at {self.data_name(address)}"
 
     @functools.cached_property
-    def _secret_names(self) -> dict[int, str]:
+    def secret_names(self) -> dict[int, str]:
         return {self.buffer(text).start: f"'{text}'" for text in self.target.secret}
+
+    def _start(self, boot: Message) -> Message:
+        def secrets() -> list[Message]:
+            return [span(self.buffer(text)) for text in self.target.secret]
+
+        watched = secrets()
+        started: Message = engine.call("start_up", boot | {"secrets": watched})
+        if started["ending"]["kind"] == "finished":
+            self.program = started["program"]
+        # A thread-local secret has its address only once the program has started.
+        if secrets() != watched:
+            started = engine.call("start_up", boot | {"secrets": secrets()})
+        return started
 
     def _failed_start(self, ending: Message) -> Finding:
         entry = self.target.entry

@@ -33,10 +33,12 @@ const Instruction* DecodedCode::look_up(Address pc) {
   return nullptr;
 }
 
-std::span<const uint8_t> DecodedCode::bytes_at(Address pc) const {
+Bytes DecodedCode::bytes_at(Address pc) const {
   const Memory::Area* area = memory_.find(pc);
   if (!area) return {};
-  return {area->at(pc), std::min<size_t>(kLongestInstruction, area->range.end - pc)};
+  const Memory::Area* next = memory_.find(area->range.end);
+  const Address end = next && next->executable ? next->range.end : area->range.end;
+  return memory_.read({pc, pc + std::min<size_t>(kLongestInstruction, end - pc)});
 }
 
 Range DecodedCode::forget(Range range) {

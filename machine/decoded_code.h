@@ -21,7 +21,7 @@ class DecodedCode {
     const Instruction* known = recent_.contains(pc) ? recent_index_[pc - recent_.begin] : nullptr;
     return known ? known : look_up(pc);
   }
-  std::span<const uint8_t> bytes_at(Address pc) const;
+  Bytes bytes_at(Address pc) const;
 
   // Forgets the instructions that may have bytes in `range`. Returns where those began.
   Range forget(Range range);

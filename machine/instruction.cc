@@ -80,13 +80,37 @@ bool names_a_segment(const Decoded& d) {
       });
 }
 
-// Where Unicorn's result is not the processor's. machine_test.cc compares all the rest.
+// Unicorn reads some mixtures of prefixes differently from Zydis. No assembler writes them.
+bool has_ambiguous_prefix(const Decoded& d) {
+  const std::span prefixes(d.info.raw.prefixes, d.info.raw.prefix_count);
+  const auto has = [&](std::initializer_list<uint8_t> bytes) {
+    return std::ranges::any_of(prefixes,
+                               [&](const auto& each) { return one_of(each.value, bytes); });
+  };
+  if (prefixes.empty()) return false;
+  // Processors differ too, on whether a branch can be 16 bits wide.
+  if (d.info.meta.branch_type != ZYDIS_BRANCH_TYPE_NONE && has({0x66}) && !d.info.raw.rex.W)
+    return true;
+  if (d.info.opcode_map != ZYDIS_OPCODE_MAP_DEFAULT && has({0x66}) && has({0xf2, 0xf3}) &&
+      (d.info.raw.rex.W || !d.is({MNEMONIC(POPCNT), MNEMONIC(TZCNT), MNEMONIC(CRC32)}))) {
+    return true;
+  }
+  const auto is_rex = [](const auto& each) { return each.value >> 4 == 4; };
+  if ((d.info.encoding == ZYDIS_INSTRUCTION_ENCODING_VEX ||
+       d.is({MNEMONIC(SAHF), MNEMONIC(LAHF)})) &&
+      std::ranges::any_of(prefixes, is_rex))
+    return true;
+  return (has({0xf2}) && has({0xf3})) || (has({0x64}) && has({0x26, 0x2e, 0x36, 0x3e}));
+}
+
+// Where Unicorn's result is not the processor's. instruction_test.cc compares all the rest.
 bool is_emulated_wrongly(const Decoded& d) {
   const bool on_register = d.operands[0].type == ZYDIS_OPERAND_TYPE_REGISTER;
   if (d.is({MNEMONIC(PHADDW), MNEMONIC(PHADDD), MNEMONIC(PHADDSW), MNEMONIC(PHSUBW),
             MNEMONIC(PHSUBD), MNEMONIC(PHSUBSW)})) {
     return names_one_register_twice(d);
   }
+  if (d.is({MNEMONIC(NEG)})) return d.info.attributes & ZYDIS_ATTRIB_HAS_LOCK;
   if (d.is({MNEMONIC(CMPXCHG)})) return on_register && d.info.operand_width == 32;
   if (d.is({MNEMONIC(PCMPISTRI), MNEMONIC(PCMPISTRM)})) {
     constexpr uint64_t kSubstringSearch = 0xc;
@@ -123,7 +147,7 @@ bool is_supported(const Decoded& d) {
          !d.is({MNEMONIC(UD0), MNEMONIC(UD1), MNEMONIC(UD2), MNEMONIC(ENTER), MNEMONIC(XLAT),
                 MNEMONIC(IRET), MNEMONIC(IRETD), MNEMONIC(IRETQ), MNEMONIC(MASKMOVQ),
                 MNEMONIC(MASKMOVDQU)}) &&
-         !is_emulated_wrongly(d);
+         !has_ambiguous_prefix(d) && !is_emulated_wrongly(d);
 #undef EXTENSION
 }
 

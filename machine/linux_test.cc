@@ -1,10 +1,16 @@
 #include <gtest/gtest.h>
 
+#include <sys/syscall.h>
+
+#include <fstream>
+
 #include "machine/testing/sample.h"
 #include "machine/validation.h"
 
 namespace seqct {
 namespace {
+
+using enum Ending::Kind;
 
 // Runs as start-up does, with one file, `a`, whose name is at `table`.
 struct StartUp {
@@ -46,6 +52,71 @@ TEST(Linux, EndlessMappingsEndTheRunWithAValidProgram) {
                       kMap + "jmp 1b");
     EXPECT_EQ(run.ending.detail, "the program ran out of simulated memory");
     EXPECT_NO_THROW(validate(run.machine.snapshot()));
+  }
+}
+
+int64_t system_call(Bench& bench, int number, std::string arguments, std::string string = "") {
+  bench.load(arguments + "; mov eax, " + std::to_string(number) +
+             "; syscall; jmp exit; path: .asciz \"" + string + "\"");
+  EXPECT_TRUE(bench.run().ending.finished());
+  return bench.machine.read(kRax);
+}
+
+TEST(Linux, HidesTheFilesOfTheHost) {
+  const std::string path = testing::TempDir() + "present";
+  ASSERT_TRUE(std::ofstream(path) << "text");
+  Bench bench;
+  for (int number : {SYS_access, SYS_stat}) {
+    EXPECT_EQ(system_call(bench, number, "lea rdi, path", path), -ENOENT);
+  }
+}
+
+TEST(Linux, LeavesTheDescriptorsOfTheHostAlone) {
+  int ends[2];
+  ASSERT_EQ(pipe(ends), 0);
+  Bench bench;
+  const std::string arguments =
+      "mov edi, " + std::to_string(ends[1]) + "; lea rsi, path; mov edx, 1";
+  EXPECT_EQ(system_call(bench, SYS_write, arguments, "x"), 1);
+  EXPECT_EQ(system_call(bench, SYS_close, arguments), 0);
+  EXPECT_EQ(close(ends[1]), 0);
+  char byte;
+  EXPECT_EQ(read(ends[0], &byte, 1), 0);
+  close(ends[0]);
+}
+
+TEST(Linux, EndsTheRunAtACallThatItDoesNotModel) {
+  Bench bench("mov rax, [known]; it: syscall");
+  for (int number :
+       {SYS_open, SYS_openat, SYS_socket, SYS_execve, SYS_unlink, SYS_fork, SYS_clone, 9999}) {
+    const Ending ending = bench.run(input_of(0, number)).ending;
+    EXPECT_TRUE(ending.kind == kUnsupported && ending.pc == bench.at("it")) << number;
+  }
+}
+
+TEST(Linux, DoesNotTakeAnEarlyExitForAFinishedRun) {
+  Bench bench("mov rax, [known]; syscall");
+  for (int number : {SYS_exit, SYS_exit_group, SYS_tgkill}) {
+    EXPECT_EQ(bench.run(input_of(0, number)).ending.kind, kFault) << number;
+  }
+}
+
+TEST(Linux, RefusesBuffersThatAreNotWritable) {
+  Bench bench;
+  for (const char* arguments :
+       {"lea rdi, path; mov esi, 1", "mov edi, 8; mov esi, 1", "mov edi, table; mov rsi, -1"}) {
+    EXPECT_EQ(system_call(bench, SYS_getrandom, arguments), -EFAULT) << arguments;
+  }
+}
+
+TEST(Linux, HandsOutTheSameZeroedMemoryInEveryRun) {
+  Bench bench(
+      "mov eax, 9; mov esi, 1; mov r10d, 0x22; syscall; inc qword ptr [rax]; mov rbx, [rax]");
+  bench.program.heap.mappings = {kTable, kTable + kPageSize};
+  for (int run = 0; run < 2; ++run) {
+    ASSERT_TRUE(bench.run().ending.finished());
+    EXPECT_EQ(bench.machine.read(kRax), kTable);
+    EXPECT_EQ(bench.machine.read(kRbx), 1);
   }
 }
 

@@ -1,8 +1,5 @@
 #include "machine/machine.h"
 
-#include <unicorn/unicorn.h>
-
-#include <numeric>
 #include <utility>
 
 #include "machine/cpuid.h"
@@ -14,110 +11,21 @@ namespace {
 
 using enum Ending::Kind;
 
-// Numbered as in Slot.
-constexpr auto kUnicornRegisters = [] {
-  std::array<int, kCarryFlag + 1> names = {
-      UC_X86_REG_RAX, UC_X86_REG_RCX, UC_X86_REG_RDX, UC_X86_REG_RBX,
-      UC_X86_REG_RSP, UC_X86_REG_RBP, UC_X86_REG_RSI, UC_X86_REG_RDI,
-      UC_X86_REG_R8,  UC_X86_REG_R9,  UC_X86_REG_R10, UC_X86_REG_R11,
-      UC_X86_REG_R12, UC_X86_REG_R13, UC_X86_REG_R14, UC_X86_REG_R15};
-  std::iota(&names[kFirstVector], &names[kCarryFlag], int{UC_X86_REG_XMM0});
-  names[kCarryFlag] = UC_X86_REG_RFLAGS;
-  return names;
-}();
-
-auto* place_of(auto& registers, size_t number) {
-  return number < kFirstVector ? &registers.general[number]
-         : number < kCarryFlag ? registers.vector[number - kFirstVector].data()
-                               : &registers.flags;
-}
-
-// Unicorn's default of 1 GiB would let a long campaign's memory grow that far.
-constexpr uint32_t kTranslationBufferSize = 32 << 20;
-
-void require(uc_err error) {
-  if (error != UC_ERR_OK) throw std::runtime_error(std::string("Unicorn: ") + uc_strerror(error));
-}
-
-uc_context* new_context(uc_engine* engine) {
-  uc_context* context;
-  require(uc_context_alloc(engine, &context));
-  return context;
-}
-
-// `range` must lie in one mapping.
-void discard_translations(uc_engine* engine, Range range) {
-  require(uc_ctl_remove_cache(engine, range.begin, range.end));
-}
-
 int64_t sign_extend(uint64_t value, int bytes) {
   return static_cast<int64_t>(value << (64 - 8 * bytes)) >> (64 - 8 * bytes);
 }
 
-// Unicorn translates a whole block before any hook runs, and aborts the process on some invalid
-// encodings, which a wrong path meets when it runs into data. So the linker puts the two functions
-// below in front of its translator, which then reads a trap in place of an unsupported instruction.
-constexpr uint8_t kTrap = 0xcc;
-thread_local Machine* running = nullptr;
-thread_local std::optional<Address> trap_address;
-
-std::optional<Address> unsupported_in_block(Machine& machine, Address start) {
-  for (Address pc = start; pc - start < kPageSize;) {
-    const Instruction* instruction = machine.instruction_at(pc);
-    if (!instruction || instruction->is_branch()) break;
-    if (instruction->effect == Effect::kUnsupported) return pc;
-    pc = instruction->next();
-  }
-  return std::nullopt;
-}
-
 }  // namespace
 
-// A translation block starts with its address.
-extern "C" void __real_gen_intermediate_code_x86_64(void* cpu, Address* block, int length);
-extern "C" void __wrap_gen_intermediate_code_x86_64(void* cpu, Address* block, int length) {
-  trap_address = running ? unsupported_in_block(*running, *block) : std::nullopt;
-  __real_gen_intermediate_code_x86_64(cpu, block, length);
-}
-
-extern "C" uint32_t __real_cpu_ldub_code_x86_64(void* state, Address address);
-extern "C" uint32_t __wrap_cpu_ldub_code_x86_64(void* state, Address address) {
-  const uint32_t byte = __real_cpu_ldub_code_x86_64(state, address);
-  return address == trap_address ? kTrap : byte;
-}
-
-Machine::Machine(Kernel& kernel) : kernel_(kernel) {
-  require(uc_open(UC_ARCH_X86, UC_MODE_64, &engine_));
-  require(uc_ctl_set_cpu_model(engine_, UC_CPU_X86_BROADWELL));
-  require(uc_ctl_set_tcg_buffer_size(engine_, kTranslationBufferSize));
-  // With no exit address, Unicorn has no translation to throw away after each run.
-  require(uc_ctl_exits_enable(engine_));
-  // Addresses are computed from the operands and not by memory hooks, which are several times
-  // slower and come too late for a driver to act before the access.
-  uc_hook handle;
-  require(uc_hook_add(engine_, &handle, UC_HOOK_CODE, reinterpret_cast<void*>(hook), this, 1, 0));
-  const uint32_t mxcsr = 0x1f80, x87_control = 0x37f, x87_tags = 0xffff;  // As the ABI has them.
-  require(uc_reg_write(engine_, UC_X86_REG_MXCSR, &mxcsr));
-  require(uc_reg_write(engine_, UC_X86_REG_FPCW, &x87_control));
-  require(uc_reg_write(engine_, UC_X86_REG_FPTAG, &x87_tags));
-  power_on_ = new_context(engine_);
-  loaded_ = new_context(engine_);
-  uc_context_save(engine_, power_on_);
-}
-
-Machine::~Machine() {
-  for (uc_context* context : contexts_) uc_context_free(context);
-  uc_context_free(power_on_);
-  uc_context_free(loaded_);
-  uc_close(engine_);
-}
+Machine::Machine(Kernel& kernel)
+    : kernel_(kernel), emulator_(code_, hook, this), loaded_(emulator_.new_context()) {}
 
 void Machine::load(const Program& program) {
   program_ = &program;
   loaded_areas_.reset();
   if (std::ranges::equal(memory_.areas(), program.regions, std::equal_to<Region>{})) {
     for (const Region& region : program.regions) {
-      if (region.executable) discard_translations(engine_, region.range);
+      if (region.executable) emulator_.discard_translations(region.range);
     }
     memory_.clear();
   } else {
@@ -127,28 +35,26 @@ void Machine::load(const Program& program) {
   for (const Contents& contents : program.contents) {
     memory_.initialise(contents.address, contents.bytes);
   }
-  uc_context_restore(engine_, power_on_);
-  set_registers(program.registers);
-  uc_context_save(engine_, loaded_);
+  emulator_.reset();
+  emulator_.set_registers(program.registers);
+  set_thread_base(program.registers.fs_base);
+  emulator_.save(loaded_);
 }
 
 void Machine::remap(std::vector<Memory::Area> areas) {
   for (const Memory::Area& old : memory_.areas()) {
     if (std::ranges::count(areas, old)) continue;
     if (old.executable) {
-      discard_translations(engine_, old.range);
+      emulator_.discard_translations(old.range);
       code_.remove_area(old.range);
     }
-    require(uc_mem_unmap(engine_, old.range.begin, old.range.size()));
+    emulator_.unmap(old.range);
   }
   has_writable_code_ = false;
   for (const Memory::Area& area : areas) {
     has_writable_code_ |= area.writable && area.executable;
     if (std::ranges::count(memory_.areas(), area)) continue;
-    const int permissions =
-        UC_PROT_READ | (area.writable ? UC_PROT_WRITE : 0) | (area.executable ? UC_PROT_EXEC : 0);
-    require(uc_mem_map_ptr(engine_, area.range.begin, area.range.size(), permissions,
-                           area.bytes.data()));
+    emulator_.map(area);
     if (area.executable) code_.add_area(area.range);
   }
   memory_.set_areas(std::move(areas));
@@ -183,8 +89,8 @@ void Machine::forget_code(Range range) {
   const Range forgotten = code_.forget(range);
   for (const Memory::Area& area : memory_.areas()) {
     if (!area.executable || !area.range.overlaps(forgotten)) continue;
-    discard_translations(engine_, {std::max(area.range.begin, forgotten.begin),
-                                   std::min(area.range.end, forgotten.end)});
+    emulator_.discard_translations(
+        {std::max(area.range.begin, forgotten.begin), std::min(area.range.end, forgotten.end)});
     stale_block_ = true;
   }
 }
@@ -197,13 +103,13 @@ Outcome Machine::run(const Input& input, Driver& driver) {
   }
   memory_.reset();
   if (loaded_areas_) remap(*std::exchange(loaded_areas_, std::nullopt));
-  uc_context_restore(engine_, loaded_);
+  emulator_.restore(loaded_);
   thread_base_ = program_->registers.fs_base;
   Registers start = program_->registers;
   for_each_slot(program_->slots, input.bytes, [&](const Slot& slot, auto bytes) {
     if (slot.in_register) {
       set_register(start, slot, bytes);
-      uc_reg_write(engine_, kUnicornRegisters.at(slot.address), place_of(start, slot.address));
+      emulator_.set_register(slot.address, start);
     } else {
       forget_code(slot.range());
       memory_.initialise(slot.address, bytes);
@@ -225,9 +131,7 @@ Outcome Machine::run(const Input& input, Driver& driver) {
   marked_secret_ = false;
 
   while (!ending_) {
-    Machine* const outer = std::exchange(running, this);
-    uc_emu_start(engine_, pc_, 0, 0, 0);
-    running = outer;
+    emulator_.run(pc_);
     if (exception_) std::rethrow_exception(std::exchange(exception_, nullptr));
     if (!ending_) after_interruption();
   }
@@ -235,13 +139,13 @@ Outcome Machine::run(const Input& input, Driver& driver) {
 }
 
 // An exception must not unwind through translated code.
-[[gnu::flatten]] void Machine::hook(uc_struct* engine, uint64_t pc, uint32_t, void* self) {
+[[gnu::flatten]] void Machine::hook(uc_engine*, uint64_t pc, uint32_t, void* self) {
   auto& machine = *static_cast<Machine*>(self);
   try {
     machine.arrive(pc);
   } catch (...) {
     machine.exception_ = std::current_exception();
-    uc_emu_stop(engine);
+    machine.emulator_.stop();
   }
 }
 
@@ -355,7 +259,7 @@ void Machine::emulate(const Instruction& instruction) {
     }
     case Effect::kSyscall:  // The kernel may remap memory, which is safe only outside a hook.
       in_syscall_ = true;
-      uc_emu_stop(engine_);
+      emulator_.stop();
       return;
     case Effect::kDeclassify:
     case Effect::kMarkSecret:
@@ -406,15 +310,14 @@ void Machine::after_interruption() {
     pc_ = next;
     return;
   }
-  Address pc;
-  uc_reg_read(engine_, UC_X86_REG_RIP, &pc);
+  const Address pc = emulator_.pc();
   if (executing_ && executing_->pc() == pc) {  // The instruction raised an exception.
     if (!depth()) return finish(kFault, "exception raised by " + disassemble_at(pc));
     // Unicorn would take a second exception for a double fault. Its registers carry on from the
     // checkpoint, which holds no trace of the first.
     const Registers now = registers();
-    uc_context_restore(engine_, contexts_[depth() - 1]);
-    set_registers(now);
+    emulator_.restore(contexts_[depth() - 1]);
+    emulator_.set_registers(now);
     pc_ = executing_->next();
   } else if (report_branch(pc)) {
     cannot_continue(pc == program_->exit ? kFinished : kFault, "jump to an address without code");
@@ -430,18 +333,18 @@ void Machine::cannot_continue(Ending::Kind kind, std::string detail) {
 void Machine::finish(Ending::Kind kind, std::string detail) {
   ending_ = Ending{kind, pc_, std::move(detail)};
   jump(pc_);  // Or Unicorn would search its translations for where it stands.
-  uc_emu_stop(engine_);
+  emulator_.stop();
 }
 
 void Machine::jump(Address pc) {
   pc_ = pc;
   redirected_ = true;
-  uc_reg_write(engine_, UC_X86_REG_RIP, &pc);
+  emulator_.jump(pc);
 }
 
 void Machine::checkpoint() {
-  if (contexts_.size() == depth()) contexts_.push_back(new_context(engine_));
-  uc_context_save(engine_, contexts_[depth()]);
+  if (contexts_.size() == depth()) contexts_.push_back(emulator_.new_context());
+  emulator_.save(contexts_[depth()]);
   checkpoints_.push_back({pc_, undo_.size()});
 }
 
@@ -454,7 +357,7 @@ void Machine::rollback() {
     memory_.overwrite(undo.range.begin, std::span(undo_bytes_).subspan(undo.offset));
     undo_bytes_.resize(undo.offset);
   }
-  uc_context_restore(engine_, contexts_[depth()]);
+  emulator_.restore(contexts_[depth()]);
   executing_ = nullptr;
   jump(checkpoint.pc);
 }
@@ -484,33 +387,16 @@ void Machine::write(Address address, std::span<const uint8_t> bytes) {
   memory_.overwrite(address, bytes);
 }
 
-uint64_t Machine::read(Gpr reg) const {
-  uint64_t value;
-  uc_reg_read(engine_, kUnicornRegisters[reg], &value);
-  return value;
-}
-
-void Machine::write(Gpr reg, uint64_t value) {
-  uc_reg_write(engine_, kUnicornRegisters[reg], &value);
-}
-
 void Machine::set_thread_base(Address address) {
   thread_base_ = address;
-  uc_reg_write(engine_, UC_X86_REG_FS_BASE, &address);
+  emulator_.set_thread_base(address);
 }
 
 Registers Machine::registers() const {
-  Registers registers{.fs_base = thread_base_, .pc = pc_};
-  std::array<void*, kUnicornRegisters.size()> places;
-  for (size_t i = 0; i < places.size(); ++i) places[i] = place_of(registers, i);
-  uc_reg_read_batch(engine_, kUnicornRegisters.data(), places.data(), places.size());
+  Registers registers = emulator_.registers();
+  registers.fs_base = thread_base_;
+  registers.pc = pc_;
   return registers;
-}
-
-void Machine::set_registers(const Registers& registers) {
-  for (size_t i = 0; int name : kUnicornRegisters)
-    uc_reg_write(engine_, name, place_of(registers, i++));
-  set_thread_base(registers.fs_base);
 }
 
 Program Machine::snapshot() const {

@@ -5,13 +5,10 @@
 #include <exception>
 #include <optional>
 
-#include "machine/decoded_code.h"
+#include "machine/emulator.h"
 #include "machine/memory.h"
 #include "machine/program.h"
 #include "machine/step.h"
-
-struct uc_struct;
-struct uc_context;
 
 namespace seqct {
 
@@ -50,7 +47,6 @@ class Machine {
  public:
   explicit Machine(Kernel& kernel);
   Machine(const Machine&) = delete;
-  ~Machine();
 
   // `program` must outlive its runs.
   void load(const Program& program);
@@ -60,7 +56,7 @@ class Machine {
   const Program& program() const { return *program_; }
   const Memory& memory() const { return memory_; }
   Registers registers() const;
-  uint64_t read(Gpr reg) const;
+  uint64_t read(Gpr reg) const { return emulator_.read(reg); }
   Address thread_base() const { return thread_base_; }
   Division operands_of_division(const Step& step) const;
   // Null where there is no code.
@@ -85,7 +81,7 @@ class Machine {
   void finish(Ending::Kind kind, std::string detail = {});
 
   // For the kernel.
-  void write(Gpr reg, uint64_t value);
+  void write(Gpr reg, uint64_t value) { emulator_.write(reg, value); }
   void set_thread_base(Address address);
   // Replaces what it overlaps, and lasts beyond the run.
   void map(const Region& region, std::span<const uint8_t> bytes = {});
@@ -103,7 +99,7 @@ class Machine {
     size_t offset;
   };
 
-  static void hook(uc_struct*, uint64_t pc, uint32_t, void* self);
+  static void hook(uc_engine*, uint64_t pc, uint32_t, void* self);
   void arrive(Address pc);
   bool report_branch(Address target);
   [[gnu::noinline]] bool may_run(const Instruction* instruction);
@@ -118,17 +114,15 @@ class Machine {
   void declassify();
   void charge(uint64_t bytes);
   [[gnu::noinline]] void prepare_write(Range range);
-  void set_registers(const Registers& registers);
   void remap(std::vector<Memory::Area> areas);
   void forget_code(Range range);
 
   Kernel& kernel_;
-  uc_struct* engine_ = nullptr;
-  uc_context* power_on_ = nullptr;
-  uc_context* loaded_ = nullptr;
-  std::vector<uc_context*> contexts_;  // One for each depth reached so far.
   Memory memory_;
   DecodedCode code_{memory_};
+  Emulator emulator_;
+  Emulator::Context loaded_;
+  std::vector<Emulator::Context> contexts_;  // One for each depth reached so far.
   bool has_writable_code_ = false;
   const Program* program_ = nullptr;
 

@@ -5,6 +5,7 @@
 #include <tsl/robin_map.h>
 
 #include "gem5-cassandra/defence/issue_rules.h"
+#include "machine/random.h"
 
 namespace seqct {
 
@@ -41,7 +42,7 @@ class Tracking : public IssueRules {
   void write(Range range, Cycle public_at);
 
   std::span<const Slot> slots_;
-  tsl::robin_map<Address, Word> memory_;
+  tsl::robin_map<Address, Word, Scramble> memory_;
   std::vector<std::pair<Address, Word>> undo_;
   std::vector<Checkpoint> checkpoints_;
   // Until every older store may use its address, a load's taint is unknown. It would otherwise tell

@@ -168,7 +168,32 @@ def test_a_key_that_was_expanded_before_the_entry_function_earns_no_pass():
     check(named, "--secret", "schedule").has("not-constant-time")
 
 
-@pytest.mark.parametrize("entry", ["set_key", "generate_key"])
+@pytest.mark.parametrize("how", ["-DEXPANDED=key", "-DBRANCHES"])
+def test_reading_the_key_again_does_not_excuse_a_schedule_from_start_up(how):
+    elf = build("secrets", "use_both", how)
+    (reason,) = check(elf, *KEY).has("inconclusive")["reasons"]
+    assert "lookup" in reason and "schedule+0x0" in reason
+    check(elf, *KEY, "--secret", "schedule").has("not-constant-time")
+    seqct("leakage", elf, "--entry", elf.stem, "--secret", "key").has("inconclusive")
+
+
+def test_start_up_s_use_of_a_thread_local_key_is_seen():
+    elf = build("secrets", "use_schedule", "-DEXPANDED=thread_key")
+    check(elf, "--secret", "thread_key", "--cases", 60).has("inconclusive")
+
+
+def test_a_key_byte_that_is_passed_by_value_earns_no_pass():
+    elf = build("secrets", "use_key", "-DARGUMENT")
+    answer = seqct("check", elf, "--entry", "use_argument", *KEY)
+    assert "an argument" in answer.has("inconclusive")["reasons"][0]
+
+
+@pytest.mark.parametrize("entry", ["use_key", "expand_again"])
+def test_a_schedule_from_start_up_is_harmless_if_it_is_not_used(entry):
+    check(build("secrets", entry, "-DEXPANDED=key"), *KEY).has("pass")
+
+
+@pytest.mark.parametrize("entry", ["set_key", "set_short_key", "generate_key"])
 def test_a_key_that_the_entry_function_replaces_earns_no_pass(entry):
     reasons = check(build("secrets", entry), *KEY).has("inconclusive")["reasons"]
     assert "overwrites the secret 'key'" in reasons[-1]

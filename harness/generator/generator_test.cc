@@ -135,6 +135,13 @@ TEST_F(GeneratedPrograms, SurviveBeingSplitAndLinkedAgain) {
   }
 }
 
+TEST(Listing, RefusesAJumpIntoTheMiddleOfAnInstruction) {
+  for (uint8_t offset : {1, 5}) {
+    EXPECT_THROW(link_revizor_code({0xeb, offset, 0xb8, 1, 0, 0, 0, 0xcc, 0x90}),
+                 std::invalid_argument);
+  }
+}
+
 TEST_F(GeneratedPrograms, FinishWhateverTheGenomeAndFeatures) {
   Model model(machine_, Contract::named("ct-seq"));
   for (int bits = 0; bits < 256; ++bits) {

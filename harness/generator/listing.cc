@@ -122,8 +122,14 @@ Program link(const Listing& listing) {
   code.resize(code.size() + kExitSize, kTrap);
   if (code.size() > kCode.size())
     throw std::invalid_argument("the program has more than 32 KiB of code");
+  const auto address_of = [&](Label label) {
+    if (label < 0 || label >= std::ssize(labels) || !labels[label]) {
+      throw std::invalid_argument("the program jumps to an address where no instruction begins");
+    }
+    return labels[label];
+  };
   for (const auto& [end, line] : references) {
-    const Address offset = labels.at(line->refers_to) - kCode.begin - end;
+    const Address offset = address_of(line->refers_to) - kCode.begin - end;
     std::memcpy(&code[end - line->reference_size], &offset, line->reference_size);
   }
 
@@ -143,7 +149,7 @@ Program link(const Listing& listing) {
   program.contents = {{kCode.begin, std::move(code)},
                       {kConstants.begin, listing.constants},
                       {kStackPointer, return_address}};
-  program.registers.pc = labels.at(listing.entry);
+  program.registers.pc = address_of(listing.entry);
   program.registers.general[kRsp] = kStackPointer;
   if (listing.revizor_inputs) {
     program.registers.general[kR14] = kSecrets.begin;
@@ -163,7 +169,10 @@ Program link(const Listing& listing) {
   return program;
 }
 
-bool is_in_sandbox(const Program& program) { return program.exit == sandbox::kCode.begin; }
+bool is_in_sandbox(const Program& program) {
+  return program.exit == sandbox::kCode.begin && program.contents.size() >= 2 &&
+         program.contents[0].bytes.size() >= kExitSize;
+}
 
 Listing listing_of(const Program& program) {
   const Address base = sandbox::kCode.begin + kExitSize;

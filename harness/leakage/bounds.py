@@ -11,6 +11,7 @@ from seqct.harness.engine import Message
 from seqct.harness.errors import UsageError
 from seqct.harness.options import StrPath, require_positive
 from seqct.harness.results import Finding, Verdict
+from seqct.harness.secret_use import SecretUse
 from seqct.harness.store import Store
 from seqct.harness.summary import conclusion, table
 from seqct.harness.target import Target, TargetOptions
@@ -159,8 +160,8 @@ def measure(victim: Victim, cache: Cache, seed: int, cases: int | None = None) -
     verdict, reasons = _judge(bounds)
     if verdict == "pass" and not estimate["reads_secret"]:
         verdict, reasons = "inconclusive", ["no secret is read: is it overwritten, or unused?"]
-    elif verdict == "pass" and (missed := list(filter(None, victim.unread_secrets(seed).values()))):
-        verdict, reasons = "inconclusive", missed
+    elif verdict == "pass" and (doubts := SecretUse.of(victim, seed).doubts):
+        verdict, reasons = "inconclusive", doubts
     return LeakageResult(
         verdict=verdict,
         reasons=reasons + ([f"no sound upper bound: {doubt}"] if doubt else []),

@@ -1,6 +1,7 @@
 // Small programs for tests, written in assembly.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <string>
 
@@ -28,6 +29,14 @@ Input input_of(uint64_t secret, uint64_t known = 0);
 // Executes in program order.
 struct Sequential : Driver {
   void step(const Step&) override {}
+};
+
+struct Script : Driver {
+  std::function<void(const Step&)> on_step = [](const Step&) {};
+  std::function<void(Address)> on_dead_end;
+
+  void step(const Step& step) override { on_step(step); }
+  void dead_end(Address pc) override { on_dead_end(pc); }
 };
 
 // A machine with a sample loaded.

@@ -6,6 +6,7 @@
 #include "victim.h"
 
 uint8_t key[16], schedule[16];
+_Thread_local uint8_t thread_key[16];
 uint8_t* heap;
 
 FUNCTION void lookup(const volatile uint8_t* byte) { sink = ((volatile uint8_t*)probe)[*byte]; }
@@ -17,6 +18,24 @@ FUNCTION void expand(const uint8_t* from) {
 FUNCTION void use_heap(void) { lookup(heap); }
 
 FUNCTION void use_schedule(void) { lookup(schedule); }
+
+FUNCTION void use_key(void) { sink = key[0]; }
+
+FUNCTION void use_both(void) { use_key(), use_schedule(); }
+
+FUNCTION void use_argument(uint8_t byte) { use_key(), lookup(&byte); }
+
+FUNCTION void expand_again(void) {
+  expand(key);
+  sink = schedule[0];
+}
+
+// No data flows from the key to the schedule.
+FUNCTION void expand_by_branches(const volatile uint8_t* from) {
+  for (int i = 0; i < 16; ++i) {
+    if (from[i] & 1) ((volatile uint8_t*)schedule)[i] = 64;
+  }
+}
 
 FUNCTION void mark_inside(void) {
   uint8_t local[16] = {0};
@@ -40,6 +59,11 @@ FUNCTION void set_key(void) {
   use_schedule();
 }
 
+FUNCTION void set_short_key(void) {
+  memcpy(key, "DES key!", 8);
+  for (int i = 0; i < 8; ++i) lookup(&key[i]);
+}
+
 FUNCTION void generate_key(void) {
   if (getrandom(key, sizeof key, 0) == sizeof key) expand(key);
   use_schedule();
@@ -52,6 +76,13 @@ int main(void) {
 #endif
 #ifdef EXPANDED
   expand(EXPANDED);
+#endif
+#ifdef BRANCHES
+  memset(key, 0xff, sizeof key);
+  expand_by_branches(key);
+#endif
+#ifdef ARGUMENT
+  use_argument(key[1]);
 #endif
   ENTRY();
   return 0;
