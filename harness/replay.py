@@ -46,13 +46,10 @@ class Stored:
             if "design" in given:
                 del found_with["fault"]
             self.options = Options.over(found_with, given)
-            cause = self.case["cause"]
+            self.pc, origin = self.case["cause"]["pc"], self.case["cause"]["origin"]
             self.symbols: Symbols = Sandbox()
             if self.case["program"]["exit"] != Sandbox().areas["code"].start:
-                known = {
-                    cause["origin"]: self.finding.mispredicted,
-                    cause["pc"]: self.finding.location,
-                }
+                known = {origin: self.finding.mispredicted, self.pc: self.finding.location}
                 self.symbols = _Remembered(known)
 
     def run(self, method: str) -> Any:
@@ -76,13 +73,13 @@ def replay(
     if files.is_test_case(Path(finding)):
         return files.replay(Path(finding), inputs, config, shared)
     stored = Stored(finding, shared)
-    options, asked = stored.options, stored.case["cause"]
+    options = stored.options
     outcome = stored.run("replay")
     reported = [Finding.of_crash("the simulator died")]
     if outcome is not None:
         causes = [each["cause"] for each in outcome["findings"]]
         # One pair can show many instructions to be secret-dependent. This one was asked for.
-        same = [c for c in causes if c["pc"] == asked["pc"] and c["kind"] == "not-constant-time"]
+        same = [c for c in causes if c["pc"] == stored.pc and c["kind"] == "not-constant-time"]
         reported = [
             replace(
                 Finding.of(cause, [], stored.symbols.locate),
