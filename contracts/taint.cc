@@ -178,7 +178,7 @@ void Taint::swap(const Step& step, Labels address) {
   const Instruction& instruction = step.instruction;
   const auto value_of = [&](Slice slice) {
     Value value{};
-    std::copy_n(registers_[slice.reg].begin() + slice.offset, slice.size, value.begin());
+    std::ranges::copy(labels_of(slice), value.begin());
     return value;
   };
   const Value first = value_of(instruction.destinations[0]);
@@ -255,7 +255,7 @@ Exposure Taint::step(const Step& step) {
     if (access.reads) load(step, access, value);
     if (access.writes && secret_bits) spread_store(access, secret_bits, exposure.address);
   }
-  exposure.loaded = joined(value);
+  if (instruction.loads) exposure.loaded = joined(value);
   if (instruction.flow == Flow::kStateImage) {
     move_state_image(step, exposure.address);
     return exposure;
@@ -264,18 +264,21 @@ Exposure Taint::step(const Step& step) {
     swap(step, exposure.address);
     return exposure;
   }
-  const Value loaded = value;
-  for (Slice slice : instruction.sources) {
-    for (int i = 0; i < slice.size; ++i) value[i] |= registers_[slice.reg][slice.offset + i];
-  }
   // What every byte of the result depends on.
   Labels extra = all_of(instruction.reads & kFlagsAndState) | exposure.code;
   if (instruction.loads) extra |= exposure.address;
   if (instruction.effect == Effect::kTimestamp) extra |= kPublicLabel;
-  Labels everything = joined(value) | extra;
+  Labels everything = exposure.loaded | extra;
+  for (Slice slice : instruction.sources) everything |= joined(labels_of(slice));
   const std::optional<uint64_t> bits =
-      everything & ~extra & kSecretLabel ? secret_bits_of(step, loaded) : std::nullopt;
-  if (instruction.flow == Flow::kMix) extra = bits ? everything & ~kSecretLabel : everything;
+      everything & ~extra & kSecretLabel ? secret_bits_of(step, value) : std::nullopt;
+  if (instruction.flow == Flow::kMix) {
+    extra = bits ? everything & ~kSecretLabel : everything;
+  } else {
+    for (Slice slice : instruction.sources) {
+      for (size_t i = 0; Labels labels : labels_of(slice)) value[i++] |= labels;
+    }
+  }
   if (bits) {
     for (int i = 0; i < 8; ++i) value[i] = (value[i] & ~kSecretLabel) | (*bits >> 8 * i & 0xff);
     // The flags of `and` follow from its result. Those of the others show bits that it drops.

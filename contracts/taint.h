@@ -83,6 +83,9 @@ class Taint {
   void for_each_byte(Range range, Visit visit);
   Labels new_free_label(Address address, bool in_register);
   Labels all_of(RegisterSet set) const;
+  std::span<const Labels> labels_of(Slice slice) const {
+    return std::span(registers_[slice.reg]).subspan(slice.offset, slice.size);
+  }
   Partial partial(Slice slice) const;
   uint64_t secret_bits_of(const MemoryOperand& operand) const;
   std::optional<uint64_t> secret_bits_of(const Step& step, const Value& loaded) const;

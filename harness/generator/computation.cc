@@ -200,13 +200,14 @@ void write_use(Writer& w) {
 
 Condition random_condition(Writer& w) { return w.random.pick(kConditions); }
 
+Condition write_rare_comparison(Writer& w) {
+  w.emit(M(TEST), {loaded(w, 1), imm(w.random.pick({0x7, 0xf, 0x1f}))});
+  return kConditions[kZero + w.random.percent(50)];
+}
+
 Condition write_comparison(Writer& w) {
   const int bytes = any_size(w);
-  // A special case that few inputs reach, and that profiling may therefore miss.
-  if (w.random.percent(15)) {
-    w.emit(M(TEST), {loaded(w, 1), imm(w.random.pick({0x7, 0xf, 0x1f}))});
-    return kConditions[kZero + w.random.percent(50)];
-  }
+  if (w.random.percent(15)) return write_rare_comparison(w);
   if (w.random.percent(40)) {
     w.emit(M(CMP), {loaded(w, bytes), constant(w, bytes)});
   } else {

@@ -12,6 +12,8 @@ void write_load(Writer& writer);
 void write_use(Writer& writer);
 // Sets the flags from data that may depend on the input.
 Condition write_comparison(Writer& writer);
+// A special case that few inputs reach, and that profiling may therefore miss.
+Condition write_rare_comparison(Writer& writer);
 Condition random_condition(Writer& writer);
 
 }  // namespace seqct

@@ -82,7 +82,7 @@ class Generator {
     const int roll = nesting_ == kDeepestNesting ? 99 : random().between(0, 99);
     ++nesting_;
     if (!w_.crypto && roll < 22) {
-      random().percent(60) ? call() : in_crypto_code([&] { block(2, 5); });
+      random().percent(55) ? call() : inline_crypto_code();
     } else if (features.v1 && roll < (w_.crypto ? 14 : 44)) {
       random().percent(12) ? choice_by_mode() : choice();
     } else if (features.v1 && roll < (w_.crypto ? 20 : 48)) {
@@ -117,6 +117,19 @@ class Generator {
     w_.crypto = was_crypto;
   }
 
+  // As when a crypto function is inlined, or is reached by a tail call.
+  void inline_crypto_code() {
+    const Label start = new_label(), end = new_label();
+    const bool jumps = random().percent(35);
+    if (jumps) {
+      if (w_.features.v1 && random().percent(60)) branch(condition().jump, end);
+      branch(M(JMP), start);
+    }
+    bind(start);
+    in_crypto_code([&] { block(2, 5); });
+    bind(end);
+  }
+
   // Most conditions come from constants and loop counts, as in real crypto code. Loading the
   // constant makes them slow enough to mispredict.
   Condition condition() {
@@ -147,7 +160,8 @@ class Generator {
   // second.
   void choice_by_mode() {
     const Label otherwise = new_label(), chosen = new_label(), end = new_label();
-    branch(write_comparison(w_).jump, otherwise);
+    branch((random().percent(40) ? write_rare_comparison(w_) : write_comparison(w_)).jump,
+           otherwise);
     w_.emit(M(MOV), {reg(kTarget, 4), imm(random().between(0, 127))});
     branch(M(JMP), chosen);
     bind(otherwise);
@@ -256,7 +270,7 @@ class Generator {
 
   void call() {
     const bool calls_back = w_.crypto && w_.features.redirect && random().percent(25);
-    const Label target = callee(w_.crypto ? !calls_back : random().percent(80));
+    const Label target = callee(w_.crypto ? !calls_back : random().percent(70));
     if (calls_back) clear_data_registers();
     branch(M(CALL), target);
   }
