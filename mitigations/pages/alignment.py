@@ -4,7 +4,7 @@ That holds however they are used: through pointers, from headers or other files,
 """
 
 from seqct.mitigations.pages.code import Code
-from seqct.mitigations.pages.images import PAGE
+from seqct.mitigations.pages.layout import PAGE, power_of_two
 from seqct.mitigations.pages.origins import Origins
 from seqct.mitigations.pages.tree import Tree, Variable
 from seqct.mitigations.tables.compiler import Edit
@@ -78,7 +78,3 @@ class Alignment:
             use = use.outer
         is_taken = use.is_array or use.outer.operator == "&x" or use.outer.kind == Kind.ASM_STMT
         return not (is_taken or use.is_stored_to) and self._code.syntax.is_here(use.cursor)
-
-
-def power_of_two(least: int) -> int:
-    return 1 << (least - 1).bit_length()

@@ -7,7 +7,7 @@ from seqct.mitigations.pages import copies, templates
 from seqct.mitigations.pages.code import Code, RefusalError
 from seqct.mitigations.pages.conversion import PREDICATE, Conversion, twin
 from seqct.mitigations.pages.grouping import SECTION, Grouping, group_of
-from seqct.mitigations.pages.images import ALIGNMENT, PAGE
+from seqct.mitigations.pages.layout import ALIGNMENT, PAGE
 from seqct.mitigations.pages.multiplexing import Multiplexed, address_of
 from seqct.mitigations.pages.regions import Region
 from seqct.mitigations.pages.secrecy import Secrecy

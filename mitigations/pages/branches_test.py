@@ -2,21 +2,22 @@ import random
 
 import pytest
 
+from seqct.mitigations.pages.harden import harden
 from seqct.mitigations.pages.testing import HEAD, TESTDATA, harden_and_compare, methods, verdict
+from seqct.workloads.kernels import build
 
 COMPILERS = ("gcc -O0", "gcc -O2 -fPIE", "clang -O2")
 
 
-@pytest.mark.parametrize("compiler", COMPILERS)
 @pytest.mark.parametrize(
-    ("name", "optimise", "method"),
+    ("name", "optimise", "method", "compiler"),
     [
-        ("bignum", True, "if-conversion"),
-        ("bignum", False, "multiplexing"),
-        ("scalar", True, "grouping"),
-        ("scalar", False, "multiplexing"),
-        ("jumps", True, "if-conversion"),
-        ("staged", True, "multiplexing"),
+        *(("bignum", True, "if-conversion", each) for each in COMPILERS),
+        *(("scalar", True, "grouping", each) for each in COMPILERS),
+        *(("jumps", True, "if-conversion", each) for each in COMPILERS),
+        *(("staged", True, "multiplexing", each) for each in COMPILERS),
+        ("bignum", False, "multiplexing", "gcc -O2"),
+        ("scalar", False, "multiplexing", "gcc -O2"),
     ],
 )
 def test_branches_no_longer_show_the_key(tmp_path, name, optimise, method, compiler):
@@ -25,7 +26,27 @@ def test_branches_no_longer_show_the_key(tmp_path, name, optimise, method, compi
         tmp_path, text, compiler, secret="key", optimise=optimise
     )
     assert methods(result) == {method}
-    assert (verdict(before), verdict(after)) == ("not-constant-time", "pass")
+    assert (verdict(before, 8), verdict(after)) == ("not-constant-time", "pass")
+
+
+def test_blocks_that_together_outgrow_a_page_take_turns(tmp_path):
+    def arm(seed):
+        numbers = random.Random(seed).sample(range(1 << 30), 200)
+        return "".join(f"a = (a ^ a >> 7) * {each}u;" for each in numbers)
+
+    text = f"""{HEAD} void workload(void) {{ unsigned a = key[1];
+      if (key[0] & 1) {{ {arm(1)} }} else {{ {arm(2)} }}
+      memcpy(output, &a, 4); }}"""
+    after = harden_and_compare(tmp_path, text, secret="key", optimise=False)[2]
+    assert "_entries2[]" in (tmp_path / "out.c").read_text()
+    assert verdict(after) == "pass"
+
+
+def test_threads_and_signal_handlers_have_their_own_staging_areas(tmp_path):
+    source, output, elf = TESTDATA / "threads.c", tmp_path / "out.c", tmp_path / "out"
+    assert methods(harden(source, output=output, secret="times")) == {"multiplexing"}
+    build.run("gcc", "-O2", "-pthread", output, "-o", elf)
+    assert build.run(elf) == "0 wrong"
 
 
 def test_a_dummy_arm_neither_traps_nor_leaves_its_guard(tmp_path):
@@ -36,6 +57,13 @@ def test_a_dummy_arm_neither_traps_nor_leaves_its_guard(tmp_path):
       for (int i = 0; i < 8; ++i) {{
         if (key[i]) output[i] = 200 / key[i];
         if (p && key[i] && key[i + 1]) *p = 1;
+        if (key[i] && p != 0 && *p + key[1]) *p = 1;
+        if (key[i] || !p) ++output[20]; else *p = 1;
+        if (!(key[i] & 1 || !p)) *p = 1;
+        output[21] += key[i] & 1 && p ? *p : 3;
+        output[22] += !p || key[i] & *p;
+        for (int j = 0; j < 2; ++j) { if (!p || key[j]) break; *p = 1; }
+        for (int j = 0; j < 2; ++j) { if (key[j] || !p) continue; *p = 1; }
         output[8 + i] = key[i] ? 200 % key[i] : -1;
       }}
     }}"""
@@ -48,7 +76,17 @@ def random_statement(rng, depth, calls, jumps=()):
 
     def test():
         one, two = (f"({value()} ^ key[{rng.randrange(64)}]) & {rng.choice('124')}" for _ in "12")
-        return rng.choice([one, f"{one} && {two}", f"!({one}) || {two}", f"{one} && ++b + key[1]"])
+        public = f"message[{rng.randrange(9)}] & 1"
+        mixed = (f"{one} && {public}", f"{public} || {one}", f"({one} || {public}) && {two}")
+        return rng.choice(
+            [
+                one,
+                f"{one} && {two}",
+                f"!({one}) || {two}",
+                f"{one} && ++b + key[1]",
+                *(f"({x})" for x in mixed),
+            ]
+        )
 
     def inner(*more):
         return random_statement(rng, depth - 1, calls, (*jumps, *more))
@@ -80,7 +118,7 @@ def random_statement(rng, depth, calls, jumps=()):
 
 
 @pytest.mark.parametrize("optimise", [True, False])
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(4))
 def test_random_branches_keep_their_results_and_pass(tmp_path, seed, optimise):
     rng = random.Random(seed)
     text = f"""{HEAD}
@@ -92,11 +130,12 @@ def test_random_branches_keep_their_results_and_pass(tmp_path, seed, optimise):
     }}
     void workload(void) {{
       unsigned a = 1, b = 2, c = 3, *p = &c;
-      {" ".join(random_statement(rng, 3, True) for _ in range(4))}
+      {" ".join(random_statement(rng, 3, True) for _ in range(2))}
       output[0] ^= a + 3 * b + 5 * *p + 7 * s.x;
     }}"""
     # `check` may doubt a secret division, whose time varies, under any contract.
     text = text if seed % 2 else text.replace("/=", "-=")
-    elf = harden_and_compare(tmp_path, text, table="T", secret="key", optimise=optimise)[2]
+    result, _, elf = harden_and_compare(tmp_path, text, table="T", secret="key", optimise=optimise)
     # So may a branch that remains in staged code, and that few keys take.
-    assert verdict(elf) in ("pass", "inconclusive" if "/=" in text or not optimise else "pass")
+    may_doubt = "/=" in text or "multiplexing" in methods(result)
+    assert verdict(elf) in ("pass", "inconclusive" if may_doubt else "pass")

@@ -217,7 +217,9 @@ def _split_between_loops(variable: Variable) -> None:
     )
     if all(label.target and label.target in loop for loop, label in labels):
         for loop, own in uses.items():
-            counter = Variable(variable.cursor, variable.name, loop.span.start, own)
+            counter = Variable(
+                variable.cursor, variable.name, loop.span.start, own, variable.declaration
+            )
             for use in own:
                 use.variable = counter
 

@@ -9,7 +9,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
 from seqct.mitigations.pages.code import Code
-from seqct.mitigations.pages.jumps import ends, is_guard
+from seqct.mitigations.pages.guards import ends, guards_of, possible, public_operands
 from seqct.mitigations.pages.regions import Region
 from seqct.mitigations.pages.secrecy import Secrecy
 from seqct.mitigations.pages.tree import CASES, DIVISIONS, GOTOS, JUMPS, LOOPS, Tree
@@ -20,6 +20,7 @@ PREDICATE = "seqct_on"
 _PREDICATED = {"memcpy": "seqct_memcpy", "memset": "seqct_memset"}
 _PURE_BUILTINS = ("bswap", "clz", "ctz", "expect", "parity", "popcount", "rotate")
 _RESULT = "seqct_result"
+_ENDLESS = "a secret decides how long this loop runs: give it a fixed bound"
 
 
 def twin(name: str) -> str:
@@ -30,7 +31,9 @@ def twin(name: str) -> str:
 class _Arm:
     predicate: str
     extent: Tree  # Variables that live only here need no predicate.
-    mask: str = ""  # The part of the predicate that a jump out of `extent` clears.
+    # The mask that a jump may really leave from here, and the public test for whether it does.
+    mask: str = ""
+    is_certain: str = "1"
 
 
 @dataclass
@@ -46,6 +49,7 @@ class Conversion:
     edits: list[Edit] = field(default_factory=list)
     calls: list[Tree] = field(default_factory=list)  # Those that go to twins.
     _masks: dict[tuple[Tree | None, bool], str] = field(default_factory=dict)
+    _flags: dict[Tree, str] = field(default_factory=dict)
     _names: int = 0
 
     def __post_init__(self) -> None:
@@ -124,9 +128,7 @@ class Conversion:
         elif node.operator in ("&&", "||"):
             self._logical(node, arm)
         elif node.kind in LOOPS:
-            self.code.refuse(
-                node, "a secret decides how long this loop runs: give it a fixed bound"
-            )
+            self.code.refuse(node, _ENDLESS)
         else:
             self.code.refuse(node, "a secret decides this, so write it with if and else")
 
@@ -167,11 +169,11 @@ class Conversion:
                 turn = self._masked(arm, node, continues=True)
                 self._before(child, f"{{ unsigned long {turn.mask} = ~0ul; ")
                 self._visit(child, turn)
-                self._close(child)
+                self._close(child, turn.mask)
             else:
                 self._visit(child, arm)
-        if is_left:
-            self._close(node)
+        if arm and is_left:
+            self._close(node, arm.mask)
 
     def _switch(self, node: Tree, arm: _Arm | None) -> None:
         """Every case runs. A label that matches sets the predicate, and `break` clears it."""
@@ -197,7 +199,7 @@ class Conversion:
             self._visit(statement, inner)
         for each in labels:
             self.code.refuse(each, "this label of a secret switch is inside another statement")
-        self._close(node)
+        self._close(node, inner.mask)
 
     def _matches(self, case: Tree, value: str) -> str:
         low, *high = (f"(__typeof__({value})){constant(n.cursor)}ull" for n in case.children[:-1])
@@ -209,126 +211,117 @@ class Conversion:
     def _jump(self, node: Tree, arm: _Arm) -> None:
         mask, target = self._mask_of(node), node.target
         assert target
-        is_real = arm.mask == mask and not self.secrecy.is_branch(target)
-        if not is_real:
-            self._refuse_lost_guards(node, target)
-        last = f"{mask} &= ~({arm.predicate}); }}"
-        end = self.code.end(node)
-        if not node.children:
-            if not is_real:
-                self._put(range(node.span.start, end), f"{{ {last}")
-            return
-        (value,) = node.children
-        new = self._name("new")
-        opening, keep = "(", ""
-        if value.type != TypeKind.VOID:
-            opening = f"__typeof__({_RESULT}) {new} = ("
+        may_leave = arm.mask == mask and not self.secrecy.is_branch(target)
+        if not may_leave or arm.is_certain != "1":
+            self._refuse_lost_guards(node, target, arm.extent.outer if may_leave else None)
+        end, value = self.code.end(node), next(iter(node.children), None)
+        # A `break` would only leave the loop that a converted `if` becomes.
+        keep, keyword = "", "return" if node.kind == Kind.RETURN_STMT else f"goto {mask}"
+        if value and value.type != TypeKind.VOID:
+            new, keyword = self._name("new"), f"return {_RESULT}"
             keep = f"seqct_memcpy({arm.predicate}, &{_RESULT}, &{new}, sizeof {new}); "
-        self._put(range(node.span.start, value.span.start), f"{{ {opening}")
-        self._visit(value, arm)
-        leave = f"return {_RESULT * bool(keep)}; }}" if is_real else last
-        self._put(range(value.span.stop, end), f"); {keep}{leave}")
+            self._put(
+                range(node.span.start, value.span.start), f"{{ __typeof__({_RESULT}) {new} = ("
+            )
+        else:
+            self._put(
+                range(node.span.start, value.span.start if value else node.span.stop),
+                "{ (void)(" + "0" * (not value),
+            )
+        if value:
+            self._visit(value, arm)
+        leave = f"if ({arm.is_certain}) {keyword}; " * may_leave
+        self._put(
+            range((value or node).span.stop, end),
+            f"); {keep}{mask} &= ~({arm.predicate}); {leave}}}",
+        )
 
-    def _refuse_lost_guards(self, jump: Tree, target: Tree) -> None:
+    def _refuse_lost_guards(self, jump: Tree, target: Tree, kept: Tree | None) -> None:
         """What the jump would have skipped still runs, so that must be safe, and must end."""
-        if is_guard(jump, self.secrecy):
+        if any(each is not kept for each in guards_of(jump, self.secrecy)):
             self.code.refuse(jump, "this jump would no longer guard what follows: use else")
         for loop in jump.ancestors():
             is_left = loop in target and not (loop is target and jump.kind == Kind.CONTINUE_STMT)
             if loop.kind in LOOPS and is_left and not ends(loop):
-                self.code.refuse(
-                    jump, "a secret decides how long this loop runs: give it a fixed bound"
-                )
+                self.code.refuse(jump, _ENDLESS)
 
-    def _close(self, statement: Tree) -> None:
+    def _close(self, statement: Tree, label: str) -> None:
         end = self.code.end(statement)
-        self._put(range(end, end), " }")
+        self._put(range(end, end), f" {label}: __attribute__((unused)); }}")
+
+    def _flags_for(self, condition: Tree) -> str:
+        """Declarators of variables that will hold its public operands."""
+        new = [each for each in public_operands(condition, self.secrecy) if each not in self._flags]
+        self._flags |= {each: self._name("flag") for each in new}
+        return "".join(f"{self._flags[each]} __attribute__((unused)) = 0, " for each in new)
+
+    def _opening(self, condition: Tree, test: str) -> str:
+        return f"unsigned long {self._flags_for(condition)}{test} = seqct_predicate(!!("
+
+    def _operand(self, node: Tree, arm: _Arm | None) -> None:
+        if node in self._flags:
+            self._before(node, f"({self._flags[node]} = !!(")
+        self._visit(node, arm)
+        if node in self._flags:
+            self._after(node, "))")
 
     def _if(self, node: Tree, arm: _Arm | None) -> None:
+        """Running the arms as turns of a loop leaves the rest of the statement as it is written."""
         condition, *arms = node.children
         test, turn = self._name("test"), self._name("turn")
-        opening = f"for (unsigned long {test} = seqct_predicate(!!("
-        # `if (i < n && secret)` must still not run its arm when i is out of range.
-        guarded = condition
-        while guarded.operator == "&&" and self.secrecy.is_secret(guarded.children[0]):
-            guarded = guarded.children[0]
-        operands = [condition]
-        if guarded.operator == "&&" and len(arms) == 1 and self._is_bare(condition, guarded):
-            self._visit(guarded.children[0], arm)
-            self._put(self.code.operator(guarded), f") {opening}")
-            operands = []
-            self._conjuncts(condition, guarded, arm)
-        else:
-            self._put(range(node.span.start, condition.span.start), opening)
-        for each in operands:
-            self._refuse_public_operands(each)
-            self._visit(each, arm)
-        # Running the arms as turns of a loop leaves the rest of the statement as it is written.
-        closing = f")), {turn} = 0; {turn} < {len(arms)}; ++{turn}, (void){test})"
+        self._put(
+            range(node.span.start, condition.span.start), f"for ({self._opening(condition, test)}"
+        )
+        self._visit(condition, arm)
+        first, second = (possible(condition, truth, self._flags) for truth in (True, False))
+        turns = f"1u + ({second})" if arms[1:] else "1"
+        closing = f")), {turn} = !({first}); {turn} < {turns}; ++{turn}, (void){test})"
         self._put(
             range(condition.span.stop, arms[0].span.start),
-            closing + f" if (!{turn}) " * (len(arms) - 1),
+            closing + f" if (!{turn}) " * len(arms[1:]),
         )
-        for sign, each in zip(("", "~"), arms, strict=False):
-            self._visit(each, self._under(arm, sign + test, each))
-
-    def _is_bare(self, condition: Tree, guarded: Tree) -> bool:
-        """Whether no parenthesis opens between the start of `condition` and its first operand."""
-        return guarded.children[0].span.start == condition.span.start
-
-    def _conjuncts(self, node: Tree, guarded: Tree, arm: _Arm | None) -> None:
-        """Converts a chain of && whose first operand, that of `guarded`, has been split off."""
-        self._refuse_public_operands(node.children[1])
-        if node is guarded:
-            return self._visit(node.children[1], arm)
-        test = self._name("test")
-        self._before(
-            guarded.children[1], f"__extension__({{ unsigned long {test} = seqct_predicate(!!("
-        )
-        self._conjuncts(node.children[0], guarded, arm)
-        self._second_operand(node, test, arm)
-
-    def _refuse_public_operands(self, node: Tree) -> None:
-        if not self.secrecy.is_secret(node):
-            self.code.refuse(
-                node, "this public test would no longer guard the branch: nest the ifs"
-            )
-        if node.operator in ("&&", "||", "!x"):
-            for each in node.children:
-                self._refuse_public_operands(each)
+        mask = arm.mask if arm and arm.is_certain == "1" else ""
+        for sign, other, each in zip(("", "~"), (second, first), arms, strict=False):
+            predicate = self._under(arm, sign + test, each).predicate
+            self._visit(each, _Arm(predicate, each, mask, f"!({other})"))
 
     def _logical(self, node: Tree, arm: _Arm | None) -> None:
+        (first, second), is_and = node.children, node.operator == "&&"
         test = self._name("test")
-        self._before(
-            node.children[0], f"__extension__({{ unsigned long {test} = seqct_predicate(!!("
-        )
-        self._visit(node.children[0], arm)
-        self._second_operand(node, test, arm)
-
-    def _second_operand(self, node: Tree, test: str, arm: _Arm | None) -> None:
-        second, is_and = node.children[1], node.operator == "&&"
-        self._put(
-            self.code.operator(node),
-            f")); (int)(1 & ({test} {node.operator[0]} seqct_predicate(!!(",
-        )
-        self._visit(second, self._under(arm, test if is_and else f"~{test}", second))
-        self._after(second, ")))); })")
+        self._before(first, f"__extension__({{ {self._opening(node, test)}")
+        self._operand(first, arm)
+        runs = possible(first, is_and, self._flags)
+        joined = f")); (int)(1 & ({test} {node.operator[0]} (!({runs}) ? 0 : seqct_predicate(!!("
+        self._put(self.code.operator(node), joined)
+        if self.secrecy.is_secret(first):
+            arm = self._under(arm, test if is_and else f"~{test}", second)
+        self._operand(second, arm)
+        self._after(second, "))))); })")
 
     def _choice(self, node: Tree, arm: _Arm | None) -> None:
         condition, first, second = node.children
         test, one, two, kept, other = map(self._name, ("test", "one", "two", "kept", "other"))
-        self._before(condition, f"__extension__({{ unsigned long {test} = seqct_predicate(!!(")
-        self._refuse_public_operands(condition)
+        self._before(condition, f"__extension__({{ {self._opening(condition, test)}")
         self._visit(condition, arm)
+        # The comma turns a bit-field into a value.
+        openings = ["((void)0, "] * 2
+        if any(public_operands(condition, self.secrecy)):
+            if node.type == TypeKind.RECORD:
+                self.code.refuse(node, "a secret decides this, so write it with if and else")
+            openings = [
+                f"(!({possible(condition, each, self._flags)}) ? 0 : " for each in (True, False)
+            ]
         self._put(
-            range(condition.span.stop, first.span.start), f")); __auto_type {one} = ((void)0, "
+            range(condition.span.stop, first.span.start), f")); __auto_type {one} = {openings[0]}("
         )
         self._visit(first, self._under(arm, test, first))
-        self._put(range(first.span.stop, second.span.start), f"); __auto_type {two} = ((void)0, ")
+        self._put(
+            range(first.span.stop, second.span.start), f")); __auto_type {two} = {openings[1]}("
+        )
         self._visit(second, self._under(arm, f"~{test}", second))
         self._after(
             second,
-            f"); __typeof__(1 ? {one} : {two}) {other} = {one}, {kept} = {two}; "
+            f")); __typeof__(1 ? {one} : {two}) {other} = {one}, {kept} = {two}; "
             f"seqct_memcpy({test}, &{kept}, &{other}, sizeof {kept}); {kept}; }})",
         )
 

@@ -15,7 +15,12 @@ def header(code: Code, function: Tree, name: str, *first: str) -> str:
         code.refuse(function, "this runs under a secret branch: move it out of its header")
     if cursor.type.kind == TypeKind.FUNCTIONPROTO and cursor.type.is_function_variadic():
         code.refuse(function, "a variadic function cannot run under a secret branch")
-    parameters = [*first, *(code.syntax.one_line(span(each)) for each in cursor.get_arguments())]
+    parameters, end = list(first), 0
+    for each in cursor.get_arguments():
+        is_shared = span(each).start < end  # Before C89, `int a, b;` declared two.
+        typed = f"__typeof__({each.type.spelling}) {each.spelling}"
+        parameters.append(typed if is_shared else code.syntax.one_line(span(each)))
+        end = span(each).stop
     listed = ", ".join(parameters) or "void"
     return f"static __typeof__({cursor.result_type.spelling}) {name}({listed})"
 

@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from seqct.mitigations.pages.code import Code
+from seqct.mitigations.pages.guards import public_operands
 from seqct.mitigations.pages.integers import bounds, counter, values_of
 from seqct.mitigations.pages.origins import Origins
 from seqct.mitigations.pages.regions import Region
@@ -51,7 +52,8 @@ class Footprint:
             if each is self.region.function or each in self.code.callees([each]):
                 self.code.refuse(each, "recursion could outgrow the staging area")
         uses: dict[Variable, list[Tree]] = {}
-        for node in (node for tree in (*self.region.parts, *callees) for node in tree.walk()):
+        nodes = [node for tree in (*self.region.parts, *callees) for node in tree.walk()]
+        for node in nodes:
             self._refuse_unstageable(node)
             if node.variable and node.kind not in VARIABLES and self._is_outside(node):
                 if element := self._element_around(node):
@@ -61,6 +63,13 @@ class Footprint:
         for variable, own in uses.items():
             if own := [n for n in own if not any(n in each.uses[0] for each in self.elements)]:
                 self._add(variable, own)
+        for node in nodes if self.pointers else ():
+            if (
+                node.operator in ("==", "!=")
+                and all(n.is_pointer or n.is_array for n in node.children)
+                and not any(map(_is_null, node.children))
+            ):
+                self.code.refuse(node, "staging would change these addresses")
 
     def _is_outside(self, use: Tree) -> bool:
         variable = use.variable
@@ -172,18 +181,13 @@ class Footprint:
         counters = map(counter, node.body.walk()) if node.kind == Kind.FOR_STMT else ()
         if any(each and each.loop is node and values_of(each) for each in counters):
             return False
-        tests = [node.condition] if node.condition else []
-        for each in tests:
-            is_null_test = each.operator in ("==", "!=") and _is_null(each.children[1])
-            if each.operator in ("&&", "||", "!x"):
-                tests += each.children
-            elif not self.region.secrecy.is_secret(each):
-                tested = each.children[0] if is_null_test else each
-                if not (
-                    tested.is_pointer and tested.variable and tested.variable is pointer.variable
-                ):
-                    return True
-        return False
+        assert node.condition
+        tests = public_operands(node.condition, self.region.secrecy)
+        tested = map(_tested_for_null, tests)
+        return not all(
+            each.is_pointer and each.variable and each.variable is pointer.variable
+            for each in tested
+        )
 
     def _reach_of_all(self, variable: Variable, uses: Iterable[Tree]) -> _Reach | None:
         reaches = [self._reach(each) for each in uses]
@@ -259,6 +263,11 @@ def _is_null(node: Tree) -> bool:
         if node.kind == Kind.CSTYLE_CAST_EXPR
         else constant(node.cursor) == 0
     )
+
+
+def _tested_for_null(test: Tree) -> Tree:
+    is_comparison = test.operator in ("==", "!=") and _is_null(test.children[1])
+    return test.children[0] if is_comparison or test.operator == "!x" else test
 
 
 def _is_nested(initialisers: list[Tree]) -> bool:

@@ -5,18 +5,17 @@ whatever compiles the output. At run time the region's data is fetched into one 
 level, every candidate block is fetched into another, where all but the real one return at once.
 """
 
-import dataclasses
 import re
 import tempfile
 from collections import Counter
-from dataclasses import dataclass
 from pathlib import Path
 
 from seqct.harness.errors import UsageError
 from seqct.mitigations.pages import templates
 from seqct.mitigations.pages.code import Code
 from seqct.mitigations.pages.footprint import Footprint, Staged
-from seqct.mitigations.pages.images import ALIGNMENT, PAGE, Linker, UnstageableError, aligned
+from seqct.mitigations.pages.layout import PAGE, StagedObject, UnstageableError, lay_out
+from seqct.mitigations.pages.linker import CONSTANTS, Linker
 from seqct.mitigations.pages.regions import Region
 from seqct.mitigations.pages.tree import Tree
 from seqct.mitigations.tables.compiler import Compiler, Edit, splice
@@ -34,17 +33,6 @@ _OPTIONS = (
 _NEXT, _RESULT = "seqct_next", "seqct_result"
 
 
-@dataclass(frozen=True)
-class _Object:
-    """A row of `struct seqct_object`."""
-
-    address: str
-    size: int
-    at: int
-    is_written: bool = False
-    is_window: bool = False
-
-
 class Multiplexed:
     """`prelude` goes ahead of the file, and `edits` replace the region.
 
@@ -58,14 +46,13 @@ class Multiplexed:
         result = region.function.cursor.result_type
         has_result = region.is_whole and result.get_canonical().kind != TypeKind.VOID
         self._result_type = f"__typeof__({result.spelling})" if has_result else ""
-        self._placed: dict[str, int] = {}
-        self._objects: list[_Object] = []
-        self._renamed: list[Edit] = []
-        self._free = 0
-        self._place(_NEXT, _Object(f"&{_NEXT}", 8, 0))
+        self._objects = [StagedObject(_NEXT, f"&{_NEXT}", 8)]
         if has_result:
-            self._place(_RESULT, _Object(f"&{_RESULT}", result.get_size(), 0, is_written=True))
-        self._place_footprint()
+            self._objects.append(
+                StagedObject(_RESULT, f"&{_RESULT}", result.get_size(), is_written=True)
+            )
+        self._renamed: list[Edit] = []
+        self._list_footprint()
         try:
             self.prelude = self._link(compiler, readers)
         except UnstageableError as error:
@@ -73,16 +60,12 @@ class Multiplexed:
         self.globals = list(self._footprint.globals)
         self.edits = self._replacement()
 
-    def _place(self, symbol: str, staged: _Object) -> None:
-        """A window's place only holds its address. Its contents go where there is room."""
-        self._placed[symbol] = self._free
-        self._objects.append(dataclasses.replace(staged, at=self._free))
-        self._free += aligned(8 if staged.is_window else staged.size)
-
-    def _place_footprint(self) -> None:
+    def _list_footprint(self) -> None:
         footprint = self._footprint
         for name, each in footprint.globals.items():
-            self._place(name, _Object(f"{address_of(name)}()", each.size, 0, each.is_written))
+            self._objects.append(
+                StagedObject(name, f"{address_of(name)}()", each.size, each.is_written)
+            )
         for each in footprint.locals:
             self._rename(each, "&{}", "(*(__typeof__({}) *){slot})", is_window=False)
         for each in footprint.pointers:
@@ -91,10 +74,10 @@ class Multiplexed:
             self._rename(each, "&{}", "(**(__typeof__({}) **){slot})", is_window=True)
 
     def _rename(self, staged: Staged, address: str, copy: str, *, is_window: bool) -> None:
-        slot, where = f"seqct_slot{len(self._placed)}", span(staged.uses[0].cursor)
+        slot, where = f"seqct_slot{len(self._objects)}", span(staged.uses[0].cursor)
         text = self._code.syntax.one_line(where)
-        self._place(
-            slot, _Object(address.format(text), staged.size, 0, staged.is_written, is_window)
+        self._objects.append(
+            StagedObject(slot, address.format(text), staged.size, staged.is_written, is_window)
         )
         new = copy.format(text, slot=f"{slot}_").encode()
         self._renamed += [(span(each.cursor), new) for each in staged.uses]
@@ -113,7 +96,7 @@ class Multiplexed:
         nested = templates.render(
             "blocks.c.j2",
             region=self.region,
-            slots=[each for each in self._placed if each not in self._footprint.globals],
+            slots=[n.symbol for n in self._objects if n.symbol not in self._footprint.globals],
             counters={
                 each.name
                 for each in variables
@@ -143,19 +126,17 @@ class Multiplexed:
                 raise UnstageableError(f"gcc cannot compile it apart: {error}") from None
             frames = _frames(Path(folder, "blocks.su").read_text(errors="replace"))
         levels = [[f"seqct_block{each.number}" for each in level] for level in self.region.levels()]
-        linker = Linker(elf, frames, levels, self._placed, self._free)
+        linker = Linker(elf, frames, levels, {each.symbol for each in self._objects})
         if linker.constants:
-            self._place("", _Object(f"{self._name}_constants", len(linker.constants), 0))
-            self._objects.sort(key=lambda each: each.is_window)
-        windows = sum(aligned(each.size) + ALIGNMENT for each in self._objects if each.is_window)
-        self._stack = linker.stack
-        if (total := self._free + windows + self._stack) > PAGE:
-            raise UnstageableError(f"its data and stack take {total:,} bytes, which is over a page")
+            self._objects.insert(
+                1, StagedObject(CONSTANTS, f"{self._name}_constants", len(linker.constants))
+            )
+        self._layout = lay_out(linker.stack, self._objects)
         return templates.render(
             "region.c.j2",
             name=self._name,
             line=self.region.statement.line,
-            images=linker.images,
+            images=linker.images(self._layout.offsets),
             constants=linker.constants,
         )
 
@@ -168,8 +149,7 @@ class Multiplexed:
             name=self._name,
             objects=self._objects,
             result_type=self._result_type,
-            stack=self._stack,
-            free=self._free,
+            layout=self._layout,
         )
         closing = (range(end, end), b" } }")
         if not selector:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Sequence
 from seqct.mitigations.pages.code import Code
 from seqct.mitigations.pages.integers import counter
 from seqct.mitigations.pages.tree import Tree, Variable, is_named
-from seqct.mitigations.tables.syntax import Kind, constant
+from seqct.mitigations.tables.syntax import Kind, TypeKind, constant
 
 _OPERATORS = (Kind.BINARY_OPERATOR, Kind.CONDITIONAL_OPERATOR, Kind.CSTYLE_CAST_EXPR)
 _DEPTH = 4
@@ -42,12 +42,13 @@ class Origins:
             return self.points_into(each, arrays)
 
         if node.root and node.is_array:
-            return node.root.name in arrays
+            return _is_one_of(node.root, arrays)
         if node.root:
             return self._holds(node, self._values(node.root), test)
         if node.operator == "&x":
-            root = node.children[0].root
-            return bool(root and root.name in arrays)
+            return _is_one_of(node.children[0].root, arrays)
+        if node.kind == Kind.INIT_LIST_EXPR:
+            return all(map(test, node.children))
         parts = [each for each in node.children if each.is_pointer or each.is_array]
         is_derived = node.is_array or node.kind in _OPERATORS
         return is_derived and bool(parts) and all(map(test, parts))
@@ -77,7 +78,9 @@ class Origins:
         declaration = variable.declaration
         if not declaration or not (variable.is_private or variable.is_constant):
             return None
-        if declaration.is_array and not variable.is_constant:
+        if (
+            declaration.is_array or declaration.type == TypeKind.RECORD
+        ) and not variable.is_constant:
             return None
         stores = variable.stores()
         if any(each.kind == Kind.ASM_STMT for each in stores):
@@ -93,3 +96,8 @@ class Origins:
         position = function.parameters.index(variable) + 1
         calls = self._code.calls[function.cursor.spelling]
         return values + [each for call in calls for each in call.children[position : position + 1]]
+
+
+def _is_one_of(variable: Variable | None, arrays: Collection[str]) -> bool:
+    declaration = variable.declaration if variable and variable.name in arrays else None
+    return bool(declaration and declaration.is_array)

@@ -67,6 +67,14 @@ class Region:
                 depths[each] = max(depths[each], depths[block.number] + 1)
         return [[b for b in self.blocks if depths[b.number] == n] for n in range(depths[END])]
 
+    def is_certain(self, block: Block) -> bool:
+        """Whether every path runs it."""
+        reached = set(self.entries)
+        for each in reversed(self.blocks):
+            if each.number in reached and each is not block:
+                reached.update(each.successors)
+        return END not in reached
+
     def _forks(self, statement: Tree) -> bool:
         return statement.kind == Kind.IF_STMT and self.secrecy.is_branch(statement)
 

@@ -88,12 +88,15 @@ class Secrecy:
         while node.base and not node.base.variable:
             node = node.base
         pointers = [each for each in node.children if each.is_pointer or each.is_array]
+        while pointers and pointers[0].operator == "+":
+            pointers = [each for each in pointers[0].children if each.is_pointer or each.is_array]
         is_public = pointers and not self.is_secret(pointers[0])
         return not (is_public and self._origins.points_into(pointers[0], self._aligned))
 
     def is_branch(self, node: Tree) -> bool:
         """Whether a secret decides which of its children run."""
-        return bool(node.condition and self.is_secret(node.condition))
+        decider = node if node.operator in ("&&", "||") else node.condition
+        return bool(decider and self.is_secret(decider))
 
     def is_leak(self, node: Tree) -> bool:
         return self.is_branch(node) or self.has_secret_address(node)

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from seqct.mitigations.pages import templates
-from seqct.mitigations.pages.alignment import Alignment, power_of_two
+from seqct.mitigations.pages.alignment import Alignment
 from seqct.mitigations.pages.code import Code
-from seqct.mitigations.pages.images import PAGE
 from seqct.mitigations.pages.integers import bounds, divisor
+from seqct.mitigations.pages.layout import PAGE, power_of_two
 from seqct.mitigations.pages.origins import Origins
 from seqct.mitigations.pages.tree import Tree
 from seqct.mitigations.tables.compiler import Compiler, Edit, splice

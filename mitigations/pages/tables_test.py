@@ -91,6 +91,12 @@ def test_a_table_shrinks_to_the_type_that_its_values_need(tmp_path):
         ("int f(int x) { int r; for (r = 0; r < x; r++); return T[r][x]; }", [], False),
         ("int f(int x) { for (int r = x; r < 4; r++) x = T[r][x]; return x; }", [], False),
         ("int f(int x) { for (int r = 0; r < 4; r++) r += T[r][x]; return x; }", [], False),
+        (
+            "const struct S { int r; } z = {0}; int f(int x) { struct S s = z; s.r = x; "
+            "return T[s.r][x]; }",
+            [],
+            False,
+        ),
         ("int f(int x) { int r[1] = {0}; r[0] = x; return T[r[0]][x]; }", [], False),
         ("int f(int x) { static const int r[] = {1, 0}; return T[r[x]][x]; }", [], False),
     ],
@@ -116,6 +122,8 @@ def test_tables_that_are_written_or_passed_on_are_aligned_where_they_lie(tmp_pat
     [
         "int f(const char *p) { return p[key]; } int g(void) { return f(T); }",
         "static int f(const char *p) { return p[key]; } int g(char *q) { return f(T) + f(q); }",
+        "char V[5000]; const char *const P[] = {T, [1] = V}; int f(int i) { return P[i][key]; }",
+        "int f(void) { static struct { char a[5000]; } T; return T.a[key] + U[0]; }",
         "int f(const char *q) { const char *p = T; if (q) p = q; return p[key]; }",
         "int f(void) { const char *p = key ? T : U; return p[key] + open(); }",
     ],

@@ -33,7 +33,11 @@ def harden_and_compare(
     source.write_text(text)
     result = harden(source, output=output, flags=[build.INCLUDE], **options)
     build.run(*compiler.split(), *_WARNINGS, build.INCLUDE, "-c", output, "-o", compiled)
-    before, after = build.link(source), build.link(compiled)
+    before, after = folder / "in.elf", folder / "out.elf"
+    for kernel, elf in ((source, before), (compiled, after)):
+        build.run(
+            "gcc", "-O2", "-static", build.INCLUDE, kernel, TESTDATA / "many_keys.c", "-o", elf
+        )
     assert build.run(after) == build.run(before)
     return result, before, after
 

@@ -7,7 +7,7 @@ ON_ITS_OWN_PAGE static void count(uint8_t* counter) { ++*counter; }
 
 int compare(const uint8_t* one, const uint8_t* two, int size) {
   int i;
-  if (!one) return 2;
+  if (!one || (two[0] & 7) == 7) return 2;
   for (i = 0; i < size; i++) {
     if ((one[i] & 3) < (two[i] & 3)) return -1;
     if ((one[i] & 3) > (two[i] & 3)) return 1;
@@ -46,7 +46,7 @@ void apply(uint8_t* to, int code) {
 int prepare(void) { return 64; }
 
 void workload(void) {
-  for (int i = 0; i < 6; ++i) output[i] = compare(key + i, key + 4, 3);
+  for (int i = 0; i < 6; ++i) output[i] = compare(i == 5 ? 0 : key + i, key + 4, 3);
   copy_until_zero(output + 8, key + 1, 10);
   for (int i = 0; i < 8; ++i) apply(output + 30 + 2 * i, (key[i] & 7) - 1);
 }

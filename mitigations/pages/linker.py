@@ -4,8 +4,9 @@ The area is a page of data with a page of code after it. Code refers to both by 
 alone, and one that refers to anything else is refused. So it can touch no other page.
 """
 
+import functools
 import struct
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from elftools.elf.constants import SH_FLAGS
@@ -14,14 +15,11 @@ from elftools.elf.enums import ENUM_RELOC_TYPE_x64
 from elftools.elf.relocation import RelocationSection
 from elftools.elf.sections import SymbolTableSection
 
-PAGE = 4096
-ALIGNMENT = 16  # The most that an SSE instruction needs.
+from seqct.mitigations.pages.layout import PAGE, UnstageableError, rounded_up
+
+CONSTANTS = "seqct_constants"
 _STACK_SLACK = 64  # For assembly that pushes.
 _RELATIVE = (ENUM_RELOC_TYPE_x64["R_X86_64_PC32"], ENUM_RELOC_TYPE_x64["R_X86_64_PLT32"])
-
-
-class UnstageableError(Exception):
-    pass
 
 
 @dataclass(frozen=True)
@@ -33,15 +31,15 @@ class Image:
 @dataclass(frozen=True)
 class _Reference:
     offset: int
-    target: int | str  # A section, or the name of staged data.
+    target: int | str  # A section of code, or the name of staged data.
     addend: int
 
 
 class Linker:
-    """The data page starts with the stack, and `placed` has the offsets of what follows it.
+    """`levels` name the blocks, and `staged` the variables that have a place in the data page.
 
-    Constants go from `free` on. `frames` has each function's stack use. A function that the object
-    file lacks is looked for with the prefix `seqct_own_`.
+    `frames` has each function's stack use. A function that the object file lacks is looked for with
+    the prefix `seqct_own_`.
     """
 
     def __init__(
@@ -49,10 +47,9 @@ class Linker:
         elf: ELFFile,
         frames: Mapping[str, int],
         levels: Sequence[Sequence[str]],
-        placed: Mapping[str, int],
-        free: int,
+        staged: Collection[str],
     ) -> None:
-        self._elf, self._frames, self._placed, self._free = elf, frames, placed, free
+        self._elf, self._frames, self._levels, self._staged = elf, frames, levels, staged
         table = elf.get_section_by_name(".symtab")
         assert isinstance(table, SymbolTableSection)
         self._symbols = list(table.iter_symbols())
@@ -67,17 +64,20 @@ class Linker:
             if isinstance(each, RelocationSection)
         }
         self._constant_offsets: dict[int, int] = {}
-        self.constants = b""
+        self.constants = b""  # These are staged too, as CONSTANTS.
+        self._references = functools.cache(self._read_references)
         depths = (self._stack_of(each) for level in levels for each in level)
-        self.stack = aligned(max(depths, default=0) + _STACK_SLACK)
-        self.images = [image for level in levels for image in self._link(level)]
+        self.stack = max(depths, default=0) + _STACK_SLACK
+
+    def images(self, places: Mapping[str, int]) -> list[Image]:
+        return [image for level in self._levels for image in self._link(level, places)]
 
     def _stack_of(self, block: str) -> int:
         """A bound: all the frames of all that it calls."""
         names = (name for each in self._code_of([block]) for name in self._contents.get(each, ()))
         return sum(self._frames[each.partition(".")[0]] for each in names)
 
-    def _link(self, blocks: Sequence[str]) -> list[Image]:
+    def _link(self, blocks: Sequence[str], places: Mapping[str, int]) -> list[Image]:
         """One image of all the blocks if they fit a page, and otherwise several."""
         offsets, code = {}, bytearray()
         for section in self._code_of(blocks):
@@ -88,28 +88,25 @@ class Linker:
                 f"one block has {len(code):,} bytes of code, which is over a page"
             )
         if len(code) > PAGE:
-            return self._link(blocks[: len(blocks) // 2]) + self._link(blocks[len(blocks) // 2 :])
+            halves = (blocks[: len(blocks) // 2], blocks[len(blocks) // 2 :])
+            return [image for half in halves for image in self._link(half, places)]
         for section, start in offsets.items():
             for each in self._references(section):
                 at = start + each.offset
-                target = offsets.get(each.target) if isinstance(each.target, int) else None
-                distance = (target or self.stack + self._data(each.target)) + each.addend - at
-                struct.pack_into("<i", code, at - PAGE, distance)
+                target = (
+                    offsets[each.target] if isinstance(each.target, int) else places[each.target]
+                )
+                struct.pack_into("<i", code, at - PAGE, target + each.addend - at)
         return [Image(bytes(code), [offsets[self._named[n]["st_shndx"]] - PAGE for n in blocks])]
 
     def _code_of(self, blocks: Iterable[str]) -> list[int]:
         sections = [self._named[each]["st_shndx"] for each in blocks]
         for section in sections:
             targets = dict.fromkeys(each.target for each in self._references(section))
-            sections += [each for each in targets if each not in sections and self._is_code(each)]
+            sections += [each for each in targets if isinstance(each, int) and each not in sections]
         return sections
 
-    def _is_code(self, target: int | str) -> bool:
-        return isinstance(target, int) and bool(
-            self._elf.get_section(target)["sh_flags"] & SH_FLAGS.SHF_EXECINSTR
-        )
-
-    def _references(self, section: int) -> list[_Reference]:
+    def _read_references(self, section: int) -> list[_Reference]:
         found = []
         relocations = self._relocations.get(section)
         for each in relocations.iter_relocations() if relocations else ():
@@ -120,26 +117,24 @@ class Linker:
             names = [symbol.name] if symbol.name else self._contents.get(home, [])
             if each["r_info_type"] not in _RELATIVE:
                 raise UnstageableError(f"'{', '.join(names)}' has no fixed place to be staged in")
-            if len(names) == 1 and names[0] in self._placed:
+            if len(names) == 1 and names[0] in self._staged:
                 found.append(_Reference(each["r_offset"], names[0], addend))
             elif not isinstance(home, int):
                 raise UnstageableError(f"'{symbol.name}' is not defined here")
-            else:
+            elif self._elf.get_section(home)["sh_flags"] & SH_FLAGS.SHF_EXECINSTR:
                 found.append(_Reference(each["r_offset"], home, addend + symbol["st_value"]))
+            else:
+                addend += self._constant(home) + symbol["st_value"]
+                found.append(_Reference(each["r_offset"], CONSTANTS, addend))
         return found
 
-    def _data(self, target: int | str) -> int:
-        if isinstance(target, str):
-            return self._placed[target]
-        if target not in self._constant_offsets:
-            section = self._elf.get_section(target)
-            if section["sh_flags"] & SH_FLAGS.SHF_WRITE or target in self._relocations:
-                names = ", ".join(self._contents.get(target, [section.name]))
+    def _constant(self, index: int) -> int:
+        """Where a section is among the constants."""
+        if index not in self._constant_offsets:
+            section = self._elf.get_section(index)
+            if section["sh_flags"] & SH_FLAGS.SHF_WRITE or index in self._relocations:
+                names = ", ".join(self._contents.get(index, [section.name]))
                 raise UnstageableError(f"'{names}' cannot be copied to a staging area")
-            self._constant_offsets[target] = self._free + len(self.constants)
-            self.constants += section.data().ljust(aligned(section["sh_size"]), b"\0")
-        return self._constant_offsets[target]
-
-
-def aligned(size: int) -> int:
-    return size + -size % ALIGNMENT
+            self._constant_offsets[index] = len(self.constants)
+            self.constants += section.data().ljust(rounded_up(section["sh_size"]), b"\0")
+        return self._constant_offsets[index]
