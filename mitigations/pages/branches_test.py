@@ -62,8 +62,8 @@ def test_a_dummy_arm_neither_traps_nor_leaves_its_guard(tmp_path):
         if (!(key[i] & 1 || !p)) *p = 1;
         output[21] += key[i] & 1 && p ? *p : 3;
         output[22] += !p || key[i] & *p;
-        for (int j = 0; j < 2; ++j) { if (!p || key[j]) break; *p = 1; }
-        for (int j = 0; j < 2; ++j) { if (key[j] || !p) continue; *p = 1; }
+        for (int j = 0; j < 2; ++j) {{ if (!p || key[j]) break; *p = 1; }}
+        for (int j = 0; j < 2; ++j) {{ if (key[j] || !p) continue; *p = 1; }}
         output[8 + i] = key[i] ? 200 % key[i] : -1;
       }}
     }}"""

@@ -159,6 +159,7 @@ class Syntax:
         """The outermost macro invocations of the file itself."""
         outermost: list[range] = []
         macros = (each for each in self.top if kind(each) == Kind.MACRO_INSTANTIATION)
+        macros = (each for each in macros if each.spelling != "_Pragma")
         for extent in sorted(map(span, filter(self.is_here, macros)), key=lambda at: at.start):
             if not outermost or extent.start >= outermost[-1].stop:
                 outermost.append(extent)

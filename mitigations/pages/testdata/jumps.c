@@ -48,5 +48,7 @@ int prepare(void) { return 64; }
 void workload(void) {
   for (int i = 0; i < 6; ++i) output[i] = compare(i == 5 ? 0 : key + i, key + 4, 3);
   copy_until_zero(output + 8, key + 1, 10);
+  _Pragma("GCC diagnostic warning \"-Wall\"");
+  if (key[9] & 1) count(output + 60);
   for (int i = 0; i < 8; ++i) apply(output + 30 + 2 * i, (key[i] & 7) - 1);
 }
