@@ -29,6 +29,11 @@ class Subject:
     description: str
     recover: Callable[[Elf, recovery.Oracle], bytes]
     tables: tuple[str, ...] = ()
+    optimise: bool = True
+
+    @property
+    def command(self) -> str:
+        return "harden pages" if self.optimise else "harden pages --no-optimise"
 
     def victim(self, hardened: bool) -> Victim:
         return _compiled(self, hardened)[0]
@@ -59,7 +64,14 @@ def _compiled(subject: Subject, hardened: bool) -> tuple[Victim, Elf]:
         elf, flags = Path(folder, f"{subject.name}.elf"), [build.INCLUDE]
         if hardened:
             original, source = source, elf.with_suffix(".c")
-            harden(original, output=source, table=subject.tables, secret="key", flags=flags)
+            harden(
+                original,
+                output=source,
+                table=subject.tables,
+                secret="key",
+                flags=flags,
+                optimise=subject.optimise,
+            )
         build.run("gcc", "-O2", "-static", *flags, source, "-o", elf)
         target = Target(elf=elf, entry="workload", secret=("key",), public=("message",))
         return Victim(target, seed=1), Elf(elf)
@@ -70,14 +82,18 @@ VICTIMS = (
         "straddling-table", "An AES S-box that straddles two pages", recovery.from_table, ("sbox",)
     ),
     Subject("square-and-multiply", "Square-and-multiply", recovery.from_exponentiation),
+    Subject(
+        "square-and-multiply", "Square-and-multiply", recovery.from_exponentiation, optimise=False
+    ),
 )
 
 
 def _attack(subject: Subject, hardened: bool) -> Attack:
+    twin = "-hardened" if subject.optimise else "-multiplexed"
     return Attack(
-        name=subject.name + ("-hardened" if hardened else ""),
+        name=subject.name + twin * hardened,
         suite="page",
-        description=subject.description + (", after `harden pages`" if hardened else ""),
+        description=subject.description + f", after `{subject.command}`" * hardened,
         run=functools.partial(subject.attack, hardened),
         # The pages are those of sequential execution, which no design changes.
         expected=lambda _design: not hardened,
@@ -85,4 +101,9 @@ def _attack(subject: Subject, hardened: bool) -> Attack:
     )
 
 
-ATTACKS = [_attack(subject, hardened) for subject in VICTIMS for hardened in (False, True)]
+ATTACKS = [
+    _attack(each, hardened)
+    for each in VICTIMS
+    for hardened in (False, True)
+    if hardened or each.optimise
+]

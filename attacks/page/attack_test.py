@@ -15,7 +15,7 @@ def test_the_whole_key_is_recovered_until_the_victim_is_hardened(attack):
     recoveries = attack.run(Options(), SECRETS)
     assert not any(each.problem for each in recoveries)
     guesses = [each.recovered for each in recoveries]
-    assert attack.expected({}) != attack.name.endswith("-hardened")
+    assert attack.expected({}) != attack.name.endswith(("-hardened", "-multiplexed"))
     if attack.expected({}):
         assert guesses == SECRETS
     else:

@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 
 from seqct.attacks.model import SECRET_BYTES
 from seqct.harness.elf import Elf, Symbol
+from seqct.mitigations.pages.layout import PAGE
 
-PAGE = 4096
 # Runs the victim on each message, and gives the address of each page that each run moved to.
 Oracle = Callable[[Sequence[bytes]], list[list[int]]]
 

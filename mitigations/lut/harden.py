@@ -55,7 +55,8 @@ def harden(
     """`cflags` are the options that `source` needs in order to compile, such as -I and -D."""
     require_one_of(form, tuple(FORMS), "form")
     path, names = Path(source), [table] if isinstance(table, str) else table
-    chosen, parsed = FORMS[form], Source(Compiler(path, tuple(cflags)), read_source(path), names)
+    compiler = Compiler(path, tuple(cflags))
+    chosen, parsed = FORMS[form], Source(compiler, read_source(compiler), names)
     code = f"/* Lookups from `seqct harden lut`, form {form}. Edit the original file. */\n"
     claims: dict[str, Claim] = {}
     lookups = []

@@ -13,7 +13,7 @@ from seqct.mitigations.pages.regions import Region
 from seqct.mitigations.pages.secrecy import Secrecy
 from seqct.mitigations.pages.tables import Tables
 from seqct.mitigations.pages.tree import Tree
-from seqct.mitigations.tables.compiler import Compiler, Edit, splice
+from seqct.mitigations.tables.compiler import Edit, splice
 
 
 @dataclass(frozen=True)
@@ -33,9 +33,9 @@ class Branches:
 
     code: Code
     secrecy: Secrecy
-    compiler: Compiler
     tables: Tables
     optimise: bool
+    may_group: bool
     _edits: list[Edit] = field(default_factory=list)
     _methods: dict[Tree, str] = field(default_factory=dict)
     _multiplexed: list[Multiplexed] = field(default_factory=list)
@@ -105,7 +105,7 @@ class Branches:
         if leaks and not self.code.syntax.is_here(function.cursor):
             self.code.refuse(leaks[0], "a secret decides this in a header, which is not rewritten")
         staged: dict[Tree, Multiplexed] = {}
-        if group := leaks and self.optimise and group_of(self.code, function.cursor.spelling):
+        if group := leaks and self.may_group and group_of(self.code, function):
             self._methods[function] = "grouping"
             self._grouping.add(function, group)
         else:
@@ -124,7 +124,7 @@ class Branches:
         if any(node in each for each in staged):
             return
         region = Region(node, self.secrecy)
-        multiplexed = Multiplexed(self.code, region, self.compiler, self.tables.staged_prelude)
+        multiplexed = Multiplexed(self.code, region, self.tables.staged_prelude)
         for each in [each for each in staged if each in region.statement]:
             del staged[each]
         staged[region.statement] = multiplexed

@@ -3,7 +3,14 @@ import random
 import pytest
 
 from seqct.mitigations.pages.harden import harden
-from seqct.mitigations.pages.testing import HEAD, TESTDATA, harden_and_compare, methods, verdict
+from seqct.mitigations.pages.testing import (
+    HEAD,
+    TESTDATA,
+    harden_and_compare,
+    hardened,
+    methods,
+    verdict,
+)
 from seqct.workloads.kernels import build
 
 COMPILERS = ("gcc -O0", "gcc -O2 -fPIE", "clang -O2")
@@ -40,6 +47,18 @@ def test_blocks_that_together_outgrow_a_page_take_turns(tmp_path):
     after = harden_and_compare(tmp_path, text, secret="key", optimise=False)[2]
     assert "_entries2[]" in (tmp_path / "out.c").read_text()
     assert verdict(after) == "pass"
+
+
+def test_a_group_that_outgrows_its_page_is_hidden_another_way(tmp_path):
+    steps = "".join(f"a = (a ^ a >> 7) * {each}u;" for each in range(1001, 2401, 2))
+    text = f"unsigned f(unsigned a) {{ if (a & 1) a++; {steps} return a; }}"
+    assert methods(hardened(tmp_path, text, secret="a")) == {"if-conversion"}
+
+
+def test_a_call_tree_is_not_walked_path_by_path(tmp_path):
+    text = "int g0(int x) { return x; }"
+    text += "".join(f"int g{n + 1}(int x) {{ return g{n}(x) + g{n}(x + 1); }}" for n in range(40))
+    assert hardened(tmp_path, text + "int f(int k) { return k ? g40(k) : 0; }", secret="k").branches
 
 
 def test_threads_and_signal_handlers_have_their_own_staging_areas(tmp_path):

@@ -49,8 +49,8 @@ class Code:
         with tempfile.TemporaryDirectory() as folder:
             header = Path(folder, "declarations.h")
             header.write_bytes(declarations.encode())
-            self.syntax = Syntax(compiler.path, text, [*compiler.flags, "-include", str(header)])
-        self.text = text
+            self.syntax = Syntax(compiler, text, "-include", str(header))
+        self.compiler, self.text = compiler, text
         self._variables: dict[object, Variable] = {}
         self.functions = {
             each.spelling: self._tree(each)
@@ -87,6 +87,9 @@ class Code:
                     found[callee] = None
                     pending.append(callee)
         return list(found)
+
+    def is_recursive(self, function: Tree) -> bool:
+        return function in self.callees([function])
 
     def operator(self, node: Tree) -> range:
         """Where the token after the first operand is."""

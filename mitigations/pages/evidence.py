@@ -32,7 +32,7 @@ def _measure(subject: Subject, options: Options) -> Evidence:
     (before, after), outputs = zip(*runs, strict=True)
     return Evidence(
         defence="Page-fault obliviousness",
-        subject=subject.description,
+        subject=f"{subject.description} ({subject.command})",
         measure="page-seq verdict, and key bits that the attack gets right (chance is 50%)",
         before=described[0],
         after=described[1],

@@ -49,7 +49,7 @@ class Footprint:
     def __post_init__(self) -> None:
         callees = self.code.callees(self.region.parts)
         for each in callees:
-            if each is self.region.function or each in self.code.callees([each]):
+            if each is self.region.function or self.code.is_recursive(each):
                 self.code.refuse(each, "recursion could outgrow the staging area")
         uses: dict[Variable, list[Tree]] = {}
         nodes = [node for tree in (*self.region.parts, *callees) for node in tree.walk()]
@@ -75,7 +75,8 @@ class Footprint:
         variable = use.variable
         assert variable
         if variable.born is None:
-            return not (variable.is_constant and variable.cursor.get_definition())
+            is_ignored = use.outer.kind == Kind.CSTYLE_CAST_EXPR and use.outer.type == TypeKind.VOID
+            return not (is_ignored or (variable.is_constant and variable.cursor.get_definition()))
         return use in self.region.statement and not self.region.statement.declares(variable)
 
     def _refuse_unstageable(self, node: Tree) -> None:

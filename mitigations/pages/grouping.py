@@ -18,25 +18,23 @@ def _grouped(name: str) -> str:
     return f"seqct_grouped_{name}"
 
 
-def group_of(code: Code, name: str, callers: tuple[str, ...] = ()) -> list[str] | None:
-    """The function and its callees, those first, if they compute on local integers alone."""
-    function = code.functions.get(name)
-    if not function or name in callers or not code.syntax.is_here(function.cursor):
+def group_of(code: Code, function: Tree) -> list[str] | None:
+    """The function and its callees, if they compute on local integers alone."""
+    group = list(dict.fromkeys([*code.callees([function]), function]))
+    if sum(map(_frame, group)) > _STACK_BYTES:
         return None
-    names = {each.children[0] for each in function.walk() if each.callee}
-    group: list[str] = []
-    for node in function.walk():
-        if node not in names and not _is_local(node, function):
+    for member in group:
+        is_local = code.syntax.is_here(member.cursor) and all(
+            _is_local(n, member, code) for n in member.walk()
+        )
+        if not is_local or code.is_recursive(member):
             return None
-        if node.kind == Kind.CALL_EXPR:
-            if not (callees := group_of(code, node.callee or "", (*callers, name))):
-                return None
-            group += callees
-    group = list(dict.fromkeys([*group, name]))
-    return group if sum(_frame(code.functions[each]) for each in group) <= _STACK_BYTES else None
+    return [each.cursor.spelling for each in group]
 
 
-def _is_local(node: Tree, function: Tree) -> bool:
+def _is_local(node: Tree, function: Tree, code: Code) -> bool:
+    if node.outer.kind == Kind.CALL_EXPR and node is node.outer.children[0]:
+        return node.outer.callee in code.functions
     if node.kind in _REACHES_OUT or (node.variable and not function.declares(node.variable)):
         return False
     is_value = node.variable or not node.kind or node.kind.is_expression()

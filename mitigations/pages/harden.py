@@ -1,5 +1,6 @@
 """`harden pages`: makes a C file's sequence of code and data pages independent of its secrets."""
 
+import contextlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,7 +15,7 @@ from seqct.mitigations.pages.tables import HardenedTable, Tables
 from seqct.mitigations.pages.tree import Tree
 from seqct.mitigations.pages.unexamined import refuse_skipped_secrets, unexamined_callees
 from seqct.mitigations.tables.compiler import Compiler, splice, with_prelude
-from seqct.mitigations.tables.files import read_source, write_output
+from seqct.mitigations.tables.files import nested_too_deeply, read_source, write_output
 
 Names = str | Sequence[str]
 
@@ -53,26 +54,36 @@ def harden(
         raise UsageError("nothing to harden: name a table with --table or a variable with --secret")
     compiler = Compiler(path, tuple(flags))
     try:
-        tables = Tables(compiler, read_source(path), table, public, optimise)
-        prelude, text, branches = tables.prelude, tables.text, []
+        tables = Tables(compiler, read_source(compiler), table, public, optimise)
         notes = [f"Other files can still read {each} unprotected" for each in tables.exposed]
         if secret or public:
             code, secrecy = _analyse(compiler, tables, secret, public)
         if secret:
-            done = Branches(code, secrecy, compiler, tables, optimise)
-            prelude, text, branches = prelude + done.prelude(), done.text(), done.results()
+            done = _hide_branches(code, secrecy, tables, optimise)
+            prelude, text, branches = tables.prelude + done.prelude(), done.text(), done.results()
             if callees := unexamined_callees(code, secrecy, tables.readers):
                 notes.append(f"Secrets reach code that was not examined: {', '.join(callees)}")
         else:
+            prelude, text, branches = tables.prelude, tables.text, []
+            compiler.compile(text, prelude=prelude)
             notes.append("Branches and other arrays were not examined: --secret does that")
     except RecursionError:
-        raise UsageError(
-            f"{path} has an expression or a statement that is nested too deeply"
-        ) from None
-    if compiler.compile(text, "-O2", prelude=prelude).get_section_by_name(f".rela{SECTION}"):
-        raise UsageError(f"{path}: gcc makes the grouped code leave its page: use --no-optimise")
+        raise nested_too_deeply(path) from None
     write_output(output, with_prelude(prelude, path, text), path)
     return Oblivious(str(source), str(output), tables.results, branches, notes)
+
+
+def _hide_branches(code: Code, secrecy: Secrecy, tables: Tables, optimise: bool) -> Branches:
+    """Only compiling shows whether grouped code fits its page, and refers to nothing off it."""
+    done = Branches(code, secrecy, tables, optimise, may_group=optimise)
+    if any(each.method == "grouping" for each in done.results()):
+        with contextlib.suppress(UsageError):
+            elf = code.compiler.compile(done.text(), "-O2", prelude=tables.prelude + done.prelude())
+            if not elf.get_section_by_name(f".rela{SECTION}"):
+                return done
+        done = Branches(code, secrecy, tables, optimise, may_group=False)
+    code.compiler.compile(done.text(), prelude=tables.prelude + done.prelude())
+    return done
 
 
 def _analyse(

@@ -18,7 +18,7 @@ from seqct.mitigations.pages.layout import PAGE, StagedObject, UnstageableError,
 from seqct.mitigations.pages.linker import CONSTANTS, Linker
 from seqct.mitigations.pages.regions import Region
 from seqct.mitigations.pages.tree import Tree
-from seqct.mitigations.tables.compiler import Compiler, Edit, splice
+from seqct.mitigations.tables.compiler import Edit, splice
 from seqct.mitigations.tables.syntax import TypeKind, span
 
 _OPTIONS = (
@@ -39,7 +39,7 @@ class Multiplexed:
     `readers` defines the functions that read tables.
     """
 
-    def __init__(self, code: Code, region: Region, compiler: Compiler, readers: str) -> None:
+    def __init__(self, code: Code, region: Region, readers: str) -> None:
         self._code, self.region = code, region
         self._name = f"seqct_region{region.statement.span.start}"
         self._footprint = Footprint(code, region)
@@ -54,7 +54,7 @@ class Multiplexed:
         self._renamed: list[Edit] = []
         self._list_footprint()
         try:
-            self.prelude = self._link(compiler, readers)
+            self.prelude = self._link(readers)
         except UnstageableError as error:
             code.refuse(region.statement, str(error))
         self.globals = list(self._footprint.globals)
@@ -117,11 +117,11 @@ class Multiplexed:
         ]
         return splice(self._code.text, edits) + templates.render("library.c.j2", kept=kept).encode()
 
-    def _link(self, compiler: Compiler, readers: str) -> str:
+    def _link(self, readers: str) -> str:
         with tempfile.TemporaryDirectory() as folder:
             options = (*_OPTIONS, "-fstack-usage", "-dumpbase", f"{folder}/blocks")
             try:
-                elf = compiler.compile(self._blocks(), *options, prelude=readers)
+                elf = self._code.compiler.compile(self._blocks(), *options, prelude=readers)
             except UsageError as error:
                 raise UnstageableError(f"gcc cannot compile it apart: {error}") from None
             frames = _frames(Path(folder, "blocks.su").read_text(errors="replace"))

@@ -26,6 +26,7 @@ class _Cell:
     def leader(self) -> "_Cell":
         cell = self
         while cell._merged:
+            cell._merged = cell._merged._merged or cell._merged  # Keeps paths short.
             cell = cell._merged
         return cell
 

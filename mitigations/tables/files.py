@@ -6,12 +6,24 @@ import tempfile
 from pathlib import Path
 
 from seqct.harness.errors import UsageError
-from seqct.harness.options import StrPath, read_file
+from seqct.harness.files import read_file
+from seqct.harness.options import StrPath
+from seqct.mitigations.tables.compiler import Compiler
+from seqct.mitigations.tables.syntax import crashes_clang
+
+_LARGEST_SOURCE = 16 << 20
 
 
-def read_source(path: Path) -> bytes:
+def read_source(compiler: Compiler) -> bytes:
     """Without a byte-order mark, which could not stay at the start."""
-    return read_file(path).removeprefix(codecs.BOM_UTF8)
+    text = read_file(compiler.path, _LARGEST_SOURCE).removeprefix(codecs.BOM_UTF8)
+    if crashes_clang(compiler, text):
+        raise nested_too_deeply(compiler.path)
+    return text
+
+
+def nested_too_deeply(path: Path) -> UsageError:
+    return UsageError(f"{path} has an expression or a statement that is nested too deeply")
 
 
 def write_output(output: StrPath, data: bytes, source: StrPath) -> None:

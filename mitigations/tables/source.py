@@ -90,7 +90,7 @@ class Source:
         return splice(self._syntax.text, edits)
 
     def _parse(self, text: bytes, names: Sequence[str]) -> None:
-        self._syntax = Syntax(self._compiler.path, text, self._compiler.flags)
+        self._syntax = Syntax(self._compiler, text)
         arrays: dict[str, list[Cursor]] = {name: [] for name in names}
         references: dict[str, list[Node]] = {name: [] for name in names}
         for node in self._syntax.nodes():

@@ -16,7 +16,8 @@ def saved(folder, text, name="in.c"):
 
 
 def source(path, name, flags=()):
-    return Source(Compiler(path, tuple(flags)), read_source(path), [name])
+    compiler = Compiler(path, tuple(flags))
+    return Source(compiler, read_source(compiler), [name])
 
 
 def run_with_marked_reads(path, name="T"):
@@ -112,6 +113,9 @@ def test_values_are_those_that_the_compiler_computes(tmp_path):
         ("int T;", ":1: 'T' is not an array"),
         ("static const char T[1 << 30] = {1};", ":1: .* over 2,097,152 bytes"),
         (TABLE + "long U[1] = {(long)T}; int f(int i) { return T[i]; }", ":1: 'U' uses 'T'"),
+        pytest.param(
+            TABLE + "int f(int i) { return i" + "^i" * 200000 + "; }", "deeply", id="chain"
+        ),
         ("int U;", "no table named 'T'"),
         ("\nint f( {", "in.c:2: expected"),
     ],

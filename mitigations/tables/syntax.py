@@ -4,7 +4,9 @@ import ctypes
 import functools
 import os
 import re
-from collections.abc import Iterator, Sequence
+import subprocess
+import sys
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NoReturn
@@ -12,7 +14,7 @@ from typing import Any, NoReturn
 from clang import cindex  # type: ignore[import-untyped]
 
 from seqct.harness.errors import UsageError
-from seqct.mitigations.tables.compiler import builtin_headers
+from seqct.mitigations.tables.compiler import Compiler, builtin_headers
 
 Cursor = Any
 Kind = cindex.CursorKind
@@ -111,19 +113,36 @@ def _native(name: str, result: Any, *arguments: Any) -> Any:
     return function
 
 
+def crashes_clang(compiler: Compiler, text: bytes) -> bool:
+    """It has no limit on the length of a chain of operators, and overflows its stack."""
+    command = [
+        sys.executable,
+        "-P",
+        str(Path(__file__).with_name("probe.py")),
+        *_arguments(compiler),
+    ]
+    return subprocess.run(command, input=text, capture_output=True, check=False).returncode < 0
+
+
+def _arguments(compiler: Compiler) -> list[str]:
+    folders = ["-iquote", str(compiler.path.parent), *compiler.flags, "-isystem", builtin_headers()]
+    return [*folders, *_LENIENT, *_RENAMED]
+
+
 class Syntax:
-    def __init__(self, path: Path, text: bytes, flags: Sequence[str]) -> None:
-        self.path, self.text = path, text
-        arguments = ["-iquote", str(path.parent), *flags, "-isystem", builtin_headers(), *_LENIENT]
+    def __init__(self, compiler: Compiler, text: bytes, *more: str) -> None:
+        self.path, self.text = compiler.path, text
         try:
             self._unit = cindex.Index.create().parse(
                 _MAIN,
-                [os.fsencode(each) for each in (*arguments, *_RENAMED)],
+                [os.fsencode(each) for each in (*_arguments(compiler), *more)],
                 [(_MAIN, text)],
                 cindex.TranslationUnit.PARSE_DETAILED_PROCESSING_RECORD,
             )
         except cindex.TranslationUnitLoadError:
-            raise UsageError(f"clang cannot read {path} with '{' '.join(flags)}'") from None
+            raise UsageError(
+                f"clang cannot read {self.path} with '{' '.join(compiler.flags)}'"
+            ) from None
         for each in self._unit.diagnostics:
             # gcc's own headers name built-ins that clang lacks. A fatal error ends the parse.
             tolerated = each.severity < each.Fatal and each.location.is_in_system_header
