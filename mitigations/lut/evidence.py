@@ -1,20 +1,17 @@
 """What `harden lut` does for four table ciphers, measured on their compiled binaries."""
 
 import dataclasses
-import functools
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from seqct.harness.check import report_check, run_check
 from seqct.harness.leakage.bounds import Cache, LeakageResult, measure
 from seqct.harness.options import Options
-from seqct.harness.victim import Victim
-from seqct.harness.workers import run_alone
 from seqct.mitigations.evidence import Evidence
 from seqct.mitigations.lut import yosys
 from seqct.mitigations.lut.ciphers import CIPHERS, ORIGINAL, Cipher, start
 from seqct.mitigations.lut.forms import FORMS
+from seqct.workloads.kernels.build import verdict
 
 _LEAKAGE_CASES = 64
 _CHECK_CASES = 16
@@ -45,14 +42,11 @@ def evidence(options: Options) -> list[Evidence]:
 def _measure(binary: Path, options: Options) -> _Measured:
     victim = start(binary, options.seed)
     leakage = measure(victim, Cache(), options.seed, _LEAKAGE_CASES)
-    return _Measured(leakage, *(_verdict(victim, options.seed, c) for c in ("line-seq", "ct-seq")))
-
-
-def _verdict(victim: Victim, seed: int, contract: str) -> str:
     # The question is about the software, so the design is one that adds no leak of its own.
-    options = Options(design="stall", contract=contract, seed=seed)
-    work = functools.partial(run_check, victim.program, options, _CHECK_CASES)
-    return report_check(victim, options, None if victim.problem else run_alone(work), None).verdict
+    checks = (
+        Options(design="stall", contract=c, seed=options.seed) for c in ("line-seq", "ct-seq")
+    )
+    return _Measured(leakage, *(verdict(victim, each, _CHECK_CASES) for each in checks))
 
 
 def _compare(cipher: Cipher, form: str, before: _Measured, after: _Measured) -> list[Evidence]:

@@ -204,7 +204,7 @@ class Conversion:
     def _matches(self, case: Tree, value: str) -> str:
         low, *high = (f"(__typeof__({value})){constant(n.cursor)}ull" for n in case.children[:-1])
         test = (
-            f"{value} - {low} + 0ull <= {high[0]} - {low} + 0ull" if high else f"{value} == {low}"
+            f"0ull + {value} - {low} <= 0ull + {high[0]} - {low}" if high else f"{value} == {low}"
         )
         return f"seqct_predicate({test})"
 

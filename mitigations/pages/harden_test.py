@@ -29,6 +29,7 @@ from seqct.mitigations.pages.testing import hardened
         ("int *q = key ? p : &n; *q = 1;", "this address.*where 'q' points"),
         ("int *q = 0; while (key--) q = &n; *p = !q;", "how long"),
         ("while (key--) *p = p == &n;", "would change these addresses"),
+        ("struct { int a[1]; } *s = (void *)p; while (key--) s->a[key] = 1;", "no fixed size"),
         ("while (key--) pointer = &n;", "kept in memory"),
         ("while (key--) *p = (long)&n;", "would change this address"),
         ("static int big[2000]; while (key) big[key--] = 1;", "take 8,.* over a page"),
@@ -50,6 +51,14 @@ def test_bom_crlf_and_foreign_names_work(tmp_path):
     result = harden(source, output=output, table="tablé", secret="clé")
     assert [each.line for each in result.branches] == [4]
     assert b"\n" not in output.read_bytes().replace(b"\r\n", b"")
+
+
+def test_text_need_not_be_utf_8(tmp_path):
+    text = b"""/* \xe9 */ void f(int key, char *p /* \xe9 */) {
+      while (key--) p['\xe9' & 1] += /* \xe9 */ "\xe9"[key & 1]; }"""
+    (tmp_path / "in.c").write_bytes(text)
+    result = harden(tmp_path / "in.c", output=tmp_path / "out.c", secret="key")
+    assert {each.method for each in result.branches} == {"multiplexing"}
 
 
 def test_bad_requests_are_refused(tmp_path):

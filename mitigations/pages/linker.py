@@ -75,7 +75,9 @@ class Linker:
     def _stack_of(self, block: str) -> int:
         """A bound: all the frames of all that it calls."""
         names = (name for each in self._code_of([block]) for name in self._contents.get(each, ()))
-        return sum(self._frames[each.partition(".")[0]] for each in names)
+        # gcc's report spells some names another way, such as those with an assembler name.
+        largest = max(self._frames.values())
+        return sum(self._frames.get(each.partition(".")[0], largest) for each in names)
 
     def _link(self, blocks: Sequence[str], places: Mapping[str, int]) -> list[Image]:
         """One image of all the blocks if they fit a page, and otherwise several."""

@@ -207,8 +207,9 @@ class Syntax:
 
     def one_line(self, extent: range) -> str:
         """A part of the file itself, without its comments and line breaks."""
-        return " ".join(
-            n.spelling for n in self._tokens(extent) if n.kind != cindex.TokenKind.COMMENT
+        found = (span(n) for n in self._tokens(extent) if n.kind != cindex.TokenKind.COMMENT)
+        return b" ".join(self.text[n.start : n.stop] for n in found).decode(
+            errors="backslashreplace"
         )
 
     def _tokens(self, extent: range) -> Iterator[Cursor]:

@@ -1,5 +1,6 @@
 """Compiles the kernels, and measures them natively and on the simulated core."""
 
+import functools
 import subprocess
 from collections.abc import Mapping
 from pathlib import Path
@@ -11,6 +12,7 @@ from seqct.harness.options import Options, StrPath
 from seqct.harness.results import Verdict
 from seqct.harness.target import Target
 from seqct.harness.victim import Victim
+from seqct.harness.workers import run_alone
 
 FOLDER = Path(__file__).parent
 INCLUDE = f"-I{FOLDER}"
@@ -53,8 +55,8 @@ def simulate(victim: Victim, options: Options) -> tuple[int, bytes]:
 
 def verdict(victim: Victim, options: Options, cases: int) -> Verdict:
     """That of `check`, with nothing stored."""
-    outcome = None if victim.problem else run_check(victim.program, options, cases)
-    return report_check(victim, options, outcome, None).verdict
+    work = functools.partial(run_check, victim.program, options, cases)
+    return report_check(victim, options, None if victim.problem else run_alone(work), None).verdict
 
 
 def cpu_seconds(programs: Mapping[str, Path], rounds: int) -> dict[str, float]:

@@ -32,7 +32,7 @@ int find(const uint8_t bytes[8], int* position) {
   }
   return 0;
 found:
-  if (position) *position = at;
+  if (position) position[1] = at;
   return 1;
 }
 
@@ -41,7 +41,7 @@ int prepare(void) { return 64; }
 void workload(void) {
   static State state;
   uint8_t buffer[12] = {1, 2, 3, 4, 5, 6, 7, 8, 9};
-  int position = 0;
+  int position[2] = {0};
   memset(&state, steps = 0, sizeof state);
   for (int i = 0; i < 4; ++i) {
     if (key[i] & 1) {
@@ -54,8 +54,8 @@ void workload(void) {
   }
   mix(buffer + 2, buffer, key[3] & 3);
   mix(buffer + 5, buffer + 8, key[2] & 3);
-  output[50] = find(key + 2, &position) + find(key, 0);
-  output[51] = position, output[52] = steps;
+  output[50] = find(key + 2, position) + find(key, 0);
+  output[51] = position[1], output[52] = steps;
   memcpy(output, state.box, sizeof state.box);
   memcpy(output + 20, buffer, sizeof buffer);
 }
