@@ -80,12 +80,12 @@ void Watcher::watch(gem5::BaseCache& cache, Level level) {
   if (level != Level::kL1d && level != Level::kL1i) return;
   const auto access = [this](const gem5::CacheAccessProbeArg& probe) {
     const gem5::Request& request = *probe.pkt->req;
-    if (!request.hasVaddr()) return;
     const Event::Kind kind = request.isInstFetch()          ? kFetch
                              : request.isCacheMaintenance() ? kFlush
                              : probe.pkt->isWrite()         ? kStore
                                                             : kLoad;
-    record(kind, line_of(request.getVaddr()), request);
+    // A user's defence may make accesses of its own, with only a physical address.
+    record(kind, line_of(request.hasVaddr() ? request.getVaddr() : request.getPaddr()), request);
   };
   probes_.listen<gem5::CacheAccessProbeArg>(cache, "Hit", access);
   probes_.listen<gem5::CacheAccessProbeArg>(cache, "Miss", access);
