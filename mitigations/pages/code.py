@@ -22,8 +22,9 @@ from seqct.mitigations.tables.syntax import (
     span,
 )
 
+# Python's own limit could strike inside a callback from clang, which would drop code in silence.
+_DEEPEST = 400
 _SEMICOLON = re.compile(rb"(?:\s|/\*.*?\*/|//[^\n]*)*+;", re.DOTALL)
-_REGISTER = re.compile(rb"\bregister\b")
 _ENDS_WITH_A_STATEMENT = (
     Kind.IF_STMT,
     Kind.FOR_STMT,
@@ -96,14 +97,6 @@ class Code:
         first, second = node.children[:2]
         return self.syntax.punctuation(range(first.span.stop, second.span.start))[0]
 
-    def register_keywords(self, function: Tree) -> Iterator[range]:
-        """Those that only keep a variable's address from being taken."""
-        for node in function.walk():
-            if node.kind in VARIABLES and node.cursor.storage_class.name == "REGISTER":
-                is_pinned = Kind.ASM_LABEL_ATTR in map(kind, node.cursor.get_children())
-                found = _REGISTER.search(self.text, node.span.start, node.span.stop)
-                yield from [range(*found.span())] if found and not is_pinned else []
-
     def end(self, statement: Tree) -> int:
         """Where it ends. clang leaves out the semicolon of most statements."""
         while statement.kind in _ENDS_WITH_A_STATEMENT:
@@ -113,7 +106,9 @@ class Code:
         found = _SEMICOLON.match(self.text, statement.span.stop)
         return found.end() if found else self.refuse(statement, "a directive splits this statement")
 
-    def _tree(self, cursor: Cursor) -> Tree:
+    def _tree(self, cursor: Cursor, depth: int = 0) -> Tree:
+        if depth > _DEEPEST:
+            self.syntax.refuse(cursor, f"this is nested more than {_DEEPEST} deep")
         what, type_ = kind(cursor), cursor.type.get_canonical()
         node = Tree(cursor, what, kind(type_), span(cursor), [], operator(cursor))
         declaration = cursor.referenced if what == Kind.DECL_REF_EXPR else cursor
@@ -129,7 +124,7 @@ class Code:
         below = [each for each in cursor.get_children() if _is_evaluated(kind(each))]
         if what == Kind.UNEXPOSED_EXPR and len(below) == 4 and below[0].extent == below[1].extent:
             node.operator, below = "?:", [below[0], below[3]]
-        node.children = [self._tree(each) for each in below]
+        node.children = [self._tree(each, depth + 1) for each in below]
         if what in (Kind.PAREN_EXPR, Kind.UNEXPOSED_EXPR) and len(below) == 1:
             (inner,) = node.children
             if what == Kind.PAREN_EXPR or below[0].extent == cursor.extent:

@@ -1,6 +1,7 @@
 """`harden pages`: makes a C file's sequence of code and data pages independent of its secrets."""
 
 import contextlib
+import ctypes
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +11,7 @@ from seqct.harness.options import StrPath
 from seqct.mitigations.pages.branches import Branches, HardenedBranch
 from seqct.mitigations.pages.code import Code
 from seqct.mitigations.pages.grouping import SECTION
+from seqct.mitigations.pages.hints import hints
 from seqct.mitigations.pages.secrecy import Secrecy
 from seqct.mitigations.pages.tables import HardenedTable, Tables
 from seqct.mitigations.pages.tree import Tree
@@ -67,7 +69,7 @@ def harden(
             prelude, text, branches = tables.prelude, tables.text, []
             compiler.compile(text, prelude=prelude)
             notes.append("Branches and other arrays were not examined: --secret does that")
-    except RecursionError:
+    except (RecursionError, ctypes.ArgumentError):  # ctypes wraps the first in the second.
         raise nested_too_deeply(path) from None
     write_output(output, with_prelude(prelude, path, text), path)
     return Oblivious(str(source), str(output), tables.results, branches, notes)
@@ -104,6 +106,6 @@ def _analyse(
         m for m in code.syntax.invocations() if any(m.start in f.span for f in rewritten)
     ]:
         code, secrecy, rewritten = parse(compiler.expand(code.text, macros))
-    if keywords := {keyword for each in rewritten for keyword in code.register_keywords(each)}:
-        code, secrecy, _ = parse(splice(code.text, [(each, b"") for each in keywords]))
+    if dropped := {hint for each in rewritten for hint in hints(each, code.text, secrecy)}:
+        code, secrecy, _ = parse(splice(code.text, [(each, b"") for each in dropped]))
     return code, secrecy

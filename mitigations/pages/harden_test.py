@@ -61,6 +61,12 @@ def test_text_need_not_be_utf_8(tmp_path):
     assert {each.method for each in result.branches} == {"multiplexing"}
 
 
+@pytest.mark.parametrize("terms", [390, 3000])
+def test_deep_nesting_is_refused(tmp_path, terms):
+    with pytest.raises(UsageError, match="is nested"):
+        hardened(tmp_path, f"int f(void) {{ return {' && '.join(['key'] * terms)}; }}")
+
+
 def test_bad_requests_are_refused(tmp_path):
     with pytest.raises(UsageError, match="no variable named 'kye'"):
         hardened(tmp_path, "", secret="kye")

@@ -17,6 +17,7 @@ int compare(const uint8_t* one, const uint8_t* two, int size) {
 }
 
 void copy_until_zero(uint8_t* to, const uint8_t* from, unsigned size) {
+#pragma GCC unroll 2
   for (unsigned i = 0; i != size; ++i) {
     if (from[i] & 1) continue;
     if (!(from[i] & 6)) break;

@@ -20,7 +20,7 @@ ON_ITS_OWN_PAGE static void step(State* state, unsigned with) {
 
 // Its callers pass buffers that overlap.
 void mix(uint8_t* to, const uint8_t* from, unsigned times) {
-  while (times--) {
+  _Pragma("GCC unroll 2") while (times--) {
     for (int i = 0; i < 4; ++i) to[i] += from[i] + 1;
   }
 }
