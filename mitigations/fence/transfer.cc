@@ -1,15 +1,11 @@
 #include "mitigations/fence/transfer.h"
 
-#include <Zydis/Zydis.h>
-
-#include <algorithm>
 #include <string_view>
+
+#include "machine/decoded.h"
 
 namespace seqct::fence {
 namespace {
-
-#define MNEMONIC(name) ZYDIS_MNEMONIC_##name
-#define CATEGORY(name) ZYDIS_CATEGORY_##name
 
 constexpr int kFirstVector = 16, kFirstMask = 48, kFirstFlag = 56;
 constexpr Registers bit(int number) { return Registers{1} << number; }
@@ -19,31 +15,15 @@ constexpr Registers kVectors = bit(kFirstMask) - bit(kFirstVector);
 constexpr Registers kMasks = bit(kFirstFlag) - bit(kFirstMask);
 constexpr Registers kOtherState = bit(63);  // x87, MMX, MXCSR and the rest, as one.
 
-struct Decoded {
-  ZydisDecodedInstruction info;
-  ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
+bool is_named(const Decoded& d, std::string_view part) {
+  return std::string_view(ZydisMnemonicGetString(d.info.mnemonic)).find(part) != part.npos;
+}
 
-  bool parse(std::span<const uint8_t> bytes) {
-    ZydisDecoder decoder;
-    ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-    return ZYAN_SUCCESS(
-        ZydisDecoderDecodeFull(&decoder, bytes.data(), bytes.size(), &info, operands));
-  }
-  bool is(std::initializer_list<ZydisMnemonic> choices) const {
-    return std::ranges::find(choices, info.mnemonic) != choices.end();
-  }
-  bool in(std::initializer_list<ZydisInstructionCategory> choices) const {
-    return std::ranges::find(choices, info.meta.category) != choices.end();
-  }
-  bool named(std::string_view part) const {
-    return std::string_view(ZydisMnemonicGetString(info.mnemonic)).find(part) != part.npos;
-  }
-  bool repeats() const {
-    return in({CATEGORY(STRINGOP), CATEGORY(IOSTRINGOP)}) &&
-           (info.attributes &
-            (ZYDIS_ATTRIB_HAS_REP | ZYDIS_ATTRIB_HAS_REPE | ZYDIS_ATTRIB_HAS_REPNE));
-  }
-};
+bool repeats(const Decoded& d) {
+  return d.in({CATEGORY(STRINGOP), CATEGORY(IOSTRINGOP)}) &&
+         (d.info.attributes &
+          (ZYDIS_ATTRIB_HAS_REP | ZYDIS_ATTRIB_HAS_REPE | ZYDIS_ATTRIB_HAS_REPNE));
+}
 
 Registers registers_of(ZydisRegister reg) {
   if (reg == ZYDIS_REGISTER_NONE) return 0;
@@ -82,8 +62,8 @@ Registers flags_of(ZydisAccessedFlagsMask mask) {
 Kind kind_of(const Decoded& d) {
   if (d.is({MNEMONIC(LFENCE)})) return Kind::kFence;
   if (d.is({MNEMONIC(UD0), MNEMONIC(UD1), MNEMONIC(UD2), MNEMONIC(HLT)})) return Kind::kStop;
-  if (d.info.meta.branch_type == ZYDIS_BRANCH_TYPE_FAR || d.named("iret")) return Kind::kFar;
-  if (d.repeats() && d.info.cpu_flags->modified) return Kind::kRepeatedCompare;
+  if (d.info.meta.branch_type == ZYDIS_BRANCH_TYPE_FAR || is_named(d, "iret")) return Kind::kFar;
+  if (repeats(d) && d.info.cpu_flags->modified) return Kind::kRepeatedCompare;
   if (d.is({MNEMONIC(RET)})) return Kind::kReturn;
   if (d.is({MNEMONIC(JMP), MNEMONIC(CALL)})) {
     const bool call = d.is({MNEMONIC(CALL)});
@@ -110,7 +90,7 @@ void add_register(Transfer& out, const Decoded& d, const ZydisDecodedOperand& op
   if (operand.actions & ZYDIS_OPERAND_ACTION_MASK_READ) out.reads |= reg;
   if (operand.actions & ZYDIS_OPERAND_ACTION_MASK_WRITE) out.writes |= reg;
   // `bsf` and `bsr` keep their destination when the source is zero.
-  const bool certain = (operand.actions & ZYDIS_OPERAND_ACTION_WRITE) && !d.repeats() &&
+  const bool certain = (operand.actions & ZYDIS_OPERAND_ACTION_WRITE) && !repeats(d) &&
                        !d.is({MNEMONIC(BSF), MNEMONIC(BSR)});
   if (certain && operand.size >= 32) out.kills |= reg & kGeneral;
 }
@@ -122,7 +102,7 @@ void add_memory(Transfer& out, const Decoded& d, const ZydisDecodedOperand& oper
     return;
   }
   out.sends |= address;
-  const bool hint = d.in({CATEGORY(PREFETCH), CATEGORY(PREFETCHWT1)}) || d.named("clflush") ||
+  const bool hint = d.in({CATEGORY(PREFETCH), CATEGORY(PREFETCHWT1)}) || is_named(d, "clflush") ||
                     d.is({MNEMONIC(CLWB), MNEMONIC(CLDEMOTE)});
   const bool reads = !hint && (operand.actions & ZYDIS_OPERAND_ACTION_MASK_READ);
   out.loads |= reads;
@@ -138,7 +118,7 @@ void add_flags(Transfer& out, const Decoded& d) {
   out.reads |= flags_of(flags.tested);
   out.writes |= defined | flags_of(flags.undefined);
   // A count of zero leaves the flags as they were.
-  if (!d.in({CATEGORY(SHIFT), CATEGORY(ROTATE)}) && !d.repeats()) out.kills |= defined;
+  if (!d.in({CATEGORY(SHIFT), CATEGORY(ROTATE)}) && !repeats(d)) out.kills |= defined;
 }
 
 // What an instruction reads, writes or sends beyond what its operands say.
@@ -149,18 +129,18 @@ void add_special_cases(Transfer& out, const Decoded& d) {
     out.reads = 0;
   }
   if (out.reads & kVectors) out.reads |= kOtherState;  // The rounding mode.
-  if (d.named("xrstor")) out.writes |= kVectors | kMasks | kOtherState;
+  if (is_named(d, "xrstor")) out.writes |= kVectors | kMasks | kOtherState;
   if (d.info.meta.isa_ext == ZYDIS_ISA_EXT_X87) {
     out.reads |= kOtherState;
     out.writes |= kOtherState;
   }
   if (out.sends) out.sends |= out.reads & kMasks;  // A mask decides which bytes are accessed.
   if (d.in({CATEGORY(STRINGOP)})) out.sends |= flags_of(ZYDIS_CPUFLAG_DF);
-  if (d.repeats()) out.sends |= kRcx;
+  if (repeats(d)) out.sends |= kRcx;
   if (d.is({MNEMONIC(XLAT)})) out.sends |= kRax;
   const bool bit_string = d.in({CATEGORY(BITBYTE)}) && first.type == ZYDIS_OPERAND_TYPE_MEMORY;
-  if (bit_string || d.named("maskmov") || d.named("gather") || d.named("scatter") ||
-      d.named("xsave") || d.named("xrstor") || d.is({MNEMONIC(DIV), MNEMONIC(IDIV)}) ||
+  if (bit_string || is_named(d, "maskmov") || is_named(d, "gather") || is_named(d, "scatter") ||
+      is_named(d, "xsave") || is_named(d, "xrstor") || d.is({MNEMONIC(DIV), MNEMONIC(IDIV)}) ||
       d.in({CATEGORY(SYSTEM), CATEGORY(SEGOP), CATEGORY(RDWRFSGS), CATEGORY(IO), CATEGORY(MOVDIR),
             CATEGORY(CLZERO), CATEGORY(WAITPKG)}) ||
       out.kind == Kind::kConditional) {
@@ -176,7 +156,7 @@ void add_special_cases(Transfer& out, const Decoded& d) {
 
 Transfer decode(std::span<const uint8_t> bytes, uint64_t address) {
   Decoded d{};
-  if (!d.parse(bytes)) return {.address = address};
+  if (!d.parse(bytes, Decoded::Processor::kAny)) return {.address = address};
   Transfer out{.address = address, .size = d.info.length, .kind = kind_of(d)};
   out.landing_pad = d.is({MNEMONIC(ENDBR64)});
   if (d.is({MNEMONIC(NOP)})) return out;

@@ -1,0 +1,43 @@
+// One x86-64 instruction as Zydis describes it.
+#pragma once
+
+#include <Zydis/Zydis.h>
+
+#include <algorithm>
+#include <cstdint>
+#include <span>
+
+#define MNEMONIC(name) ZYDIS_MNEMONIC_##name
+#define CATEGORY(name) ZYDIS_CATEGORY_##name
+
+namespace seqct {
+
+template <typename T>
+bool one_of(T value, std::initializer_list<T> choices) {
+  return std::ranges::find(choices, value) != choices.end();
+}
+
+struct Decoded {
+  // On the simulated processor, the encodings of MPX and CET are no-ops.
+  enum class Processor : bool { kSimulated, kAny };
+
+  ZydisDecodedInstruction info;
+  ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
+
+  bool parse(std::span<const uint8_t> bytes, Processor processor = Processor::kSimulated) {
+    ZydisDecoder decoder;
+    ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+    ZydisDecoderEnableMode(&decoder, ZYDIS_DECODER_MODE_MPX, processor == Processor::kAny);
+    ZydisDecoderEnableMode(&decoder, ZYDIS_DECODER_MODE_CET, processor == Processor::kAny);
+    return ZYAN_SUCCESS(
+        ZydisDecoderDecodeFull(&decoder, bytes.data(), bytes.size(), &info, operands));
+  }
+  bool is(std::initializer_list<ZydisMnemonic> choices) const {
+    return one_of(info.mnemonic, choices);
+  }
+  bool in(std::initializer_list<ZydisInstructionCategory> choices) const {
+    return one_of(info.meta.category, choices);
+  }
+};
+
+}  // namespace seqct
