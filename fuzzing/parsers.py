@@ -26,6 +26,7 @@ import seqct
 from seqct.harness.elf import Elf
 from seqct.harness.process import Process
 from seqct.harness.revizor import files
+from seqct.harness.revizor.config import Config
 from seqct.harness.target import Target
 from seqct.harness.trace_file import SECTION, identity_of
 from seqct.harness.victim import Victim
@@ -141,7 +142,7 @@ def _results(script: bytes) -> None:
 
 
 def _revizor_config(data: bytes) -> None:
-    config = files.Config.read(_file("input.yaml", data))
+    config = Config.read(_file("input.yaml", data))
     json.dumps(config.generator)
     config.with_given({})
 

@@ -15,7 +15,7 @@ from seqct.harness.errors import UsageError
 from seqct.harness.files import in_words, read_file
 from seqct.harness.source_lines import SourceLines
 
-LARGEST_IMAGE = 4 << 30
+_LARGEST_IMAGE = 4 << 30
 _DT_NEEDED, _DT_STRTAB, _DT_RPATH, _DT_RUNPATH = 1, 5, 15, 29
 
 
@@ -51,7 +51,7 @@ class Elf:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        if os.path.exists(path) and not path.is_file():  # noqa: PTH110 (Path.exists can raise)
+        if os.access(path, os.F_OK) and not path.is_file():
             raise UsageError(f"{path} is not a regular file")
         self.data = read_file(path)
         self._tables = tables = ElfTables(self.data, path)
@@ -70,7 +70,7 @@ class Elf:
             # The others refer to what is loaded.
             for header in sorted(tables.segments, key=lambda each: each.p_type != "PT_LOAD"):
                 self._read_segment(header)
-            if not self.segments or self.entry >= LARGEST_IMAGE:
+            if not self.segments or self.entry >= _LARGEST_IMAGE:
                 raise ValueError("it has nothing to run")
 
     def _read_segment(self, header: Header) -> None:
@@ -86,8 +86,8 @@ class Elf:
 
     def _load(self, header: Header, data: bytes) -> None:
         address, size = header.p_vaddr, header.p_memsz
-        if address + size > LARGEST_IMAGE:
-            raise UsageError(f"{self.path} has a segment beyond {in_words(LARGEST_IMAGE)}")
+        if address + size > _LARGEST_IMAGE:
+            raise UsageError(f"{self.path} has a segment beyond {in_words(_LARGEST_IMAGE)}")
         loaded = len(data) + sum(len(each.data) for each in self.segments)
         if len(data) > size or loaded > 2 * len(self.data):
             raise ValueError("its segments hold too much")
@@ -112,7 +112,7 @@ class Elf:
         return [
             Symbol(each.name, each.value, each.size, each.type, not each.is_local)
             for each in self._tables.symbols
-            if each.name and each.section and each.value + each.size <= LARGEST_IMAGE
+            if each.name and each.section and each.value + each.size <= _LARGEST_IMAGE
         ]
 
     def section(self, name: str) -> bytes | None:

@@ -1,9 +1,11 @@
-"""Reads users' files within the limits of docs/reference.md, and refuses what lies beyond."""
+"""Reads and writes users' files. Whatever goes wrong becomes a UsageError that names the file."""
 
+import json
 import os
-from collections.abc import Sized
+from collections.abc import Iterator, Sized
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import msgpack
 
@@ -13,6 +15,7 @@ LARGEST_FILE = 512 << 20
 _CHUNK = 1 << 20
 # A byte of MessagePack can become a Python object of seventy.
 _MOST_VALUES = 1 << 23
+_T = TypeVar("_T")
 
 
 def in_words(size: int) -> str:
@@ -36,6 +39,45 @@ def read_file(path: Path, largest: int = LARGEST_FILE) -> bytes:
     if size > largest:
         raise UsageError(f"{path} is larger than the limit of {in_words(largest)}")
     return b"".join(chunks)
+
+
+def write_atomically(path: Path, data: bytes, permissions: int | None = None) -> None:
+    partial = path.with_name(f".{path.name}.partial")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with partial.open("wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        if permissions:
+            partial.chmod(permissions)
+        partial.replace(path)
+    except OSError as error:
+        with suppress(OSError):
+            partial.unlink()
+        raise UsageError(f"cannot write {path}: {error.strerror}") from None
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Turns whatever a damaged file causes, which can be an error of any type, into one message."""
+    try:
+        yield
+    except (UsageError, MemoryError):
+        raise
+    except Exception as error:
+        raise UsageError(f"{path} is damaged: {type(error).__name__}: {error}") from None
+
+
+def typed(kind: type[_T], stored: object) -> _T:
+    """A dataclass, say, from its JSON. Raises ValueError where a value has another type."""
+    import pydantic  # It takes long to import.
+
+    try:
+        return pydantic.TypeAdapter(kind).validate_json(json.dumps(stored), strict=True)
+    except pydantic.ValidationError as error:
+        first = error.errors()[0]
+        raise ValueError(f"{'.'.join(map(str, first['loc']))}: {first['msg']}") from None
 
 
 def unpack(data: bytes) -> Any:

@@ -14,11 +14,13 @@ from seqct.harness import gem5
 from seqct.harness.batches import SUITES, Allowance, Plan, programs_in, stream
 from seqct.harness.engine import Message
 from seqct.harness.errors import UsageError
+from seqct.harness.files import reading, typed
 from seqct.harness.options import Options, SharedOptions, StrPath, require_one_of, require_positive
 from seqct.harness.progress import progress_bar
 from seqct.harness.results import Finding, Result, Tally, summarise
 from seqct.harness.revizor import files
-from seqct.harness.store import RESULTS, Store, reading, typed
+from seqct.harness.revizor.config import Config
+from seqct.harness.store import RESULTS, Store
 
 DEFAULT_CASES = {"embedded": 100_000, "gem5": 2_000}
 # About a tenth of a second of work. With gem5 or Revizor, one program is that much.
@@ -90,7 +92,7 @@ def fuzz(
 
     `test_case` and `config` are Revizor's files.
     """
-    revizor = files.Config.read(config)
+    revizor = Config.read(config)
     options = revizor.with_given(shared)
     require_positive(cases, "cases")
     require_positive(time, "time")

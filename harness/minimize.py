@@ -8,10 +8,11 @@ from typing import Unpack
 from seqct.harness.assembly import gadget_of, instructions_of
 from seqct.harness.errors import UsageError
 from seqct.harness.evidence import evidence_of
+from seqct.harness.files import write_atomically
 from seqct.harness.options import SharedOptions, StrPath
 from seqct.harness.replay import Stored
 from seqct.harness.results import Finding, Verdict
-from seqct.harness.store import require_writable, write_atomically, write_finding
+from seqct.harness.store import require_writable, write_finding
 from seqct.harness.summary import conclusion
 from seqct.harness.symbols import Sandbox
 

@@ -11,8 +11,8 @@ import msgpack
 from seqct.harness import engine, gem5
 from seqct.harness.elf import Elf
 from seqct.harness.errors import UsageError
+from seqct.harness.files import write_atomically
 from seqct.harness.options import Options
-from seqct.harness.store import write_atomically
 from seqct.harness.target import Target
 from seqct.harness.victim import Victim
 

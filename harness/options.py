@@ -10,7 +10,7 @@ from typing import TypedDict
 from seqct.harness import _engine, engine, gem5
 from seqct.harness.conditions import Conditions
 from seqct.harness.errors import UsageError
-from seqct.harness.files import read_file as read_file
+from seqct.harness.files import read_file
 
 BACKENDS = ("embedded", "gem5")
 _DEFAULTS = {

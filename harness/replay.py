@@ -8,10 +8,11 @@ from typing import Any, Unpack
 
 from seqct.harness import engine
 from seqct.harness.errors import UsageError
+from seqct.harness.files import reading
 from seqct.harness.options import Options, SharedOptions, StrPath
 from seqct.harness.results import Finding, Location, Result, Tally, summarise
 from seqct.harness.revizor import files
-from seqct.harness.store import read_finding, reading
+from seqct.harness.store import read_finding
 from seqct.harness.symbols import Sandbox, Symbols
 from seqct.harness.workers import run_alone
 

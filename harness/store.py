@@ -3,21 +3,18 @@
 import dataclasses
 import gzip
 import json
-import os
 import tempfile
 import time
 import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, TypeVar, get_args
+from typing import Any, get_args
 
 import msgpack
 
 from seqct.harness.engine import Message
 from seqct.harness.errors import UsageError
 from seqct.harness.evidence import evidence_of
-from seqct.harness.files import in_words, read_file, unpack
+from seqct.harness.files import in_words, read_file, reading, unpack, write_atomically
 from seqct.harness.options import StrPath
 from seqct.harness.results import Finding, Verdict
 from seqct.harness.summary import to_json
@@ -32,24 +29,6 @@ _DEFAULT_PARENT = Path("seqct-out")
 _LARGEST_JSON = 256 << 20
 _LARGEST_CASE = 1 << 30
 _GZIP = 16 + zlib.MAX_WBITS
-_T = TypeVar("_T")
-
-
-def write_atomically(path: Path, data: bytes, permissions: int | None = None) -> None:
-    partial = path.with_name(f".{path.name}.partial")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with partial.open("wb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        if permissions:
-            partial.chmod(permissions)
-        partial.replace(path)
-    except OSError as error:
-        with suppress(OSError):
-            partial.unlink()
-        raise UsageError(f"cannot write {path}: {error.strerror}") from None
 
 
 def require_writable(folder: StrPath | None) -> None:
@@ -60,28 +39,6 @@ def require_writable(folder: StrPath | None) -> None:
         tempfile.TemporaryFile(dir=nearest).close()
     except OSError as error:
         raise UsageError(f"cannot write to {path}: {error.strerror}; give another --out") from None
-
-
-@contextmanager
-def reading(path: Path) -> Iterator[None]:
-    """Turns whatever a damaged file causes, which can be an error of any type, into one message."""
-    try:
-        yield
-    except (UsageError, MemoryError):
-        raise
-    except Exception as error:
-        raise UsageError(f"{path} is damaged: {type(error).__name__}: {error}") from None
-
-
-def typed(kind: type[_T], stored: object) -> _T:
-    """A dataclass, say, from its JSON. Raises ValueError where a value has another type."""
-    import pydantic  # It takes long to import.
-
-    try:
-        return pydantic.TypeAdapter(kind).validate_json(json.dumps(stored), strict=True)
-    except pydantic.ValidationError as error:
-        first = error.errors()[0]
-        raise ValueError(f"{'.'.join(map(str, first['loc']))}: {first['msg']}") from None
 
 
 def _read_json(path: Path) -> dict[str, Any]:

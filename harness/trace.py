@@ -9,10 +9,11 @@ from typing import Unpack
 from seqct.harness import engine
 from seqct.harness.engine import Message
 from seqct.harness.errors import UsageError
+from seqct.harness.files import write_atomically
 from seqct.harness.options import Options, StrPath
 from seqct.harness.results import Finding, Verdict
 from seqct.harness.secret_use import SecretUse
-from seqct.harness.store import Store, require_writable, write_atomically
+from seqct.harness.store import Store, require_writable
 from seqct.harness.summary import conclusion, table
 from seqct.harness.target import Target, TargetOptions
 from seqct.harness.trace_file import Mode, TraceFile, identity_of

@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from seqct.harness.files import reading, write_atomically
 from seqct.harness.options import StrPath
 from seqct.harness.results import Verdict
-from seqct.harness.store import RESULTS, reading, write_atomically
+from seqct.harness.store import RESULTS
 from seqct.harness.summary import conclusion
 from seqct.reports import exports
 from seqct.reports.junit import junit

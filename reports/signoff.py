@@ -17,8 +17,9 @@ from seqct.harness.batches import Plan
 from seqct.harness.check import check_target
 from seqct.harness.errors import UsageError
 from seqct.harness.evaluate import Row, run_studies
+from seqct.harness.files import read_file
 from seqct.harness.fuzz import Campaign, CampaignResult
-from seqct.harness.options import Options, SharedOptions, StrPath, read_file
+from seqct.harness.options import Options, SharedOptions, StrPath
 from seqct.harness.regressions import detections, run_regression
 from seqct.harness.replay import replay
 from seqct.harness.results import Tally, totals_of

@@ -7,9 +7,10 @@ from typing import Any
 import pandas as pd
 
 from seqct.harness.errors import UsageError
+from seqct.harness.files import reading
 from seqct.harness.options import StrPath
 from seqct.harness.results import LEAKS, Finding, Verdict, worst
-from seqct.harness.store import RESULTS, read_results, reading
+from seqct.harness.store import RESULTS, read_results
 
 Json = dict[str, Any]
 
