@@ -30,7 +30,7 @@ Input input_in_memory(const Machine& machine) {
 }
 
 void fill_secrets(const Program& program, uint8_t byte, Input& input) {
-  input.secret_seed = byte * 0x0101'0101'0101'0101;
+  input.secret_seed = byte * 0x0101'0101'0101'0101u;
   for_each_slot(program.slots, input.bytes, [&](const Slot& slot, auto bytes) {
     if (slot.secrecy == Secrecy::kSecret) std::ranges::fill(bytes, byte);
   });

@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "machine/digest.h"
+
 namespace seqct {
 namespace {
 
@@ -11,6 +13,19 @@ using enum Observation::Kind;
                                  const Observation& observation) {
   SecretSite& site = sites.try_emplace(observation.pc, SecretSite{observation.kind}).first->second;
   site.digest = combine(site.digest, observation.value);
+}
+
+// Tells apart the branches that come to lie at one address, by the code on both their sides. The
+// rest of the page may hold anything that was there before.
+[[gnu::noinline]] uint64_t version_of(const Branch& branch, const Memory& memory) {
+  constexpr size_t kSample = 16;
+  uint64_t digest = 0;
+  for (Address start : {branch.pc, branch.encoded_target}) {
+    const Memory::Area* area = memory.find(start);
+    if (!area || !area->writable) continue;
+    digest = digest_of({area->at(start), std::min(kSample, area->range.end - start)}, digest);
+  }
+  return digest;
 }
 
 }  // namespace
@@ -150,8 +165,11 @@ void Model::observe(Observation observation, Labels labels) {
     if (exposure_.branch & kSecretLabel) {
       SecretSite& site =
           run_.secret_sites.try_emplace(branch.pc(), SecretSite{kBranch}).first->second;
-      if (branch.branch.kind == BranchKind::kConditional)
-        site.directions |= target == branch.next() ? 1 : 2;
+      const bool conditional = branch.branch.kind == BranchKind::kConditional;
+      site.directions[version_of(branch.branch, machine_.memory())] |= !conditional ? 0
+                                                                       : target == branch.next()
+                                                                           ? 1
+                                                                           : 2;
     }
   }
   if (contract_.execution.mispredicts && branch.branch.kind == BranchKind::kConditional &&

@@ -22,8 +22,9 @@ struct Observation {
 struct SecretSite {
   Observation::Kind kind;
   uint64_t digest = 0;  // Of what was observed there.
-  // For a conditional branch that the contract does not observe: 1 if not taken, 2 if taken.
-  uint8_t directions = 0;
+  // For a conditional branch that the contract does not observe: 1 if not taken, 2 if taken. By
+  // version, since a program may write other code to the same address.
+  std::map<uint64_t, uint8_t> directions;
 };
 
 struct ContractRun {

@@ -137,6 +137,7 @@ def test_division_is_the_design_s_leak_unless_the_contract_exposes_it():
         ("lookup", "line-seq", "not-constant-time"),
         ("lookup", "page-seq", "pass"),
         ("lookup_across_pages", "page-seq", "not-constant-time"),
+        ("rare_branches_in_turn", "page-seq", "inconclusive"),
     ],
 )
 def test_a_coarse_contract_hides_the_offset_in_a_line_or_page(entry, contract, verdict):

@@ -48,7 +48,8 @@ class Judge {
   CheckResult finish() {
     for (const auto& [pc, suspect] : suspects_) {
       // The contract does not see this branch, and the pairs have tried both of its sides.
-      if (directions_[pc] == 3) continue;
+      const auto has_both = [](const auto& version) { return version.second == 3; };
+      if (directions_.contains(pc) && std::ranges::all_of(directions_[pc], has_both)) continue;
       const auto shown = [&](const Finding& finding) {
         return finding.cause.pc == pc &&
                (finding.cause.kind == kNotConstantTime || finding.cause.source == Source::kLatency);
@@ -66,7 +67,7 @@ class Judge {
 
   void note_suspects(const std::map<Address, SecretSite>& sites, const Pair& pair) {
     for (const auto& [pc, site] : sites) {
-      directions_[pc] |= site.directions;
+      for (const auto& [version, sides] : site.directions) directions_[pc][version] |= sides;
       if (suspects_.contains(pc)) continue;
       Finding& suspect = suspects_[pc] = {.cause = cause_at(kTaintOnly, pc, site), .pair = pair};
       suspect.cause.detail = "a secret reaches it, but no pair of inputs showed a difference";
@@ -89,7 +90,7 @@ class Judge {
   CheckResult result_;
   std::set<std::tuple<Address, Cause::Kind, Source>> reported_;
   std::map<Address, Finding> suspects_;
-  std::map<Address, uint8_t> directions_;
+  std::map<Address, std::map<uint64_t, uint8_t>> directions_;
   bool located_ = false;
   int diagnoses_ = 0;
 };

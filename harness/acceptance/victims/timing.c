@@ -68,3 +68,13 @@ FUNCTION void write_secret_code(void) { sink = through_code(key[0]); }
 FUNCTION void look_up_through_code(void) {
   sink = ((volatile uint8_t*)probe)[through_code(key[0])];
 }
+
+// At one address, `jz` and then `jnz`: each goes one way for nearly every key.
+FUNCTION void rare_branches_in_turn(void) {
+  uint8_t* page = mmap(0, 4096, PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  for (uint8_t jump = 0x74; jump <= 0x75; ++jump) {
+    memcpy(page, (uint8_t[]){0x81, 0x3f, 1, 2, 3, 4, jump, 1, 0x90, 0xc3}, 10);
+    __builtin___clear_cache((char*)page, (char*)page + 10);
+    ((void (*)(const void*))page)(key);
+  }
+}
