@@ -1,41 +1,11 @@
 #include "machine/instruction.h"
 
-#include <Zydis/Zydis.h>
-
 #include <algorithm>
 
-#include "machine/program.h"
+#include "machine/decoded.h"
 
 namespace seqct {
 namespace {
-
-#define MNEMONIC(name) ZYDIS_MNEMONIC_##name
-
-template <typename T>
-bool one_of(T value, std::initializer_list<T> choices) {
-  return std::ranges::find(choices, value) != choices.end();
-}
-
-struct Decoded {
-  ZydisDecodedInstruction info;
-  ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
-
-  bool parse(std::span<const uint8_t> bytes) {
-    ZydisDecoder decoder;
-    ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-    // On the simulated processor these extensions' encodings are no-ops.
-    ZydisDecoderEnableMode(&decoder, ZYDIS_DECODER_MODE_MPX, false);
-    ZydisDecoderEnableMode(&decoder, ZYDIS_DECODER_MODE_CET, false);
-    return ZYAN_SUCCESS(
-        ZydisDecoderDecodeFull(&decoder, bytes.data(), bytes.size(), &info, operands));
-  }
-  bool is(std::initializer_list<ZydisMnemonic> choices) const {
-    return one_of(info.mnemonic, choices);
-  }
-  bool in(std::initializer_list<ZydisInstructionCategory> choices) const {
-    return one_of(info.meta.category, choices);
-  }
-};
 
 Slice slice_of(ZydisRegister reg) {
   const auto id = static_cast<uint8_t>(ZydisRegisterGetId(reg));

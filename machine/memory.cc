@@ -153,6 +153,11 @@ void Memory::remember(Range range) {
   });
 }
 
+bool Memory::is_changed(Address address) const {
+  const Area* area = find(address);
+  return area && states_of(*area, {address, address + 1})[0] == kSaved;
+}
+
 void Memory::reset() {
   for (const SavedLine& line : saved_) {
     std::memcpy(line.host, line.bytes.data(), kLineSize);

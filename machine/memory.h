@@ -73,6 +73,7 @@ class Memory {
   void remember(Range range);
   void overwrite(Address address, std::span<const uint8_t> bytes);
 
+  bool is_changed(Address address) const;
   // Those that `reset` would restore.
   auto changed_lines() const {
     return saved_ | std::views::transform([](const SavedLine& line) {

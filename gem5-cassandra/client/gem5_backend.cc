@@ -12,6 +12,7 @@ constexpr Address kNeighbourhood = 3 * kLineSize;
 // No cache holds more than this many lines.
 constexpr size_t kMostLines = 1 << 15;
 constexpr Address kSmallContents = 8 << 10;
+constexpr uint64_t kDetourFactor = 4, kLongestDetour = 200'000;
 
 class UsedLines : public Driver {
  public:
@@ -34,20 +35,27 @@ class UsedLines : public Driver {
   Address line_ = 0;
 };
 
-class Interventions : public Driver {
+// Runs the input on the model first, for what gem5 cannot work out itself.
+class Rehearsal : public Driver {
  public:
-  explicit Interventions(Machine& machine) : machine_(machine) {}
-
-  std::vector<Intervention> record(const Input& input) {
-    machine_.run(input, *this);
-    return std::move(list_);
+  Rehearsal(Machine& machine, const Input& input) : machine_(machine) {
+    instructions = machine.run(input, *this).instructions;
   }
+
+  std::vector<Intervention> interventions;
+  uint64_t instructions;
+  std::optional<Address> rewritten_code;
 
  private:
   void step(const Step& step) override {
+    if (machine_.has_writable_code() && machine_.memory().is_changed(step.instruction.pc())) {
+      rewritten_code = step.instruction.pc();
+      return machine_.finish(Ending::Kind::kUnsupported);
+    }
     if (std::exchange(open_, false)) {
-      for (int i = 0; Gpr reg : kIntervened) list_.back().registers[i++] = machine_.read(reg);
-      for (Contents& write : list_.back().writes)
+      for (int i = 0; Gpr reg : kIntervened)
+        interventions.back().registers[i++] = machine_.read(reg);
+      for (Contents& write : interventions.back().writes)
         machine_.memory().read(write.address, write.bytes);
     }
     const Instruction& instruction = step.instruction;
@@ -55,18 +63,17 @@ class Interventions : public Driver {
     path_.extend(instruction.pc());
     open_ = effect == Effect::kSyscall || effect == Effect::kCpuid || instruction.is_mark();
     if (!open_) return;
-    list_.push_back({.pc = instruction.pc(),
-                     .next = instruction.next(),
-                     .path = path_.hash,
-                     .is_mark = instruction.is_mark()});
+    interventions.push_back({.pc = instruction.pc(),
+                             .next = instruction.next(),
+                             .path = path_.hash,
+                             .is_mark = instruction.is_mark()});
   }
 
   void writing(Range range) override {
-    list_.back().writes.push_back({range.begin, Bytes(range.size())});
+    interventions.back().writes.push_back({range.begin, Bytes(range.size())});
   }
 
   Machine& machine_;
-  std::vector<Intervention> list_;
   Path path_;
   bool open_ = false;
 };
@@ -97,13 +104,21 @@ void Gem5Backend::load(const Program& program, const TraceSet& traces) {
 }
 
 HardwareRun Gem5Backend::run(const Input& input, const Experiment& experiment) {
+  Rehearsal rehearsal(machine_, input);
+  if (rehearsal.rewritten_code) {
+    return {{{Ending::Kind::kUnsupported, *rehearsal.rewritten_code,
+              "gem5 does not notice when a program writes code: use the embedded backend"}}};
+  }
+  // Only the clock can send gem5 down another path, and it would take hours to reach the limit.
+  const uint64_t limit = std::min(machine_.program().instruction_limit,
+                                  kDetourFactor * rehearsal.instructions + kLongestDetour);
   const bool custom = experiment.design == &Design::custom();
   std::shared_ptr<Gem5Process>& process = processes_[custom];
   if (!process || !process->is_usable()) process = Gem5Process::running(commands_[custom]);
   const Request request{.run = RunRequest{input, std::string(experiment.design->name),
                                           std::string(experiment.observer->name), experiment.start,
                                           experiment.kept, experiment.outputs,
-                                          Interventions(machine_).record(input)}};
+                                          std::move(rehearsal.interventions), limit}};
   HardwareRun run = process->run(load_, request);
   if (run.outcome.ending.kind == Ending::Kind::kCrash)
     run.outcome.ending.pc = machine_.program().registers.pc;

@@ -45,6 +45,7 @@ struct RunRequest {
   Block kept;
   std::vector<Range> outputs;
   std::vector<Intervention> interventions;
+  uint64_t instruction_limit = 0;
 };
 
 // Exactly one is set.

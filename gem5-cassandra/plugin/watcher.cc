@@ -140,8 +140,8 @@ void Watcher::committed(const DynInstPtr& inst) {
       repeats || (ends_instruction(inst) && !std::exchange(in_repeat_, false));
   in_repeat_ |= repeats;
   if (run_.outcome.instructions == program_.stop_after) return finish(Ending::Kind::kFinished);
-  if (run_.outcome.instructions > program_.instruction_limit) {
-    finish(Ending::Kind::kTimeout, "still running on gem5 at the instruction limit");
+  if (run_.outcome.instructions > request_.instruction_limit) {
+    finish(Ending::Kind::kTimeout, "still running on gem5, long after the contract model finished");
   }
 }
 

@@ -121,6 +121,15 @@ def test_a_secret_is_followed_through_code_that_the_victim_writes(entry, verdict
     check(build("timing", entry), *KEY).has(verdict)
 
 
+@pytest.mark.parametrize("backend", BACKENDS[1:])
+@pytest.mark.parametrize(
+    ("entry", "reason"), [("write_public_code", "writes code"), ("spin_if_slow", "long after")]
+)
+def test_what_gem5_cannot_follow_ends_soon(backend, entry, reason):
+    answer = check(build("timing", entry, "-static"), *KEY, "--backend", backend)
+    assert reason in answer.has("inconclusive")["reasons"][0]
+
+
 def test_division_is_the_design_s_leak_unless_the_contract_exposes_it():
     elf = build("timing", "divide")
     (finding,) = check(elf, *KEY).has("violation")["findings"]

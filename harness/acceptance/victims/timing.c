@@ -78,3 +78,11 @@ FUNCTION void rare_branches_in_turn(void) {
     ((void (*)(const void*))page)(key);
   }
 }
+
+// The contract model's clock ticks once for each reading.
+FUNCTION void spin_if_slow(void) {
+  const uint64_t start = __builtin_ia32_rdtsc();
+  FLUSH(probe);
+  __builtin_ia32_lfence();
+  for (const uint64_t time = __builtin_ia32_rdtsc() - start; time > 2;) sink = key[0];
+}
