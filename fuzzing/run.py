@@ -7,17 +7,13 @@ import subprocess
 import sys
 from pathlib import Path
 
+from seqct.harness.afl.driver import UNATTENDED
+
 _HERE = Path(__file__).resolve().parent
 _OUT = _HERE.parent / ".build/fuzzing"
 _HANG_MILLISECONDS = 10_000
 _PYTHON_MEGABYTES = 4096
-_ENVIRONMENT = {
-    "AFL_SKIP_CPUFREQ": "1",
-    "AFL_I_DONT_CARE_ABOUT_MISSING_CRASHES": "1",
-    "AFL_NO_AFFINITY": "1",
-    "AFL_NO_UI": "1",
-    "AFL_AUTORESUME": "1",
-    "AFL_FAST_CAL": "1",
+_ENVIRONMENT = UNATTENDED | {
     "AFL_FORKSRV_INIT_TMOUT": "120000",
     "ASAN_OPTIONS": "abort_on_error=1:symbolize=0:detect_leaks=0:max_allocation_size_mb=512",
     "UBSAN_OPTIONS": "abort_on_error=1:symbolize=0",

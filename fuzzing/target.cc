@@ -5,15 +5,7 @@
 #include <iostream>
 
 #include "fuzzing/parser.h"
-
-// From AFL++'s run-time library. afl-fuzz looks for the two strings in the binary.
-extern "C" {
-extern uint8_t* __afl_area_ptr;
-int __afl_persistent_loop(unsigned runs);
-void __afl_manual_init();
-}
-[[gnu::used, gnu::retain]] static const char kSignatures[] =
-    "##SIG_AFL_PERSISTENT##\0##SIG_AFL_DEFER_FORKSRV##";
+#include "harness/afl/runtime.h"
 
 // gcc calls this in each basic block. AFL++'s own compilers need a clang that builds C++20 ranges.
 extern "C" [[gnu::no_sanitize_coverage, gnu::no_sanitize("address", "undefined")]] void

@@ -24,13 +24,15 @@ _POLL_SECONDS = 0.03
 _CASES_LOST_IN_A_CRASH = 2
 
 # The first two stand in for the system settings that afl-fuzz would otherwise ask to change.
-_ENVIRONMENT = {
+UNATTENDED = {
     "AFL_SKIP_CPUFREQ": "1",
     "AFL_I_DONT_CARE_ABOUT_MISSING_CRASHES": "1",
     "AFL_NO_AFFINITY": "1",
     "AFL_NO_UI": "1",
     "AFL_AUTORESUME": "1",
     "AFL_FAST_CAL": "1",
+}
+_ENVIRONMENT = UNATTENDED | {
     "AFL_DISABLE_TRIM": "1",
     "AFL_CUSTOM_MUTATOR_ONLY": "1",
     "AFL_CUSTOM_MUTATOR_LIBRARY": str(_HERE / "mutator.so"),

@@ -12,16 +12,8 @@
 #include <random>
 
 #include "harness/afl/genome_file.h"
+#include "harness/afl/runtime.h"
 #include "harness/relational/messages.h"
-
-// From AFL++'s run-time library. afl-fuzz looks for the two strings in the binary.
-extern "C" {
-extern uint8_t* __afl_area_ptr;
-int __afl_persistent_loop(unsigned runs);
-void __afl_manual_init();
-}
-[[gnu::used, gnu::retain]] static const char kSignatures[] =
-    "##SIG_AFL_PERSISTENT##\0##SIG_AFL_DEFER_FORKSRV##";
 
 namespace seqct {
 namespace {
