@@ -165,11 +165,8 @@ void Model::observe(Observation observation, Labels labels) {
     if (exposure_.branch & kSecretLabel) {
       SecretSite& site =
           run_.secret_sites.try_emplace(branch.pc(), SecretSite{kBranch}).first->second;
-      const bool conditional = branch.branch.kind == BranchKind::kConditional;
-      site.directions[version_of(branch.branch, machine_.memory())] |= !conditional ? 0
-                                                                       : target == branch.next()
-                                                                           ? 1
-                                                                           : 2;
+      uint8_t& sides = site.directions[version_of(branch.branch, machine_.memory())];
+      if (branch.branch.kind == BranchKind::kConditional) sides |= target == branch.next() ? 1 : 2;
     }
   }
   if (contract_.execution.mispredicts && branch.branch.kind == BranchKind::kConditional &&

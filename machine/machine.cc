@@ -119,7 +119,6 @@ Outcome Machine::run(const Input& input, Driver& driver) {
   heap_ = program_->heap;
   instructions_ = 0;
   limit_ = program_->instruction_limit;
-  last_instruction_ = std::min(program_->stop_after, limit_);
   executing_ = nullptr;
   in_syscall_ = stale_block_ = false;
   ending_.reset();
@@ -168,7 +167,8 @@ void Machine::arrive(Address pc) {
 
   Step step(*instruction);
   if (!instruction->memory.empty()) locate_accesses(step);
-  if (step.faults || instructions_ >= last_instruction_ || has_writable_code_) [[unlikely]] {
+  if (step.faults || instructions_ >= std::min(program_->stop_after, limit_) || has_writable_code_)
+      [[unlikely]] {
     if (!may_take(step)) return;
   }
   driver_->step(step);
@@ -373,10 +373,7 @@ void Machine::prepare_write(Range range) {
 }
 
 // One system call or mark can do the work of a million instructions, and has to pay for it.
-void Machine::charge(uint64_t bytes) {
-  limit_ -= std::min(limit_, bytes / 8);
-  last_instruction_ = std::min(program_->stop_after, limit_);
-}
+void Machine::charge(uint64_t bytes) { limit_ -= std::min(limit_, bytes / 8); }
 
 void Machine::write(Address address, std::span<const uint8_t> bytes) {
   if (!depth()) {

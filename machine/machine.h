@@ -133,7 +133,6 @@ class Machine {
   Address thread_base_ = 0;
   Heap heap_;
   uint64_t instructions_ = 0, limit_ = 0;
-  uint64_t last_instruction_ = 0;  // The limit, or the end of a sample.
   const Instruction* executing_ = nullptr;
   bool redirected_ = false;
   bool in_syscall_ = false;
