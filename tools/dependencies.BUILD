@@ -1,11 +1,18 @@
 load("@bazel_tools//tools/python:toolchain.bzl", "py_runtime_pair")
+load("@seqct//tools:rules.bzl", "needs")
 
 package(default_visibility = ["//visibility:public"])
 
-exports_files(glob(["lib/*.a"]) + [
-    "afl/afl-compiler-rt.o",
-    "bin/afl-fuzz",
-])
+exports_files(glob([
+    "bin/*",
+    "lib/*.a",
+]) + ["built_with.json"])
+
+filegroup(
+    name = "afl/afl-compiler-rt.o",
+    srcs = glob(["lib/afl/*.o"]),
+    target_compatible_with = needs("afl"),
+)
 
 py_runtime(
     name = "python3",
@@ -59,6 +66,7 @@ cc_library(
     srcs = glob(libraries),
     hdrs = glob(["include/" + pattern for pattern in headers]),
     includes = ["include"],
+    target_compatible_with = needs(name),
 ) for name, headers, libraries in [
     (
         "bearssl",
@@ -71,7 +79,7 @@ cc_library(
     (
         "gtest",
         ["gtest/**"],
-        ["lib/libgtest*.a"],
+        ["lib/libgtest*.so.*"],
     ),
     (
         "json",
@@ -89,11 +97,12 @@ cc_library(
             "Zycore/**",
             "Zydis/**",
         ],
-        ["lib/libZydis.so.4.0"],
+        ["lib/libZy*.so.*"],
     ),
 ]]
 
 filegroup(
     name = "headers",
-    srcs = glob(["include/**"]),
+    # With the compiler's version among its inputs, a cached binary is never another compiler's.
+    srcs = glob(["include/**"]) + ["built_with.json"],
 )

@@ -1,9 +1,12 @@
-"""Exposes the pinned packages that tools/environment.sh installed as the repository @deps."""
+"""Exposes the packages that tools/environment.sh installed as the repository @deps."""
 
 _PROBE = """
-import sysconfig
+import importlib.metadata, platform, sysconfig
 print(sysconfig.get_path("include"))
 print(sysconfig.get_path("platlib"))
+print(platform.libc_ver()[1])
+print(importlib.metadata.version("nanobind"))
+print(importlib.metadata.version("unicorn"))
 """
 
 def _dependencies(context):
@@ -14,14 +17,23 @@ def _dependencies(context):
     probe = context.execute([python, "-c", _PROBE])
     if probe.return_code:
         fail("%s does not run: %s" % (python, probe.stderr))
-    headers, packages = probe.stdout.splitlines()
+    headers, packages, glibc, nanobind, unicorn = probe.stdout.splitlines()
     context.symlink(headers, "python")
     context.symlink(packages + "/nanobind", "nanobind")
     context.symlink(packages + "/unicorn", "unicorn")
-    context.symlink(context.getenv("SEQCT_SYSROOT") + "/usr/include", "include")
-    context.symlink(context.getenv("SEQCT_SYSROOT") + "/usr/lib/x86_64-linux-gnu", "lib")
-    context.symlink(context.getenv("SEQCT_SYSROOT") + "/usr/lib/afl", "afl")
-    context.symlink(context.getenv("SEQCT_SYSROOT") + "/usr/bin", "bin")
+    sysroot = context.getenv("SEQCT_SYSROOT")
+    for folder in ("bin", "include", "lib"):
+        context.symlink(sysroot + "/" + folder, folder)
+    libraries = json.decode(context.read(sysroot + "/libraries.json", watch = "yes"))
+    missing = [name for name, library in libraries.items() if "version" not in library]
+    context.file("missing.bzl", "MISSING = %r\n" % missing)
+    built_with = {
+        "g++": context.execute(["g++", "-dumpfullversion"]).stdout.strip(),
+        "glibc": glibc,
+        "nanobind": nanobind,
+        "unicorn": unicorn,
+    }
+    context.file("built_with.json", json.encode({"libraries": libraries, "tools": built_with}))
     context.template("BUILD.bazel", Label("//tools:dependencies.BUILD"), {"{python}": python})
 
 dependencies = repository_rule(implementation = _dependencies, local = True)

@@ -1,9 +1,19 @@
 """The project's rules for C++ and Python."""
 
+load("@deps//:missing.bzl", "MISSING")
+
 WARNINGS = ["-Wall", "-Wextra", "-Werror", "-Wno-missing-field-initializers"]
 
 # For code that runs for every simulated instruction.
 HOT = ["-O3", "-fomit-frame-pointer"]
+
+def if_found(library, items):
+    """`items`, or nothing on a host that lacks this library of tools/libraries.toml."""
+    return [] if library in MISSING else items
+
+def needs(library):
+    """For `target_compatible_with`: Bazel skips the target on a host that lacks the library."""
+    return ["@platforms//:incompatible"] if library in MISSING else []
 
 def library(name, copts = [], **kwargs):
     """A C++ library made of NAME.h and, where there is one, NAME.cc."""
