@@ -6,19 +6,19 @@ Each verb of the command line is a function here, with the same options, that re
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from seqct.harness.errors import UsageError as UsageError
+from seqct.harness.support.errors import UsageError as UsageError
 
 if TYPE_CHECKING:
     from seqct.attacks.run import attack as attack
-    from seqct.harness.check import check as check
-    from seqct.harness.doctor import doctor as doctor
-    from seqct.harness.faults import faults as faults
-    from seqct.harness.fuzz import fuzz as fuzz
-    from seqct.harness.leakage.bounds import leakage as leakage
-    from seqct.harness.minimize import minimize as minimize
-    from seqct.harness.replay import replay as replay
-    from seqct.harness.suites import gadgets as gadgets
-    from seqct.harness.trace import trace as trace
+    from seqct.harness.campaign.faults import faults as faults
+    from seqct.harness.campaign.fuzz import fuzz as fuzz
+    from seqct.harness.checking.check import check as check
+    from seqct.harness.suites.gadgets import gadgets as gadgets
+    from seqct.harness.verbs.doctor import doctor as doctor
+    from seqct.harness.verbs.leakage import leakage as leakage
+    from seqct.harness.verbs.minimize import minimize as minimize
+    from seqct.harness.verbs.replay import replay as replay
+    from seqct.harness.verbs.trace import trace as trace
     from seqct.mitigations.fence.verify import verify as verify
     from seqct.mitigations.harden import harden as harden
     from seqct.reports.evaluation import evaluate as evaluate
@@ -29,21 +29,21 @@ if TYPE_CHECKING:
 
 _MODULES = {
     "attack": "attacks.run",
-    "check": "harness.check",
-    "doctor": "harness.doctor",
+    "check": "harness.checking.check",
+    "doctor": "harness.verbs.doctor",
     "evaluate": "reports.evaluation",
-    "faults": "harness.faults",
-    "fuzz": "harness.fuzz",
-    "gadgets": "harness.suites",
+    "faults": "harness.campaign.faults",
+    "fuzz": "harness.campaign.fuzz",
+    "gadgets": "harness.suites.gadgets",
     "harden": "mitigations.harden",
-    "leakage": "harness.leakage.bounds",
+    "leakage": "harness.verbs.leakage",
     "load": "reports.tables",
-    "minimize": "harness.minimize",
-    "replay": "harness.replay",
+    "minimize": "harness.verbs.minimize",
+    "replay": "harness.verbs.replay",
     "report": "reports.render",
     "signoff": "reports.signoff",
     "tables": "reports.tables",
-    "trace": "harness.trace",
+    "trace": "harness.verbs.trace",
     "verify": "mitigations.fence.verify",
 }
 

@@ -3,7 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from seqct.harness.engine import Message
+from seqct.harness import engine
+from seqct.harness.backends.model import Backend, Capability
 from seqct.harness.options import Options
 
 SECRET_BYTES = 16
@@ -27,6 +28,9 @@ class Attack:
     # Attacks a victim that holds each of the secrets in turn. They have SECRET_BYTES each.
     run: Callable[[Options, list[bytes]], list[Recovery]]
     # Whether it should work on a design, given that design's entry in the engine's catalogue.
-    expected: Callable[[Message], bool]
+    expected: Callable[[engine.DesignEntry], bool]
     mask: int = 0xFF  # The bits of each byte that it sets out to recover.
-    backends: tuple[str, ...] = ("embedded", "gem5")
+    needs: Capability | None = None  # Of the backend.
+
+    def runs_on(self, backend: Backend) -> bool:
+        return self.needs is None or backend.can(self.needs)

@@ -7,15 +7,15 @@ from dataclasses import dataclass
 from seqct.attacks.model import Attack, Recovery
 from seqct.harness import engine
 from seqct.harness.options import Options
-from seqct.harness.results import Verdict
-from seqct.harness.summary import by_design, conclusion
+from seqct.harness.results.result import Verdict
+from seqct.harness.support.summary import by_design, conclusion
 
 # An attack that should work must recover this share of the bytes.
 _RELIABLE = 0.99
 # Guesses count as a leak when luck would do as well less often than this.
 _SIGNIFICANCE = 1e-6
 # A user's own gem5 CPU has no entry in the catalogue, and is expected to leak through nothing.
-_CUSTOM_DESIGN = {"leaks_through": (), "replays": False}
+_CUSTOM_DESIGN: engine.DesignEntry = {"leaks_through": [], "replays": False}
 
 Trial = tuple[bytes, Recovery]  # A secret, and what was recovered of it.
 

@@ -12,13 +12,12 @@ from seqct.attacks.model import SECRET_BYTES, Attack, Recovery
 from seqct.attacks.page.attack import ATTACKS as PAGE_ATTACKS
 from seqct.attacks.results import AttacksResult, judge
 from seqct.attacks.transient.attack import ATTACKS as TRANSIENT_ATTACKS
-from seqct.harness import engine
-from seqct.harness.errors import UsageError
 from seqct.harness.options import Options, SharedOptions, require_one_of, require_positive
-from seqct.harness.progress import progress_bar
-from seqct.harness.results import worst
-from seqct.harness.store import Store
-from seqct.harness.workers import run_in_order
+from seqct.harness.results.result import worst
+from seqct.harness.results.store import Store
+from seqct.harness.support.errors import UsageError
+from seqct.harness.support.progress import progress_bar
+from seqct.harness.support.workers import run_in_order
 
 ATTACKS = {each.name: each for each in (*TRANSIENT_ATTACKS, *CACHE_ATTACKS, *PAGE_ATTACKS)}
 SUITES = tuple(dict.fromkeys(each.suite for each in ATTACKS.values()))
@@ -36,7 +35,7 @@ def attack(
     chosen = _runnable(options, _named(name))
     if not chosen:
         raise UsageError(f"'{name}' runs only on the embedded backend")
-    designs = [options.design] if "design" in shared else engine.design_names(options.backend)
+    designs = [options.design] if "design" in shared else options.simulator.designs
     request = {"design": designs, "name": name, "secret_hex": secret and secret.hex()}
     store = (
         None if options.out is None else Store(options.out, "attack", options.describe() | request)
@@ -71,7 +70,7 @@ def _named(name: str | None) -> list[Attack]:
 
 
 def _runnable(options: Options, attacks: list[Attack]) -> list[Attack]:
-    return [each for each in attacks if options.backend in each.backends]
+    return [each for each in attacks if each.runs_on(options.simulator)]
 
 
 def _run(

@@ -7,9 +7,9 @@ import pytest
 from seqct.attacks import run
 from seqct.attacks.model import Recovery
 from seqct.attacks.run import attack, run_attacks
-from seqct.harness import engine, gem5
-from seqct.harness.errors import UsageError
+from seqct.harness.backends import gem5, registry
 from seqct.harness.options import Options
+from seqct.harness.support.errors import UsageError
 
 
 def with_attacker(monkeypatch, design, recover):
@@ -29,7 +29,7 @@ def test_every_suite_runs_by_default():
 
 def test_every_design_runs_unless_one_is_given():
     result = attack("v4")
-    assert [each.design for each in result.results] == engine.design_names()
+    assert [each.design for each in result.results] == registry.DEFAULT.designs
     assert result.lines()[1].split()[:4] == ["v4/spectre-v4", "16/16", "-", "16/16"]
 
 

@@ -5,14 +5,15 @@ import functools
 from collections import Counter
 
 from seqct.harness import engine
-from seqct.harness.options import BACKENDS, Options
-from seqct.harness.summary import table
-from seqct.harness.workers import run_in_order
+from seqct.harness.backends.registry import BACKENDS
+from seqct.harness.options import Options
+from seqct.harness.support.summary import table
+from seqct.harness.support.workers import run_in_order
 
 
 def _causes(backend: str, seed: int, cases: int, number: int) -> list[str]:
-    batch = {"seed": seed, "first_program": number, "cases": cases}
-    outcome = engine.test("fuzz", Options(design="baseline", backend=backend).settings(), batch)
+    batch: engine.Batch = {"seed": seed, "first_program": number, "cases": cases}
+    outcome = Options(design="baseline", backend=backend).tester().fuzz(batch)
     causes = (each["cause"] for each in outcome["findings"].values())
     return sorted(
         f"{c['source']} {c['transmitter']}" if c["kind"] == "violation" else c["kind"]

@@ -7,8 +7,8 @@ import argparse
 import os
 
 from seqct.attacks.run import SUITES, run_attacks
-from seqct.harness import engine, gem5
-from seqct.harness.options import BACKENDS, Options
+from seqct.harness.backends.registry import BACKENDS, DEFAULT
+from seqct.harness.options import Options
 
 
 def cpu_seconds() -> float:
@@ -20,7 +20,7 @@ def measure(options: Options, designs: list[str], suites: list[str], secrets: in
         started = cpu_seconds()
         result = run_attacks(options, [design], suites, secrets)
         # gem5 outlives the workers that start it, so its time is not among their children's.
-        cost = f", {cpu_seconds() - started:.1f} CPU s" if options.backend == "embedded" else ""
+        cost = f", {cpu_seconds() - started:.1f} CPU s" if options.simulator is DEFAULT else ""
         print(f"{design} on {options.backend}: {result.verdict}{cost}")
         for each in result.results:
             print(
@@ -40,10 +40,10 @@ def main() -> None:
     parser.add_argument("--jobs", type=int, default=Options().jobs)
     arguments = parser.parse_args()
     for backend in arguments.backend or BACKENDS:
-        if backend == "gem5" and (reason := gem5.unavailable()):
+        if reason := BACKENDS[backend].unavailable():
             print(f"gem5 did not run: {reason}")
             continue
-        designs = arguments.design or engine.design_names(backend)
+        designs = arguments.design or BACKENDS[backend].designs
         options = Options(backend=backend, jobs=arguments.jobs)
         measure(options, designs, arguments.suite or list(SUITES), arguments.secrets)
 

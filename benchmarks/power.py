@@ -6,7 +6,7 @@ import tempfile
 import time
 
 import seqct
-from seqct.harness.summary import table
+from seqct.harness.support.summary import table
 
 _HARDEST = 5
 

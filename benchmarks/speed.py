@@ -4,12 +4,13 @@ import sys
 from collections.abc import Callable
 
 from seqct.benchmarks import cpu
-from seqct.harness import engine, gem5
+from seqct.harness import engine
+from seqct.harness.backends import gem5
+from seqct.harness.binary.target import Target
+from seqct.harness.binary.victim import Victim
+from seqct.harness.cost.timing import WORKLOADS
 from seqct.harness.options import Options
 from seqct.harness.revizor import client
-from seqct.harness.target import Target
-from seqct.harness.timing import WORKLOADS
-from seqct.harness.victim import Victim
 
 _PROGRAMS, _INPUTS = 60, 50
 # With Revizor's instrumentation, these settings give programs of about 64 instructions.
@@ -22,9 +23,9 @@ def campaign() -> None:
     both = cpu.seqct("fuzz", "--cases", 1_000_000, "--seed", 8, "--jobs", 2)
     theirs = client.ask(_REVIZOR, "benchmark", programs=_PROGRAMS, inputs=_INPUTS)
     codes = list(map(bytes.fromhex, theirs["code"]))
-    length = sum(len(engine.call("disassemble", code, 0)) for code in codes) / _PROGRAMS
-    programs = [engine.call("link_revizor_code", code) for code in codes]
-    ours = sum(engine.test("time_model", Options().settings(), each, _INPUTS) for each in programs)
+    length = sum(len(engine.disassemble(code, 0)) for code in codes) / _PROGRAMS
+    programs = [engine.link_revizor_code(code) for code in codes]
+    ours = sum(Options().tester().time_model(each, _INPUTS) for each in programs)
     peer, model = _PROGRAMS * _INPUTS / theirs["seconds"], _PROGRAMS * _INPUTS / ours
     rate = usage.result["cases"] / usage.cpu_seconds
     print(f"Revizor's model: {peer:,.0f} traces per CPU second, {length:.0f} instructions each")
@@ -40,7 +41,7 @@ def campaign() -> None:
 def core() -> None:
     for name in ("chacha20", "sha256", "aes_ct", "c25519"):
         program = Victim(Target.load(WORKLOADS / f"bearssl/{name}.toml"), 1).program
-        runs = engine.test("measure", Options().settings(), program, {"inputs": [b""] * 3})
+        runs = Options().tester().measure(program, {"inputs": [b""] * 3})
         rate = sum(run["instructions"] for run in runs) / sum(run["cpu_seconds"] for run in runs)
         print(f"The core on {name}: {rate / 1e6:.1f} million instructions per CPU second")
 
@@ -51,17 +52,15 @@ def on_gem5() -> None:
         return
     alone = cpu.seqct("fuzz", "--backend", "gem5", "--cases", 6400, "--seed", 8, "--jobs", 1)
     rate = alone.result["cases"] / alone.cpu_seconds
-    core = Options(backend="gem5").settings()["core"] | {"cpuid": engine.catalogue()["cpuid"]}
+    core = Options(backend="gem5").settings()["core"]
 
     def simulate(elf: object) -> float:
-        return cpu.measure(
-            *gem5.command("simulate.py", core, "baseline", "", elf, outdir=".")
-        ).cpu_seconds
+        return cpu.measure(*gem5.model_command(core, "baseline", "", elf, outdir=".")).cpu_seconds
 
     start = min(simulate(WORKLOADS.parent / "gadgets/v1/secret_in_register.elf") for _ in range(3))
     print(f"gem5: {rate:,.0f} cases per CPU second, {rate * start:.0f}x a process per case")
     target = Target.load(WORKLOADS / "bearssl/c25519.toml")
-    length = engine.call("length_of", Victim(target, 1).program)
+    length = engine.length_of(Victim(target, 1).program)
     rate = length / (simulate(target.elf) - start)
     print(f"gem5 on c25519: {rate / 1e6:.2f} million instructions per CPU second")
 

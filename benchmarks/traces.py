@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from seqct.benchmarks import cpu
-from seqct.harness.summary import table
-from seqct.harness.timing import WORKLOADS
+from seqct.harness.cost.timing import WORKLOADS
+from seqct.harness.support.summary import table
 
 _PROGRAMS = ("rsa2048", "c25519", "des", "aes_ct", "chacha20", "poly1305", "sha256")
 _LONG_RUN = Path(__file__).with_name("long_run.c")

@@ -14,9 +14,10 @@ from typing import Any
 
 from seqct.benchmarks import cpu
 from seqct.benchmarks.inputs import Cipher, policy
-from seqct.harness import engine, gem5
-from seqct.harness.fuzz import DEFAULT_CASES
-from seqct.harness.options import BACKENDS
+from seqct.harness import engine
+from seqct.harness.backends import gem5
+from seqct.harness.backends.registry import BACKENDS, DEFAULT
+from seqct.harness.campaign.fuzz import DEFAULT_CASES
 
 _SCALES = (1, 10)
 _LAYERS = 8
@@ -63,7 +64,7 @@ def _calls(folder: Path, seed: int, backend: str, scale: int) -> dict[str, Calla
 
     def suite() -> Call:
         if large:
-            return _call(f"{len(engine.design_names(backend))} designs", **shared)
+            return _call(f"{len(BACKENDS[backend].designs)} designs", **shared)
         return _call("1 design", design="baseline", **shared)
 
     def attack_on_one_design() -> Call:
@@ -72,7 +73,7 @@ def _calls(folder: Path, seed: int, backend: str, scale: int) -> dict[str, Calla
 
     def signoff() -> Call:
         targets = [Cipher(folder, seed + number, 1) for number in range(scale)]
-        budget = {"gem5_cases" if backend == "gem5" else "cases": cases}
+        budget = {BACKENDS[backend].policy_cases: cases}
         return _call(f"{cases:,} cases, {scale} ELF", policy(targets, **budget), **shared)
 
     def harden(defence: str) -> Call:
@@ -86,10 +87,10 @@ def _calls(folder: Path, seed: int, backend: str, scale: int) -> dict[str, Calla
         "minimize": lambda: _call(code, cipher.finding(backend), out="out", **shared),
         "check": lambda: target("encrypt"),
         "gadgets": suite,
-        "attack": suite if backend == "embedded" else attack_on_one_design,
+        "attack": suite if backend == DEFAULT.name else attack_on_one_design,
         "evaluate": lambda: _call(f"{scale} ELF", workload=workloads, study=["designs"], **shared),
     }
-    if backend == "gem5":
+    if backend != DEFAULT.name:
         return on_both
     return on_both | {
         "report": lambda: _call(f"{cipher.layers} findings", cipher.results("encrypt_with_tables")),
@@ -140,7 +141,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         for backend in backends:
             # A sign-off also runs on gem5 if it can find it.
-            os.environ["GEM5_ROOT"] = tree if backend == "gem5" else os.devnull
+            os.environ["GEM5_ROOT"] = tree if backend != DEFAULT.name else os.devnull
             calls_at = functools.partial(_calls, Path(folder), given.seed, backend)
             sized = [calls_at(scale) for scale in _SCALES]
             for name in sized[0]:

@@ -1,6 +1,6 @@
 // What is computed from a user's program without running it: trace encodings and fences.
 #include "fuzzing/parser.h"
-#include "gem5-cassandra/traces/kmers.h"
+#include "hardware/traces/kmers.h"
 #include "machine/testing/sample.h"
 #include "mitigations/fence/injection.h"
 #include "mitigations/fence/liveness.h"

@@ -6,7 +6,7 @@
 
 #include "fuzzing/parser.h"
 #include "gem5-cassandra/client/protocol.h"
-#include "harness/relational/check.h"
+#include "harness/attacker/check.h"
 #include "machine/testing/sample.h"
 
 namespace seqct::fuzzing {

@@ -23,13 +23,13 @@ from typing import Any
 import msgpack
 
 import seqct
-from seqct.harness.elf import Elf
-from seqct.harness.process import Process
+from seqct.harness.binary.elf import Elf
+from seqct.harness.binary.process import Process
+from seqct.harness.binary.target import Target
+from seqct.harness.binary.trace_file import SECTION, identity_of
+from seqct.harness.binary.victim import Victim
 from seqct.harness.revizor import files
 from seqct.harness.revizor.config import Config
-from seqct.harness.target import Target
-from seqct.harness.trace_file import SECTION, identity_of
-from seqct.harness.victim import Victim
 from seqct.reports.policy import Policy
 
 _HERE = Path(__file__).parent

@@ -8,8 +8,8 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import seqct
-from seqct.harness.errors import UsageError
-from seqct.harness.summary import printable, to_json
+from seqct.harness.support.errors import UsageError
+from seqct.harness.support.summary import printable, to_json
 
 _EXIT_STATUS = {"pass": 0, "violation": 1, "not-constant-time": 1, "inconclusive": 3}
 _BAD_USAGE = 2

@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass
 
+from seqct.harness.backends import registry
+
 
 @dataclass(frozen=True, kw_only=True)
 class Conditions:
     # An empty name, or 0, takes the default, which a planted fault changes to whatever exposes it.
     design: str = ""
-    backend: str = "embedded"
+    backend: str = registry.DEFAULT.name
     contract: str = ""
     observer: str = ""
     trace_procedure: str = ""

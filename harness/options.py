@@ -1,18 +1,19 @@
 """The options that the verbs share."""
 
-import functools
-import hashlib
 import os
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import TypedDict
 
-from seqct.harness import _engine, engine, gem5
+from seqct.harness import engine
+from seqct.harness.backends import registry
+from seqct.harness.backends.model import Backend, Capability
 from seqct.harness.conditions import Conditions
-from seqct.harness.errors import UsageError
-from seqct.harness.files import read_file
+from seqct.harness.engine import transport
+from seqct.harness.support.errors import UsageError
+from seqct.harness.support.files import read_file
+from seqct.harness.support.summary import Json
 
-BACKENDS = ("embedded", "gem5")
 _DEFAULTS = {
     "design": "cassandra+stl",
     "contract": "ct-seq",
@@ -51,42 +52,63 @@ class Options(Conditions):
         faults = {each["name"]: each for each in engine.catalogue()["faults"]}
         if self.fault:
             require_one_of(self.fault, tuple(faults), "fault")
-        for key in _DEFAULTS:
-            object.__setattr__(
-                self, key, getattr(self, key) or faults.get(self.fault, _DEFAULTS)[key]
-            )
-        settings = engine.call("canonical", self._named_settings())
+        defaults = _DEFAULTS
+        if fault := faults.get(self.fault):
+            defaults = {
+                "design": fault["design"],
+                "contract": fault["contract"],
+                "observer": fault["observer"],
+                "trace_procedure": fault["procedure"],
+            }
+        for key in defaults:
+            object.__setattr__(self, key, getattr(self, key) or defaults[key])
+        settings = engine.canonical(self._named_settings())
         for key in ("contract", "observer", "lvi"):
             object.__setattr__(self, key, settings[key])
-        require_one_of(self.backend, BACKENDS, "backend")
+        require_one_of(self.backend, tuple(registry.BACKENDS), "backend")
         if not 0 <= self.seed < 2**64:
             raise UsageError(f"the seed must be between 0 and 2**64 - 1, not {self.seed}")
         require_positive(self.jobs, "jobs")
         if self.design.endswith(".py"):
             read_file(Path(self.design))
-            if self.backend != "gem5":
-                raise UsageError(f"the design {self.design} is a gem5 CPU: add --backend gem5")
-        if self.backend == "gem5":
-            if feature := self.embedded_only():
-                raise UsageError(f"{feature} runs only on the embedded backend")
-            gem5.binary()
+        if obstacle := self.obstacle_on(self.simulator) or self.simulator.unavailable():
+            raise UsageError(obstacle)
 
     @classmethod
-    def over(cls, defaults: engine.Message, given: SharedOptions) -> "Options":
+    def over(cls, defaults: Json, given: SharedOptions) -> "Options":
         """For defaults that come from a file."""
-        values: engine.Message = {**defaults, **given}
+        values: Json = {**defaults, **given}
         return cls(**values)
 
-    def embedded_only(self) -> str | None:
-        """What keeps these options from running on gem5, if anything does."""
-        if self.design in engine.design_names() and self.design not in engine.design_names("gem5"):
-            return f"the design {self.design}"
-        return "a planted fault" if self.fault else "load value injection" if self.lvi else None
+    @property
+    def simulator(self) -> Backend:
+        return registry.BACKENDS[self.backend]
 
-    def _named_settings(self) -> engine.Message:
+    def obstacle_on(self, backend: Backend) -> str | None:
+        """What keeps these options from running on `backend`, if anything does."""
+        if self.design.endswith(".py"):
+            if not backend.can(Capability.SCRIPTS):
+                able = registry.able_to(Capability.SCRIPTS).name
+                return f"the design {self.design} is a {able} CPU: add --backend {able}"
+        elif self.design not in backend.designs:
+            able = registry.able_to(Capability.DESIGN_HOOKS).name
+            return f"the design {self.design} runs only on the {able} backend"
+        for needed, capability in (
+            (self.fault, Capability.FAULTS),
+            (self.lvi, Capability.INJECTION),
+        ):
+            if needed and not backend.can(capability):
+                able = registry.able_to(capability).name
+                return f"{capability.value} runs only on the {able} backend"
+        return None
+
+    def _named_settings(self) -> engine.Settings:
         core = engine.catalogue()["core"]
         entries = self.btu_entries or core["btu"]["entries"]
-        btu = {"entries": entries, "associativity": self.btu_associativity or entries}
+        btu: engine.BtuConfig = {
+            "entries": entries,
+            "associativity": self.btu_associativity or entries,
+        }
         if (
             not 0 < btu["associativity"] <= entries <= _MOST_BTU_ENTRIES
             or entries % btu["associativity"]
@@ -94,29 +116,31 @@ class Options(Conditions):
             raise UsageError(
                 f"the BTU needs 1 to {_MOST_BTU_ENTRIES} entries, a multiple of its ways"
             )
-        return self.describe() | {"procedure": self.trace_procedure, "core": core | {"btu": btu}}
+        return {
+            "design": self.design,
+            "contract": self.contract,
+            "observer": self.observer,
+            "procedure": self.trace_procedure,
+            "fault": self.fault,
+            "lvi": self.lvi,
+            "contract_window": self.contract_window,
+            "contract_nesting": self.contract_nesting,
+            "core": core | {"btu": btu},
+        }
 
-    def settings(self) -> engine.Message:
-        """The engine's Settings."""
+    def settings(self) -> engine.Settings:
         settings = self._named_settings()
-        del settings["seed"]
-        if self.backend == "gem5":
-            settings |= gem5.server_commands(settings["core"], self.design)
-        return settings
+        return settings | self.simulator.settings(settings["core"], self.design)
+
+    def tester(self) -> engine.Tester:
+        return engine.Tester(self.settings())
 
     def fingerprint(self) -> str:
         """Changes when the design behind these names is rebuilt or edited."""
-        stamp = gem5.stamp(self.design) if self.backend == "gem5" else ""
-        return engine_digest() + stamp
+        return transport.digest() + self.simulator.stamp(self.design)
 
-    def describe(self) -> engine.Message:
+    def describe(self) -> Json:
         return {each.name: getattr(self, each.name) for each in fields(Conditions)}
-
-
-@functools.cache
-def engine_digest() -> str:
-    """Cached, because a process keeps the engine that it has loaded when the file changes."""
-    return hashlib.sha256(Path(_engine.__file__).read_bytes()).hexdigest()
 
 
 def require_one_of(value: str, choices: tuple[str, ...], what: str) -> None:

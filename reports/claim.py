@@ -6,9 +6,11 @@ import platform
 from collections.abc import Sequence
 from typing import Any
 
-from seqct.harness import engine, gem5
-from seqct.harness.batches import SUITES
-from seqct.harness.options import Options, engine_digest
+from seqct.harness import engine
+from seqct.harness.backends import registry
+from seqct.harness.campaign.batches import SUITES
+from seqct.harness.engine import transport
+from seqct.harness.options import Options
 from seqct.reports.policy import Policy
 
 
@@ -47,10 +49,15 @@ def outside_claim(subjects: Sequence[Options], policy: Policy) -> list[str]:
 def provenance_of(options: Options, policy: Policy, binaries: dict[str, str]) -> dict[str, Any]:
     return {
         "date": datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"),
-        "engine SHA-256": engine_digest(),
+        "engine SHA-256": transport.digest(),
         "versions": engine.catalogue()["versions"]
         | {"Python": platform.python_version(), "pandas": importlib.metadata.version("pandas")}
-        | ({} if gem5.unavailable() else {"gem5": gem5.version()}),
+        | {
+            name: version
+            for each in registry.BACKENDS.values()
+            if not each.unavailable()
+            for name, version in each.versions().items()
+        },
         "binaries' SHA-256": binaries,
         "options": options.describe(),
         "policy": policy.model_dump(mode="json"),

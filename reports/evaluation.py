@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Unpack
 
-from seqct.harness import engine
-from seqct.harness.evaluate import (
+from seqct.harness.backends.model import Capability
+from seqct.harness.binary.target import Target
+from seqct.harness.cost.evaluate import (
     DESIGNS,
     PAPERS_WORKLOADS,
     STUDIES,
@@ -13,10 +14,9 @@ from seqct.harness.evaluate import (
     run_studies,
     workload_names,
 )
+from seqct.harness.cost.timing import WORKLOADS
 from seqct.harness.options import Options, SharedOptions, require_one_of
-from seqct.harness.store import Store
-from seqct.harness.target import Target
-from seqct.harness.timing import WORKLOADS
+from seqct.harness.results.store import Store
 from seqct.reports.render import report
 
 
@@ -32,10 +32,10 @@ def evaluate(
     chosen = [study] if isinstance(study, str) else list(study)
     for name in workloads:
         require_one_of(name, workload_names(), "workload")
-    possible = STUDIES if options.backend == "embedded" else STUDIES[:1]
+    possible = STUDIES if options.simulator.can(Capability.SWEEPS) else STUDIES[:1]
     for name in chosen:
         require_one_of(name, possible, f"study for the {options.backend} backend")
-    designs = [each for each in DESIGNS if each in engine.design_names(options.backend)]
+    designs = [each for each in DESIGNS if each in options.simulator.designs]
     if "design" in shared:
         designs = list(dict.fromkeys(["baseline", options.design]))
     studies = chosen or list(STUDIES[:1] if "design" in shared else possible)

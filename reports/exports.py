@@ -5,7 +5,7 @@ import re
 
 import pandas as pd
 
-from seqct.harness.summary import printable
+from seqct.harness.support.summary import printable
 from seqct.reports.tables import Tables
 
 _MOST_MARKDOWN_REASONS = 10

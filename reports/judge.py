@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from seqct.attacks.results import AttackResult
-from seqct.harness.regressions import Detection
-from seqct.harness.results import LEAKS, Finding, Result, Verdict, worst
-from seqct.harness.suites import GadgetResult
+from seqct.harness.results.result import LEAKS, Finding, Result, Verdict, worst
+from seqct.harness.suites.gadgets import GadgetResult
+from seqct.harness.suites.regressions import Detection
 from seqct.reports.policy import Policy
 from seqct.reports.record import TargetResult, Waived
 

@@ -3,8 +3,8 @@
 from typing import Any
 from xml.etree import ElementTree
 
-from seqct.harness.results import LEAKS
-from seqct.harness.summary import printable
+from seqct.harness.results.result import LEAKS
+from seqct.harness.support.summary import printable
 from seqct.reports.tables import Tables, records
 
 _Case = tuple[str, str, str]  # Its name, its verdict, and why.

@@ -8,8 +8,8 @@ from typing import Any
 import jinja2
 import pandas as pd
 
-from seqct.harness.errors import UsageError
-from seqct.harness.store import read_record
+from seqct.harness.results.store import read_record
+from seqct.harness.support.errors import UsageError
 from seqct.reports.tables import Tables, records
 
 # Every finding is listed. Pages for more than this many would make the file too large to open.

@@ -7,15 +7,16 @@ from typing import Annotated, Literal, Self
 
 import pydantic
 
-from seqct.harness.batches import SUITES
-from seqct.harness.documents import Document, read_toml
-from seqct.harness.errors import UsageError
-from seqct.harness.evaluate import workload_names
-from seqct.harness.fuzz import parse_suites
-from seqct.harness.options import BACKENDS, StrPath, require_one_of
-from seqct.harness.results import Finding
-from seqct.harness.target import Target, beside
-from seqct.harness.timing import WORKLOADS
+from seqct.harness.backends.registry import BACKENDS, DEFAULT
+from seqct.harness.binary.target import Target, beside
+from seqct.harness.campaign.batches import SUITES
+from seqct.harness.campaign.fuzz import parse_suites
+from seqct.harness.cost.evaluate import workload_names
+from seqct.harness.cost.timing import WORKLOADS
+from seqct.harness.options import StrPath, require_one_of
+from seqct.harness.results.result import Finding
+from seqct.harness.support.documents import Document, read_toml
+from seqct.harness.support.errors import UsageError
 
 _WORKLOADS = tuple(
     f"bearssl/{name}" for name in ("chacha20", "poly1305", "sha256", "aes_ct", "aes_big")
@@ -66,7 +67,7 @@ class Policy(Document):
     targets: tuple[Target, ...] = ()
     attacks: bool = True
     software_defences: bool = True
-    required_backends: tuple[str, ...] = ("embedded",)
+    required_backends: tuple[str, ...] = (DEFAULT.name,)
     # The share of the planted faults that must be found.
     required_detection: float = pydantic.Field(default=1.0, ge=0, le=1, strict=True)
     waivers: tuple[Waiver, ...] = ()
@@ -91,7 +92,7 @@ class Policy(Document):
             for name in policy.workloads:
                 require_one_of(name, workload_names(), "workload")
             for name in policy.required_backends:
-                require_one_of(name, BACKENDS, "backend")
+                require_one_of(name, tuple(BACKENDS), "backend")
         except UsageError as error:
             raise UsageError(f"{path}: {error}") from None
         return policy

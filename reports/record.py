@@ -4,14 +4,16 @@ from dataclasses import dataclass
 from typing import Any
 
 from seqct.attacks.results import AttackResult
-from seqct.harness.check import CheckResult
-from seqct.harness.evaluate import Row
-from seqct.harness.fuzz import CampaignResult
-from seqct.harness.regressions import Detection
-from seqct.harness.results import Finding, Judgement, Totals, Verdict
-from seqct.harness.suites import GadgetResult
-from seqct.harness.summary import conclusion, table
-from seqct.mitigations.evidence import Evidence
+from seqct.harness.backends import registry
+from seqct.harness.backends.model import Capability
+from seqct.harness.campaign.fuzz import CampaignResult
+from seqct.harness.checking.check import CheckResult
+from seqct.harness.cost.evaluate import Row
+from seqct.harness.results.result import Finding, Judgement, Totals, Verdict
+from seqct.harness.suites.gadgets import GadgetResult
+from seqct.harness.suites.regressions import Detection
+from seqct.harness.support.summary import conclusion, table
+from seqct.reports.defences.evidence import Evidence
 
 
 @dataclass(frozen=True)
@@ -84,7 +86,13 @@ class SignoffResult(Totals, Judgement):
             rows.append(("attacks", self.backend, f"{right} of {len(self.attacks)} as expected"))
         if self.faults:
             found = sum(each.found for each in self.faults)
-            rows.append(("planted faults", "embedded", f"{found} of {len(self.faults)} found"))
+            rows.append(
+                (
+                    "planted faults",
+                    registry.able_to(Capability.FAULTS).name,
+                    f"{found} of {len(self.faults)} found",
+                )
+            )
         return [
             *table(("part", "backend", "result"), rows),
             "",

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from seqct.harness.files import reading, write_atomically
 from seqct.harness.options import StrPath
-from seqct.harness.results import Verdict
-from seqct.harness.store import RESULTS
-from seqct.harness.summary import conclusion
+from seqct.harness.results.result import Verdict
+from seqct.harness.results.store import RESULTS
+from seqct.harness.support.files import reading, write_atomically
+from seqct.harness.support.summary import conclusion
 from seqct.reports import exports
 from seqct.reports.junit import junit
 from seqct.reports.page import page

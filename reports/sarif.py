@@ -7,8 +7,8 @@ from pathlib import PurePath
 from typing import Any
 from urllib.parse import quote
 
-from seqct.harness.results import LEAKS
-from seqct.harness.store import RESULTS
+from seqct.harness.results.result import LEAKS
+from seqct.harness.results.store import RESULTS
 from seqct.reports.tables import Json, Tables, records
 
 _SCHEMA = (

@@ -1,39 +1,35 @@
 """`signoff`: gadgets, campaigns, attacks and real crypto code, then one report and one verdict."""
 
-import functools
 import hashlib
 import re
 import sys
 from collections.abc import Sequence
 from dataclasses import replace
-from importlib import import_module
 from pathlib import Path
 from typing import Unpack
 
 from seqct.attacks.results import AttackResult
 from seqct.attacks.run import run_attacks
-from seqct.harness import gem5
-from seqct.harness.batches import Plan
-from seqct.harness.check import check_target
-from seqct.harness.errors import UsageError
-from seqct.harness.evaluate import Row, run_studies
-from seqct.harness.files import read_file
-from seqct.harness.fuzz import Campaign, CampaignResult
+from seqct.harness.backends.registry import BACKENDS, DEFAULT, REFERENCE
+from seqct.harness.campaign.batches import Plan
+from seqct.harness.campaign.fuzz import Campaign, CampaignResult
+from seqct.harness.checking.check import check_target
+from seqct.harness.cost.evaluate import Row, run_studies
 from seqct.harness.options import Options, SharedOptions, StrPath
-from seqct.harness.regressions import detections, run_regression
-from seqct.harness.replay import replay
-from seqct.harness.results import Tally, totals_of
-from seqct.harness.store import Store
-from seqct.harness.suites import GadgetResult, run_gadgets
-from seqct.harness.workers import run_in_order
-from seqct.mitigations.evidence import Evidence
+from seqct.harness.results.result import Tally, totals_of
+from seqct.harness.results.store import Store
+from seqct.harness.suites.gadgets import GadgetResult, run_gadgets
+from seqct.harness.suites.regressions import detections, run_regression
+from seqct.harness.support.files import read_file
+from seqct.harness.verbs.replay import replay
 from seqct.reports.claim import claim_of, outside_claim, provenance_of
+from seqct.reports.defences.evidence import Evidence
+from seqct.reports.defences.gather import gather
 from seqct.reports.judge import Judge
 from seqct.reports.policy import Policy
 from seqct.reports.record import SignoffResult, TargetResult
 from seqct.reports.render import report
 
-_DEFENCES = ("lut", "ghost", "pages", "fence")
 _CASES_TO_CONFIRM_A_TARGET = 4
 
 
@@ -50,16 +46,6 @@ def signoff(policy: StrPath | None = None, **shared: Unpack[SharedOptions]) -> S
     result = _Signoff(rules, subjects).run()
     report(result.out)
     return result
-
-
-def _evidence(options: Options, defence: str) -> list[Evidence]:
-    try:
-        rows: list[Evidence] = import_module(f"seqct.mitigations.{defence}.evidence").evidence(
-            options
-        )
-    except (UsageError, OSError) as error:
-        return [Evidence(defence, "", "did not run", "", "", False, "", str(error))]
-    return rows
 
 
 class _Signoff:
@@ -154,7 +140,7 @@ class _Signoff:
             self._gadgets.append(gadget)
             judge.gadget(gadget)
         for subject in subjects:
-            cases = policy.gem5_cases if backend == "gem5" else policy.cases
+            cases = getattr(policy, BACKENDS[backend].policy_cases)
             campaign = Campaign(
                 self._inside(subject, "campaign"),
                 Plan(suites=policy.suites),
@@ -195,33 +181,28 @@ class _Signoff:
         if not self._policy.software_defences or self._first.fault:
             return []
         self._say("software defences")
-        work = functools.partial(_evidence, Options(seed=self._first.seed, jobs=1))
-        return [
-            row for _, rows in run_in_order(work, _DEFENCES, self._first.jobs) for row in rows or ()
-        ]
+        return gather(self._first.seed, self._first.jobs)
 
     def _confirm(self) -> tuple[dict[str, bool], str]:
         """Which findings gem5 reproduces, and a sentence on the whole."""
         judge, required = self._judge, self._policy.required_backends
-        if self._first.backend == "gem5":
-            if "embedded" in required and not self._first.design.endswith(".py"):
-                self._test("embedded")
+        if self._first.simulator is REFERENCE:
+            if DEFAULT.name in required and not self._first.obstacle_on(DEFAULT):
+                self._test(DEFAULT.name)
             return {}, "the sign-off ran on it."
-        features = (each.embedded_only() for each in self._subjects)
-        obstacle = gem5.unavailable() or next(
-            (f"{f} runs only on the embedded core" for f in features if f), None
-        )
+        obstacles = (each.obstacle_on(REFERENCE) for each in self._subjects)
+        obstacle = REFERENCE.unavailable() or next(filter(None, obstacles), None)
         if obstacle:
-            if "gem5" in required:
+            if REFERENCE.name in required:
                 judge.doubt(f"the policy requires gem5, and {obstacle}")
             return {}, f"did not run, because {obstacle}."
         before = judge.verdict
         confirmed = {
-            each.id: replay(each.path, backend="gem5").verdict == each.verdict
+            each.id: replay(each.path, backend=REFERENCE.name).verdict == each.verdict
             for each in list(judge.findings)
             if each.path
         }
-        self._test("gem5")
+        self._test(REFERENCE.name)
         if judge.verdict != before:
             return confirmed, f"disagrees: without it the verdict would be {before}."
         found = (

@@ -12,7 +12,7 @@ from xml.etree import ElementTree
 import pytest
 
 import seqct
-from seqct.harness import gem5
+from seqct.harness.backends import gem5
 
 QUICK = """cases = 4000
 workloads = []

@@ -6,11 +6,12 @@ from typing import Any
 
 import pandas as pd
 
-from seqct.harness.errors import UsageError
-from seqct.harness.files import reading
+from seqct.harness.backends.registry import REFERENCE
 from seqct.harness.options import StrPath
-from seqct.harness.results import LEAKS, Finding, Verdict, worst
-from seqct.harness.store import RESULTS, read_results
+from seqct.harness.results.result import LEAKS, Finding, Verdict, worst
+from seqct.harness.results.store import RESULTS, read_results
+from seqct.harness.support.errors import UsageError
+from seqct.harness.support.files import reading
 
 Json = dict[str, Any]
 
@@ -145,7 +146,7 @@ def _findings(result: Json, parts: list[tuple[str, str, Json]], folder: Path) ->
                 "status": status,
                 "summary": str(Finding.from_json(data)),
                 "note": waiver and f"{waiver['reason']} (until {waiver['expires']})",
-                "on_gem5": run["backend"] == "gem5"
+                "on_gem5": run["backend"] == REFERENCE.name
                 or result.get("confirmed_on_gem5", {}).get(data["id"]),
                 "folder": inside and str(folder / inside),
             }

@@ -71,7 +71,7 @@ def _plugin_kit(context):
     return [DefaultInfo(files = depset([kit]))]
 
 plugin_kit = rule(
-    doc = "An archive of all that the plug-in needs but gem5, which harness/gem5_plugin.py compiles.",
+    doc = "An archive of all that the plug-in needs but gem5, which harness/backends/gem5_plugin.py compiles.",
     implementation = _plugin_kit,
     attrs = {
         "deps": attr.label_list(),

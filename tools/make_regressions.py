@@ -1,6 +1,6 @@
 """Finds a planted fault, minimises the finding, and writes it to gadgets/faults/NAME.S.
 
-harness/faults_test.py says whether it still leaks as a gadget. If not, try another seed.
+harness/campaign/faults_test.py says whether it still leaks as a gadget. If not, try another seed.
 """
 
 import argparse

@@ -4,6 +4,7 @@ import functools
 
 from seqct.attacks.cache import first_round
 from seqct.attacks.model import Attack, Recovery
+from seqct.harness.backends.model import Capability
 from seqct.harness.options import Options
 
 
@@ -25,7 +26,7 @@ ATTACKS: list[Attack] = [
         run=functools.partial(_run, with_noise=False),
         expected=lambda design: True,
         mask=first_round.HIGH_NIBBLE,
-        backends=("embedded",),
+        needs=Capability.SEQUENTIAL_ATTACKS,
     ),
     Attack(
         name="aes-first-round-ghost",
@@ -34,6 +35,6 @@ ATTACKS: list[Attack] = [
         run=functools.partial(_run, with_noise=True),
         expected=lambda design: False,
         mask=first_round.HIGH_NIBBLE,
-        backends=("embedded",),
+        needs=Capability.SEQUENTIAL_ATTACKS,
     ),
 ]

@@ -4,8 +4,8 @@ import pytest
 
 from seqct.attacks.cache import first_round
 from seqct.attacks.cache.attack import ATTACKS
-from seqct.harness.errors import UsageError
 from seqct.harness.options import Options
+from seqct.harness.support.errors import UsageError
 
 KEYS = [bytes(16), b"\xff" * 16, *(random.Random(seed).randbytes(16) for seed in range(3))]
 KEY = KEYS[-1]

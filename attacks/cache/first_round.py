@@ -13,10 +13,10 @@ import numpy as np
 from seqct.attacks.cache._shared_cache import Level, Noise, Range, Sharing, prime_and_probe
 from seqct.attacks.model import SECRET_BYTES, Recovery
 from seqct.harness import engine
-from seqct.harness.errors import UsageError
+from seqct.harness.binary.target import Target
+from seqct.harness.binary.victim import Victim
 from seqct.harness.options import require_one_of, require_positive
-from seqct.harness.target import Target
-from seqct.harness.victim import Victim
+from seqct.harness.support.errors import UsageError
 
 TARGET = Path(__file__).parents[2] / "workloads" / "bearssl" / "aes_big.toml"
 PAPERS_NOISE = 467  # Accesses in a window of 2,000 cycles (Table 2).
@@ -53,7 +53,7 @@ def encrypt(victim: Victim, key: bytes, seed: int, samples: int = SAMPLES) -> En
     random = np.random.default_rng(seed)
     plaintexts = [random.bytes(SECRET_BYTES) for _ in range(samples)]
     first_rounds = []
-    for run in engine.test("observe", {}, victim.program, [key + each for each in plaintexts]):
+    for run in engine.Tester({}).observe(victim.program, [key + each for each in plaintexts]):
         if run["problem"]:
             raise UsageError(f"the AES victim did not finish: {run['problem']['detail']}")
         kinds = np.frombuffer(run["kinds"], np.uint8)

@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "gem5-cassandra/embedded/cache.h"
+#include "hardware/embedded/cache.h"
 #include "machine/random.h"
 
 namespace seqct {

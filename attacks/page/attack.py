@@ -11,10 +11,11 @@ from pathlib import Path
 from seqct.attacks.model import Attack, Recovery
 from seqct.attacks.page import recovery
 from seqct.harness import engine
-from seqct.harness.elf import Elf
+from seqct.harness.backends.model import Capability
+from seqct.harness.binary.elf import Elf
+from seqct.harness.binary.target import Target
+from seqct.harness.binary.victim import Victim
 from seqct.harness.options import Options
-from seqct.harness.target import Target
-from seqct.harness.victim import Victim
 from seqct.mitigations.pages.harden import harden
 from seqct.workloads.kernels import build
 
@@ -45,7 +46,7 @@ class Subject:
         def pages_for(secret: bytes, messages: Sequence[bytes]) -> list[list[int]]:
             if victim.problem:
                 raise _UnfinishedError(victim.problem)
-            runs = engine.test("observe", settings, victim.program, [secret + m for m in messages])
+            runs = engine.Tester(settings).observe(victim.program, [secret + m for m in messages])
             if problem := next((run["problem"] for run in runs if run["problem"]), None):
                 raise _UnfinishedError(problem["detail"])
             return [[page for (page,) in struct.iter_unpack("<Q", run["values"])] for run in runs]
@@ -97,7 +98,7 @@ def _attack(subject: Subject, hardened: bool) -> Attack:
         run=functools.partial(subject.attack, hardened),
         # The pages are those of sequential execution, which no design changes.
         expected=lambda _design: not hardened,
-        backends=("embedded",),
+        needs=Capability.SEQUENTIAL_ATTACKS,
     )
 
 

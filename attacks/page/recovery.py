@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Callable, Sequence
 
 from seqct.attacks.model import SECRET_BYTES
-from seqct.harness.elf import Elf, Symbol
+from seqct.harness.binary.elf import Elf, Symbol
 from seqct.mitigations.pages.layout import PAGE
 
 # Runs the victim on each message, and gives the address of each page that each run moved to.

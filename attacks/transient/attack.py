@@ -5,12 +5,13 @@ from dataclasses import replace
 
 from seqct.attacks.model import Attack
 from seqct.attacks.transient.exploit import Exploit
-from seqct.harness.engine import Message
+from seqct.harness import engine
+from seqct.harness.backends.model import Capability
 
 _BEARSSL = "br_aes_ct64_*"
 
 
-def _open_to(suite: str) -> Callable[[Message], bool]:
+def _open_to(suite: str) -> Callable[[engine.DesignEntry], bool]:
     return lambda design: suite in design["leaks_through"]
 
 
@@ -44,7 +45,9 @@ def _stale_trace() -> list[Attack]:
 def _injection(name: str, description: str, injected: str) -> list[Attack]:
     exploit = Exploit(name.replace("-", "_"), injected=injected)
     # A fault opens the window, and no design defends against more than predictions.
-    attack = Attack(name, "lvi", description, exploit.run, lambda _: True, backends=("embedded",))
+    attack = Attack(
+        name, "lvi", description, exploit.run, lambda _: True, needs=Capability.INJECTION
+    )
     twin = replace(
         attack,
         name=f"{name}-fenced",

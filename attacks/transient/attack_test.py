@@ -5,14 +5,15 @@ import pytest
 
 from seqct.attacks.transient.attack import ATTACKS
 from seqct.attacks.transient.exploit import Exploit
-from seqct.harness import engine, gem5
-from seqct.harness.check import check
+from seqct.harness import engine
+from seqct.harness.backends import gem5, registry
+from seqct.harness.checking.check import check
 from seqct.harness.options import Options
 
 BY_NAME = {each.name: each for each in ATTACKS}
 # The first and last lines, their neighbours, and the line that lvi-load touches on its right path.
 SECRET = bytes([0, 1, 254, 255, 0x9D]) + random.Random(1).randbytes(11)
-EVERY_DESIGN = set(engine.design_names())
+EVERY_DESIGN = set(registry.DEFAULT.designs)
 WITH_BTU = {design for design in EVERY_DESIGN if design.startswith("cassandra")}
 WORKS_ON = {
     "spectre-v1": {"baseline"},
@@ -30,7 +31,7 @@ WORKS_ON = {
     "lvi-return": EVERY_DESIGN,
     "lvi-return-fenced": set(),
 }
-ON_GEM5 = [each.name for each in ATTACKS if "gem5" in each.backends]
+ON_GEM5 = [each.name for each in ATTACKS if each.runs_on(registry.REFERENCE)]
 
 
 def assert_as_listed(name, options):

@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 from seqct.harness.options import Options
-from seqct.harness.summary import table
+from seqct.harness.support.summary import table
 from seqct.mitigations.fence.variants import VARIANTS, build_variant
 from seqct.workloads.kernels import build
 

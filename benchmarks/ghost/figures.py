@@ -3,8 +3,8 @@
 import random
 
 from seqct.attacks.cache import first_round
-from seqct.benchmarks.ghost import native
-from seqct.harness.summary import table
+from seqct.harness.support.summary import table
+from seqct.mitigations.ghost import native
 from seqct.mitigations.ghost.samples import normalised_samples
 
 _PAPERS_RATES = {"precomputed": 467, "rand": 32, "pcg": 124, "rdrand": 5}  # Table 2.

@@ -4,8 +4,8 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from seqct.harness.leakage.bounds import Cache, measure
-from seqct.harness.summary import table
+from seqct.harness.support.summary import table
+from seqct.harness.verbs.leakage import Cache, measure
 from seqct.mitigations.lut import yosys
 from seqct.mitigations.lut.ciphers import CIPHERS, ORIGINAL, start
 from seqct.mitigations.lut.forms import FORMS

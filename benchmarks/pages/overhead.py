@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from seqct.harness.options import Options
-from seqct.harness.summary import table
+from seqct.harness.support.summary import table
 from seqct.mitigations.pages.harden import harden
 from seqct.workloads.kernels import build
 

@@ -4,7 +4,7 @@
 
 #include <fstream>
 
-#include "gem5-cassandra/backend/wire.h"
+#include "hardware/backend/wire.h"
 
 namespace seqct {
 

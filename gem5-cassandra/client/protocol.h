@@ -3,8 +3,8 @@
 
 #include <optional>
 
-#include "gem5-cassandra/backend/backend.h"
-#include "gem5-cassandra/backend/core_config.h"
+#include "hardware/backend/backend.h"
+#include "hardware/backend/core_config.h"
 
 namespace seqct {
 

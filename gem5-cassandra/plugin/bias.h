@@ -5,8 +5,8 @@
 #include <set>
 
 #include "cpu/pred/bpred_unit.hh"
-#include "gem5-cassandra/backend/start_state.h"
 #include "gem5-cassandra/plugin/pipeline.h"
+#include "hardware/backend/start_state.h"
 
 namespace seqct {
 

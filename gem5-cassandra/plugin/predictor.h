@@ -7,11 +7,11 @@
 
 #include "cpu/pred/ltage.hh"
 #include "cpu/pred/simple_btb.hh"
-#include "gem5-cassandra/backend/backend.h"
-#include "gem5-cassandra/backend/return_stack.h"
 #include "gem5-cassandra/client/protocol.h"
 #include "gem5-cassandra/plugin/bias.h"
 #include "gem5-cassandra/plugin/pipeline.h"
+#include "hardware/backend/backend.h"
+#include "hardware/backend/return_stack.h"
 #include "params/LTAGE.hh"
 #include "params/SimpleBTB.hh"
 

@@ -14,7 +14,8 @@ from typing import Any
 
 import pytest
 
-from seqct.harness import cli, gem5
+from seqct.harness import cli
+from seqct.harness.backends import gem5
 
 _VICTIMS = Path(__file__).with_name("victims")
 _INCLUDE = Path(__file__).parents[2] / "include"

@@ -12,10 +12,11 @@ from pathlib import Path
 
 import msgpack
 
-from seqct.harness.engine import Message
-from seqct.harness.errors import UsageError
+from seqct.harness import engine
+from seqct.harness.backends.model import Capability
 from seqct.harness.options import Options
-from seqct.harness.workers import die_with_parent
+from seqct.harness.support.errors import UsageError
+from seqct.harness.support.workers import die_with_parent
 
 _HERE = Path(__file__).parent
 _SEED_FILES = 16
@@ -41,13 +42,13 @@ _ENVIRONMENT = UNATTENDED | {
 
 def run(
     options: Options,
-    features: Message,
+    features: engine.Features,
     cases: int | None,
     is_over: Callable[[], bool],
     folder: Path,
-) -> Generator[tuple[Message, Message | None], None, None]:
+) -> Generator[tuple[engine.Batch, engine.BatchResult | None], None, None]:
     """Keeps AFL++'s queue in `folder`, from where a resumed campaign carries on."""
-    if options.backend != "embedded":
+    if not options.simulator.can(Capability.COVERAGE):
         raise UsageError(
             "the afl engine is guided by the embedded core's coverage: leave out --backend"
         )
@@ -69,7 +70,7 @@ def run(
                 raise UsageError("afl-fuzz stopped: " + " ".join(log[-3:]))
 
 
-def _prepare(scratch: Path, options: Options, features: Message) -> None:
+def _prepare(scratch: Path, options: Options, features: engine.Features) -> None:
     (scratch / "request").write_bytes(msgpack.packb([options.settings(), features]))
     (scratch / "spool").mkdir()
     (scratch / "seeds").mkdir()

@@ -4,8 +4,8 @@
 
 #include "contracts/inputs.h"
 #include "contracts/model.h"
-#include "gem5-cassandra/embedded/core.h"
-#include "gem5-cassandra/traces/analysis.h"
+#include "hardware/embedded/core.h"
+#include "hardware/traces/analysis.h"
 #include "machine/linux.h"
 #include "machine/testing/native.h"
 

@@ -3,7 +3,7 @@
 
 #include <array>
 
-#include "gem5-cassandra/embedded/cache.h"
+#include "hardware/embedded/cache.h"
 
 namespace seqct::leakage {
 

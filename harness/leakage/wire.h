@@ -1,7 +1,7 @@
 // How a request and its estimate cross to Python.
 #pragma once
 
-#include "gem5-cassandra/backend/wire.h"
+#include "hardware/backend/wire.h"
 #include "harness/leakage/estimate.h"
 
 namespace seqct::leakage {

@@ -1,20 +1,20 @@
 // The harness's part of backend/wire.h.
 #pragma once
 
-#include "gem5-cassandra/backend/wire.h"
+#include "hardware/backend/wire.h"
 #include "harness/relational/campaign.h"
 
 namespace seqct {
 
-NLOHMANN_JSON_SERIALIZE_ENUM(Cause::Kind, {{Cause::Kind::kCrash, "crash"},
-                                           {Cause::Kind::kViolation, "violation"},
-                                           {Cause::Kind::kNotConstantTime, "not-constant-time"},
-                                           {Cause::Kind::kTaintOnly, "taint-only"},
-                                           {Cause::Kind::kStaleTrace, "stale-trace"},
-                                           {Cause::Kind::kDisagreement, "disagreement"},
-                                           {Cause::Kind::kUnsupported, "unsupported"},
-                                           {Cause::Kind::kFault, "fault"},
-                                           {Cause::Kind::kTimeout, "timeout"}})
+SEQCT_ENUM(Cause::Kind, {{Cause::Kind::kCrash, "crash"},
+                         {Cause::Kind::kViolation, "violation"},
+                         {Cause::Kind::kNotConstantTime, "not-constant-time"},
+                         {Cause::Kind::kTaintOnly, "taint-only"},
+                         {Cause::Kind::kStaleTrace, "stale-trace"},
+                         {Cause::Kind::kDisagreement, "disagreement"},
+                         {Cause::Kind::kUnsupported, "unsupported"},
+                         {Cause::Kind::kFault, "fault"},
+                         {Cause::Kind::kTimeout, "timeout"}})
 
 SEQCT_FIELDS(Settings, design, contract, observer, procedure, fault, lvi, contract_window,
              contract_nesting, core, gem5_command, custom_gem5_command)

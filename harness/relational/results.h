@@ -3,7 +3,7 @@
 
 #include <map>
 
-#include "gem5-cassandra/backend/backend.h"
+#include "hardware/backend/backend.h"
 
 namespace seqct {
 

@@ -2,7 +2,7 @@
 
 #include "contracts/inputs.h"
 #include "gem5-cassandra/client/gem5_backend.h"
-#include "gem5-cassandra/embedded/core.h"
+#include "hardware/embedded/core.h"
 #include "harness/generator/listing.h"
 
 namespace seqct {

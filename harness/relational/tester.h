@@ -4,9 +4,9 @@
 #include <memory>
 
 #include "contracts/model.h"
-#include "gem5-cassandra/backend/core_config.h"
-#include "gem5-cassandra/faults/fault.h"
-#include "gem5-cassandra/traces/analysis.h"
+#include "hardware/backend/core_config.h"
+#include "hardware/faults/fault.h"
+#include "hardware/traces/analysis.h"
 #include "harness/relational/results.h"
 #include "machine/linux.h"
 

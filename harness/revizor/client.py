@@ -10,8 +10,8 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from seqct.harness.engine import Message
-from seqct.harness.errors import UsageError
+from seqct.harness.support.errors import UsageError
+from seqct.harness.support.summary import Json
 
 _HERE = Path(__file__).parent
 _REQUIREMENTS = _HERE / "requirements.txt"
@@ -58,7 +58,7 @@ def _bridge(_process: int, settings: str) -> subprocess.Popen[str]:
     return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
 
 
-def ask(settings: Message, name: str, **arguments: object) -> Any:
+def ask(settings: Json, name: str, **arguments: object) -> Any:
     """Calls a method of the bridge's Revizor."""
     bridge = _bridge(os.getpid(), json.dumps(settings))
     assert bridge.stdin and bridge.stdout
@@ -69,7 +69,7 @@ def ask(settings: Message, name: str, **arguments: object) -> Any:
     return reply["value"]
 
 
-def generate(seed: int, numbers: range, settings: Message) -> list[bytes]:
+def generate(seed: int, numbers: range, settings: Json) -> list[bytes]:
     """The code of the programs with these numbers."""
     seeds = [f"{seed}/{number}" for number in numbers]
     return [bytes.fromhex(code) for code in ask(settings, "generate", seeds=seeds)]

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import yaml
 
-from seqct.harness.engine import Message
-from seqct.harness.errors import UsageError
-from seqct.harness.files import read_file
 from seqct.harness.options import Options, SharedOptions, StrPath
+from seqct.harness.support.errors import UsageError
+from seqct.harness.support.files import read_file
+from seqct.harness.support.summary import Json
 
 _LARGEST_CONFIG = 64 << 10
 _MOST_LEVELS = 16
@@ -36,8 +36,8 @@ _IDLE_PREFIXES = (
 
 @dataclass(frozen=True)
 class Config:
-    options: Message = field(default_factory=dict)
-    generator: Message = field(default_factory=dict)
+    options: Json = field(default_factory=dict)
+    generator: Json = field(default_factory=dict)
 
     @classmethod
     def read(cls, path: StrPath | None) -> "Config":
@@ -81,7 +81,7 @@ def _require_plain(document: bytes) -> None:
             raise ValueError(f"it has more than {_MOST_LEVELS} levels or aliases")
 
 
-def _contract(keys: Message, path: StrPath) -> str:
+def _contract(keys: Json, path: StrPath) -> str:
     def translate(key: str, table: dict[str, str], default: str) -> set[str]:
         value = keys.pop(key, default)
         names = [str(name) for name in value] if isinstance(value, list) else [str(value)]

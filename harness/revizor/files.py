@@ -8,15 +8,15 @@ from pathlib import Path
 
 from elftools.elf.constants import SH_FLAGS
 
-from seqct.harness import assembler, engine
-from seqct.harness.elf_tables import ElfTables
-from seqct.harness.errors import UsageError
-from seqct.harness.files import in_words, read_file
+from seqct.harness.binary.elf_tables import ElfTables
 from seqct.harness.options import SharedOptions, StrPath
-from seqct.harness.results import Finding, Result, Tally, summarise
+from seqct.harness.results.result import Finding, Result, Tally, counted, summarise
+from seqct.harness.results.store import Store
 from seqct.harness.revizor.config import Config
-from seqct.harness.store import Store
-from seqct.harness.workers import run_alone
+from seqct.harness.support import assembler
+from seqct.harness.support.errors import UsageError
+from seqct.harness.support.files import in_words, read_file
+from seqct.harness.support.workers import run_alone
 
 _LARGEST_CODE = 32 << 10
 _ASSEMBLER = ("as", "--64", "-msyntax=intel", "-mnaked-reg")
@@ -79,11 +79,7 @@ def replay(
     digest = hashlib.sha256(b"".join([code, *values])).hexdigest()
     request = options.describe() | {"test_case": str(path), "sha256": digest}
     store = Store(options.out, "replay", request)
-    outcome = run_alone(
-        functools.partial(
-            engine.test, "test_inputs", options.settings(), code, values, options.seed
-        )
-    )
+    outcome = run_alone(functools.partial(options.tester().test_inputs, code, values, options.seed))
     if outcome is None:
         return Result(
             **options.describe(), **summarise(Tally(), [Finding.of_crash("the simulator died")])
@@ -93,7 +89,9 @@ def replay(
         for key, case in outcome["findings"].items()
     ]
     result = Result(
-        **options.describe(), **summarise(Tally(outcome["tally"]), reported), out=str(store.folder)
+        **options.describe(),
+        **summarise(counted(outcome["tally"]), reported),
+        out=str(store.folder),
     )
     store.save(result)
     return result

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 from elftools.elf.constants import P_FLAGS, SH_FLAGS
 
-from seqct.harness.elf_tables import STT_FUNC, STT_GNU_IFUNC, ElfTables
-from seqct.harness.errors import UsageError
-from seqct.harness.files import in_words
+from seqct.harness.binary.elf_tables import STT_FUNC, STT_GNU_IFUNC, ElfTables
+from seqct.harness.support.errors import UsageError
+from seqct.harness.support.files import in_words
 from seqct.mitigations.fence._analysis import Analysis
 
 _FUNCTION_TYPES = (STT_FUNC, STT_GNU_IFUNC)

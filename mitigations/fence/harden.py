@@ -5,9 +5,9 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from seqct.harness.assembler import read_assembly
-from seqct.harness.errors import UsageError
 from seqct.harness.options import StrPath, require_one_of
+from seqct.harness.support.assembler import read_assembly
+from seqct.harness.support.errors import UsageError
 from seqct.mitigations.fence._analysis import Kind
 from seqct.mitigations.fence.listing import Edit, Listing
 from seqct.mitigations.fence.replacements import Replacements

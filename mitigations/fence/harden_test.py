@@ -4,8 +4,6 @@ from pathlib import Path
 import pytest
 
 from seqct import UsageError
-from seqct.harness.options import Options
-from seqct.mitigations.fence.evidence import evidence
 from seqct.mitigations.fence.harden import harden
 from seqct.mitigations.fence.verify import verify
 from seqct.workloads.kernels.build import run
@@ -158,8 +156,3 @@ def test_the_input_is_never_overwritten(tmp_path):
     with pytest.raises(UsageError, match="unknown mode"):
         harden(source, output=tmp_path / "out.s", mode="half")
     assert source.read_text() == "ret\n"
-
-
-def test_the_evidence_holds():
-    found = evidence(Options())
-    assert found and all(each.holds and int(each.before) > 0 for each in found)

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NoReturn
 
-from seqct.harness.assembler import assemble
-from seqct.harness.errors import UsageError
+from seqct.harness.support.assembler import assemble
+from seqct.harness.support.errors import UsageError
 from seqct.mitigations.fence._analysis import Analysis, Instruction
 from seqct.mitigations.fence.binary import Binary, Symbol
 from seqct.mitigations.fence.statements import Statement, split

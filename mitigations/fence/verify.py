@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from seqct.harness.errors import UsageError
-from seqct.harness.files import read_file
 from seqct.harness.options import StrPath, require_one_of
-from seqct.harness.results import Location
-from seqct.harness.summary import conclusion
+from seqct.harness.results.result import Location
+from seqct.harness.support.errors import UsageError
+from seqct.harness.support.files import read_file
+from seqct.harness.support.summary import conclusion
 from seqct.mitigations.fence._analysis import Analysis, Instruction, Kind
 from seqct.mitigations.fence.binary import Binary
 

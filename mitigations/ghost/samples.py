@@ -2,7 +2,7 @@
 
 import math
 
-from seqct.harness.errors import UsageError
+from seqct.harness.support.errors import UsageError
 
 
 def normalised_samples(lines: int, accesses: float, overlap: float = 1.0) -> float:

@@ -3,7 +3,7 @@ import random
 
 import pytest
 
-from seqct.harness.errors import UsageError
+from seqct.harness.support.errors import UsageError
 from seqct.mitigations.ghost.samples import normalised_samples
 
 TABLE_3 = {

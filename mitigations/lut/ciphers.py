@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from seqct.harness.target import Target
-from seqct.harness.victim import Victim
+from seqct.harness.binary.target import Target
+from seqct.harness.binary.victim import Victim
 from seqct.mitigations.lut.harden import harden
 from seqct.mitigations.tables.compiler import gcc
 

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from seqct.harness import summary
-from seqct.harness.errors import UsageError
 from seqct.harness.options import StrPath, require_one_of
+from seqct.harness.support import summary
+from seqct.harness.support.errors import UsageError
 from seqct.mitigations.lut.body import Body
 from seqct.mitigations.lut.equivalence import Claim, require_equivalent
 from seqct.mitigations.lut.forms import FORMS

@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from seqct import UsageError
-from seqct.harness.leakage.bounds import Cache, measure
+from seqct.harness.verbs.leakage import Cache, measure
 from seqct.mitigations.lut import yosys
 from seqct.mitigations.lut.ciphers import CIPHERS, ORIGINAL, start
 from seqct.mitigations.lut.equivalence import Claim, require_equivalent

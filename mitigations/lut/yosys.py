@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from seqct.harness.errors import UsageError
+from seqct.harness.support.errors import UsageError
 
 # A number, or the constant "0" or "1".
 Wire = int | str

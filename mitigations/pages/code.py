@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, NoReturn
 
-from seqct.harness.errors import UsageError
+from seqct.harness.support.errors import UsageError
 from seqct.mitigations.pages.tree import ARRAYS, CASES, VARIABLES, Tree, Variable
 from seqct.mitigations.tables.compiler import Compiler
 from seqct.mitigations.tables.syntax import (

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from seqct.harness.errors import UsageError
 from seqct.harness.options import StrPath
+from seqct.harness.support.errors import UsageError
 from seqct.mitigations.pages.branches import Branches, HardenedBranch
 from seqct.mitigations.pages.code import Code
 from seqct.mitigations.pages.grouping import SECTION

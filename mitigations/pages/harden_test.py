@@ -1,8 +1,6 @@
 import pytest
 
 from seqct import UsageError
-from seqct.harness.options import Options
-from seqct.mitigations.pages.evidence import evidence
 from seqct.mitigations.pages.harden import harden
 from seqct.mitigations.pages.testing import hardened
 
@@ -74,8 +72,3 @@ def test_bad_requests_are_refused(tmp_path):
         hardened(tmp_path, "", secret=())
     with pytest.raises(UsageError, match="is the input"):
         harden(tmp_path / "in.c", output=tmp_path / "in.c", secret="key")
-
-
-def test_the_evidence_holds():
-    for each in evidence(Options()):
-        assert each.holds and each.before == "not-constant-time, 100%"

@@ -10,7 +10,7 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
-from seqct.harness.errors import UsageError
+from seqct.harness.support.errors import UsageError
 from seqct.mitigations.pages import templates
 from seqct.mitigations.pages.code import Code
 from seqct.mitigations.pages.footprint import Footprint, Staged

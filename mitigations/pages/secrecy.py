@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from seqct.harness.errors import UsageError
+from seqct.harness.support.errors import UsageError
 from seqct.mitigations.pages.code import Code
 from seqct.mitigations.pages.origins import Origins
 from seqct.mitigations.pages.tree import JUMPS, LOOPS, VARIABLES, Tree, Variable, is_named

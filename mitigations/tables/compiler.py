@@ -14,7 +14,7 @@ from elftools.elf.elffile import ELFFile
 from elftools.elf.relocation import RelocationSection
 from elftools.elf.sections import SymbolTableSection
 
-from seqct.harness.errors import UsageError
+from seqct.harness.support.errors import UsageError
 
 Edit = tuple[range, bytes]
 

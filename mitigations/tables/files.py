@@ -5,9 +5,9 @@ import os
 import tempfile
 from pathlib import Path
 
-from seqct.harness.errors import UsageError
-from seqct.harness.files import read_file
 from seqct.harness.options import StrPath
+from seqct.harness.support.errors import UsageError
+from seqct.harness.support.files import read_file
 from seqct.mitigations.tables.compiler import Compiler
 from seqct.mitigations.tables.syntax import crashes_clang
 

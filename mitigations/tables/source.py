@@ -8,7 +8,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from seqct.harness.errors import UsageError
+from seqct.harness.support.errors import UsageError
 from seqct.mitigations.tables.compiler import Compiler, splice
 from seqct.mitigations.tables.syntax import (
     SIGNED,

@@ -13,7 +13,7 @@ from typing import Any, NoReturn
 
 from clang import cindex  # type: ignore[import-untyped]
 
-from seqct.harness.errors import UsageError
+from seqct.harness.support.errors import UsageError
 from seqct.mitigations.tables.compiler import Compiler, builtin_headers
 
 Cursor = Any

@@ -6,13 +6,13 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from seqct.harness import engine
-from seqct.harness.check import report_check, run_check
-from seqct.harness.errors import UsageError
+from seqct.harness.binary.target import Target
+from seqct.harness.binary.victim import Victim
+from seqct.harness.checking.check import report_check, run_check
 from seqct.harness.options import Options, StrPath
-from seqct.harness.results import Verdict
-from seqct.harness.target import Target
-from seqct.harness.victim import Victim
-from seqct.harness.workers import run_alone
+from seqct.harness.results.result import Verdict
+from seqct.harness.support.errors import UsageError
+from seqct.harness.support.workers import run_alone
 
 FOLDER = Path(__file__).parent
 INCLUDE = f"-I{FOLDER}"
@@ -46,8 +46,8 @@ def simulate(victim: Victim, options: Options) -> tuple[int, bytes]:
     if victim.problem:
         raise UsageError(str(victim.problem))
     output = victim.buffer("output")
-    trial = {"inputs": [b""], "outputs": [{"begin": output.start, "end": output.stop}]}
-    (result,) = engine.test("measure", options.settings(), victim.program, trial)
+    trial: engine.Runs = {"inputs": [b""], "outputs": [{"begin": output.start, "end": output.stop}]}
+    (result,) = options.tester().measure(victim.program, trial)
     if result["problem"]:
         raise UsageError(f"{victim.target.elf} did not finish: {result['problem']['detail']}")
     return result["counters"]["cycles"], result["outputs"][0]

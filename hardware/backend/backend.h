@@ -1,0 +1,50 @@
+// A backend simulates a design. Every run is deterministic and starts from the state it is given.
+#pragma once
+
+#include "hardware/backend/coverage.h"
+#include "hardware/backend/observer.h"
+#include "hardware/backend/start_state.h"
+#include "hardware/defence/frontend.h"
+
+namespace seqct {
+
+constexpr Event::Kind event_of(BtuPort::Activity activity) {
+  constexpr Event::Kind kinds[] = {Event::Kind::kBtuHit, Event::Kind::kBtuMiss,
+                                   Event::Kind::kBtuEvict};
+  return kinds[static_cast<int>(activity)];
+}
+
+struct Experiment {
+  const Design* design;
+  const ObserverKind* observer;
+  StartState start;
+  Block kept;
+  Coverage* coverage = nullptr;  // To add to. Only the embedded core measures it.
+  std::vector<Range> outputs;    // Memory to read when the run has finished.
+};
+
+struct Counters {
+  Cycle cycles = 0;
+  uint64_t squashes = 0;
+  uint64_t predictor_lookups = 0;
+  BranchCounters branches;
+  BtuCounters btu;
+};
+
+struct HardwareRun {
+  Outcome outcome;
+  HardwareTrace trace;
+  Counters counters;
+  std::vector<Bytes> outputs;
+};
+
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  // Both must outlive the runs.
+  virtual void load(const Program& program, const TraceSet& traces) = 0;
+  virtual HardwareRun run(const Input& input, const Experiment& experiment) = 0;
+};
+
+}  // namespace seqct

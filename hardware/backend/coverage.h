@@ -1,0 +1,39 @@
+// Counts the microarchitectural situations that runs reach. It tells a reader what a campaign
+// tested, and guides AFL++.
+#pragma once
+
+#include <array>
+#include <string>
+
+#include "hardware/backend/event.h"
+#include "hardware/defence/frontend.h"
+#include "machine/instruction.h"
+
+namespace seqct {
+
+class Coverage {
+ public:
+  static constexpr size_t kSources = 5, kTransmitters = 5, kRegions = 4, kDepths = 3;
+  static constexpr size_t kBranchKinds = 7, kSteerings = 8;
+  static constexpr size_t kTransient = kSources * kTransmitters * kRegions * kDepths;
+  static constexpr size_t kSteered = kBranchKinds * kSteerings;
+  static constexpr size_t kSize = kTransient + kSteered + kBranchKinds * (kSources + 1);
+
+  using Counts = std::array<uint64_t, kSize>;
+
+  // An instruction issued on a wrong path.
+  void transient(Source source, const Instruction& instruction, bool began_in_crypto,
+                 bool in_crypto, size_t depth);
+  // A crypto branch was steered. `before` and `after` are the BTU's counters around that.
+  void steered(const Branch& branch, const Steering& steering, const BtuCounters& before,
+               const BtuCounters& after, bool transient);
+  // Fetch came to crypto code by way of `via`, with an older prediction unresolved.
+  void reached_gate(BranchKind via, Source source);
+
+  // Empty for a combination that no design can reach.
+  static std::string name_of(size_t point);
+
+  Counts counts{};
+};
+
+}  // namespace seqct

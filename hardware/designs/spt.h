@@ -1,0 +1,39 @@
+// Speculative Privacy Tracking (Choudhary et al., MICRO 2021) under its Spectre model. All data is
+// tainted until the right path has leaked it, and a transmitter with a tainted operand waits until
+// it is not speculative. Values are untainted forwards and through memory, but not backwards.
+#pragma once
+
+#include "hardware/designs/tracking.h"
+
+namespace seqct {
+
+class Spt : public Tracking {
+ public:
+  Cycle earliest_issue(const Step& step, Cycle safe) override {
+    const Instruction& instruction = step.instruction;
+    const Cycle earliest = std::min(safe, transmitted_public_at(step));
+    // An address gives away a register only if its other part is known.
+    RegisterSet tainted = 0;
+    for_each_register(instruction.address_reads, [&](int reg) {
+      if (registers_[reg] == kNever) tainted |= set_of(reg);
+    });
+    if (std::has_single_bit(tainted) && !instruction.repeats && !instruction.memory[0].narrow &&
+        instruction.memory[0].bit_index == kNoRegister) {
+      registers_[std::countr_zero(tainted)] = safe;
+    }
+    propagate(step, safe);
+    return earliest;
+  }
+
+ protected:
+  bool starts_tainted(const Slot*) const override { return true; }
+
+  virtual Cycle transmitted_public_at(const Step& step) const {
+    const Instruction& instruction = step.instruction;
+    const Cycle address = public_at(instruction.address_reads);
+    if (!instruction.is_branch() && !instruction.is_variable_time()) return address;
+    return std::max({address, public_at(instruction.reads), loaded_public_at(step)});
+  }
+};
+
+}  // namespace seqct

@@ -1,0 +1,212 @@
+import functools
+import os
+import random
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import seqct
+from seqct.harness import engine
+from seqct.harness.backends import gem5
+from seqct.harness.checking.check import run_check
+from seqct.harness.cost.timing import WORKLOADS
+from seqct.harness.options import Options
+from seqct.harness.suites.gadgets import Gadget
+from seqct.harness.support.workers import run_alone
+
+needs_gem5 = pytest.mark.skipif(bool(gem5.unavailable()), reason=str(gem5.unavailable()))
+PACKAGE = Path(seqct.__file__).parent
+EXAMPLE = PACKAGE / "gem5-cassandra/examples/short_window.py"
+
+
+@pytest.fixture(autouse=True)
+def scratch(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def test_a_missing_gem5_is_one_clear_message(tmp_path, monkeypatch):
+    monkeypatch.setenv("GEM5_ROOT", str(tmp_path))
+    with pytest.raises(seqct.UsageError, match="GEM5_ROOT"):
+        seqct.fuzz(backend="gem5")
+
+
+@needs_gem5
+def test_every_gadget_does_what_is_expected_on_every_design():
+    result = seqct.gadgets(backend="gem5", seed=5)
+    assert result.reasons == []
+    assert len({each.design for each in result.results}) == 6
+
+
+@pytest.mark.parametrize("backend", ["embedded", pytest.param("gem5", marks=needs_gem5)])
+@pytest.mark.parametrize(
+    ("leak", "observer", "verdict"),
+    [
+        ("STRADDLING_STORE", "full", "violation"),
+        ("LOAD_FROM_A_LARGE_REGION", "full", "violation"),
+        ("LOAD_THAT_OUTLASTS_THE_RUN", "l1d", "violation"),
+        ("FETCH_FROM_NOWHERE", "pages", "violation"),
+        ("NOTHING", "full", "pass"),
+    ],
+)
+def test_faint_leaks_are_seen(backend, leak, observer, verdict):
+    source = PACKAGE / "gem5-cassandra/plugin/testdata/faint_leaks.S"
+    command = ["gcc", "-static", "-nostdlib", f"-I{PACKAGE}", f"-D{leak}", source, "-o", "victim"]
+    subprocess.run(command, check=True)
+    options = {"design": "baseline", "backend": backend, "observer": observer}
+    result = seqct.check("victim", entry="gadget", secret="secret", **options)
+    assert result.verdict == verdict
+    if backend == "embedded" and leak == "STRADDLING_STORE":
+        assert [each.transmitter for each in result.findings] == ["store"]
+
+
+def measure(gadget, inputs):
+    program = Gadget.read(PACKAGE / f"gadgets/{gadget}.S").victim(1).program
+    settings = Options(design="baseline", backend="gem5").settings()
+    request = {"inputs": inputs, "start": {"cached": "everything"}}
+    runs = run_alone(functools.partial(engine.Tester(settings).measure, program, request))
+    return [run["counters"] for run in runs]
+
+
+@needs_gem5
+def test_a_store_bypass_counts_as_a_squash():
+    bypassed, fenced = (measure(f"v4/stale_secret_{each}", [b""]) for each in ("load", "fenced"))
+    assert bypassed[0]["squashes"] == fenced[0]["squashes"] + 1
+
+
+@needs_gem5
+def test_a_case_leaves_nothing_behind_for_the_next():
+    chance = random.Random(1)
+    inputs = [chance.randbytes(65) for _ in range(20)]
+    forwards = measure("v1/input_dependent_check", inputs)
+    assert measure("v1/input_dependent_check", inputs[::-1])[::-1] == forwards
+    assert len({each["cycles"] for each in forwards}) > 1
+
+
+@needs_gem5
+@pytest.mark.parametrize(
+    ("change", "suites"), [("pass", "v1,v2,redirect"), ("cpu.branchPred = TournamentBP()", "v1")]
+)
+def test_an_architects_cpu_without_a_defence_leaks_as_the_baseline_does(change, suites):
+    Path("open.py").write_text(
+        f"from m5.objects import *\ndef build_cpu(cpu):\n    {change}\n    return cpu\n"
+    )
+    results = seqct.gadgets(backend="gem5", design="open.py", suite=suites).results
+    leaky = [Gadget.read(PACKAGE / f"gadgets/{r.suite}/{r.name}.S").is_leaky for r in results]
+    assert [each.leaks for each in results] == leaky
+
+
+@needs_gem5
+def test_random_programs_leak_on_baseline_through_every_source():
+    result = seqct.fuzz(backend="gem5", design="baseline", cases=6_400)
+    assert {"pht", "btb", "rsb", "stl"} <= {each.source for each in result.findings}
+    assert result.problems == []
+    assert seqct.replay(result.findings[0].path).verdict == "violation"
+
+
+@needs_gem5
+@pytest.mark.parametrize("contract", ["ct-seq", "ct+div-seq"])
+def test_cassandra_passes_with_a_working_control(contract):
+    result = seqct.fuzz(backend="gem5", contract=contract, cases=3_200, seed=4)
+    assert result.reasons == [] and result.replayed_share >= 0.7
+
+
+@needs_gem5
+def test_bearssl_is_replayed_and_gives_its_test_vector():
+    workloads = [f"bearssl/{name}" for name in ("chacha20", "poly1305", "sha256", "aes_ct")]
+    result = seqct.evaluate(backend="gem5", design="cassandra+stl", workload=workloads)
+    rows = [row for row in result.results if row.design == "cassandra+stl"]
+    assert len(rows) == 4
+    for row in rows:
+        assert row.output_is_right and row.counts["wrongly_replayed_branches"] == 0
+        assert row.counts["replayed_branches"] >= 0.95 * row.counts["crypto_branches"]
+        assert row.counts["predictor_lookups"] == 0
+
+
+@needs_gem5
+def test_an_architects_own_cpu_is_tested_with_our_baseline_as_control():
+    result = seqct.fuzz(backend="gem5", design=str(EXAMPLE), cases=1_280)
+    assert result.verdict == "violation" and result.control["leaking_programs"]
+
+
+def children_of(process):
+    return subprocess.run(["pgrep", "-P", str(process)], capture_output=True).stdout.split()
+
+
+def gem5_processes_after_running(designs):
+    program = Gadget.read(PACKAGE / "gadgets/v1/bounds_check_load.S").victim(1).program
+    found = [run_check(program, Options(design=d, backend="gem5"), 6)["findings"] for d in designs]
+    return len(children_of(os.getpid())), list(map(bool, found))
+
+
+@needs_gem5
+def test_designs_share_one_gem5():
+    work = functools.partial(gem5_processes_after_running, ["baseline", "stall", "baseline"])
+    assert run_alone(work) == (1, [True, False, True])
+
+
+def leaks_before_and_after_an_edit():
+    program = Gadget.read(PACKAGE / "gadgets/v1/bounds_check_load.S").victim(1).program
+    found = []
+    for entries in (2, 512):
+        Path("mine.py").write_text(
+            f"def build_cpu(cpu):\n    cpu.numROBEntries = {entries}\n    return cpu\n"
+        )
+        found += [
+            bool(run_check(program, Options(design="mine.py", backend="gem5"), 6)["findings"])
+        ]
+    return found
+
+
+@needs_gem5
+def test_a_worker_does_not_go_on_testing_a_design_that_has_been_edited():
+    assert run_alone(leaks_before_and_after_an_edit) == [False, True]
+
+
+@needs_gem5
+def test_a_campaign_is_not_resumed_on_an_edited_design():
+    design = Path("mine.py")
+    design.write_text(EXAMPLE.read_text())
+    options = {"backend": "gem5", "design": "mine.py", "out": "out", "jobs": 1}
+    seqct.fuzz(cases=2, **options)
+    assert seqct.fuzz(resume=True, **options).resumed_cases == 2
+    design.write_text(design.read_text().replace("24", "512"))
+    with pytest.raises(seqct.UsageError, match="has changed"):
+        seqct.fuzz(resume=True, **options)
+
+
+@needs_gem5
+def test_a_configuration_that_gem5_rejects_is_bad_input():
+    Path("broken.py").write_text("def build_cpu(cpu):\n    raise ValueError('no such core')\n")
+    with pytest.raises(seqct.UsageError, match="no such core"):
+        seqct.fuzz(backend="gem5", design="broken.py", cases=2)
+
+
+@needs_gem5
+def test_a_cpu_that_hangs_costs_one_case_each_and_is_recorded():
+    # Fetch never reaches decode, so nothing commits.
+    Path("stuck.py").write_text("def build_cpu(cpu):\n    cpu.fetchQueueSize = 0\n    return cpu\n")
+    result = seqct.fuzz(backend="gem5", design="stuck.py", cases=4, jobs=1)
+    assert (result.verdict, result.counts["unjudged_cases"]) == ("inconclusive", 4)
+    assert Path(result.problems[0].path, "case.msgpack.gz").exists()
+    assert subprocess.run(["pgrep", "-f", "gem5.opt.*stuck.py"]).returncode == 1
+
+
+@needs_gem5
+@pytest.mark.parametrize("design", ["baseline", "cassandra+stl"])
+def test_the_stand_alone_model_runs_a_whole_binary(design):
+    elf = WORKLOADS / "bearssl/sha256.elf"
+    arguments = ["--design", design, "--entry", "workload", "--out", "m5out", elf]
+    done = subprocess.run(
+        [sys.executable, "-m", "seqct.harness.verbs.model", *arguments],
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0 and "248d6a61d20638b8" in done.stdout
+    lines = (
+        line.split() for line in Path("m5out/stats.txt").read_text().splitlines() if ".btu." in line
+    )
+    stats = {name.rpartition(".")[2]: int(value) for name, value, *_ in lines}
+    assert stats["replayedWrongly"] == 0
+    assert (stats["hits"] > 0) == (design != "baseline")

@@ -1,0 +1,106 @@
+"""The engines. Each gives a campaign a stream of batches, with what came of each."""
+
+import functools
+from collections.abc import Callable, Generator, Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import cast
+
+from seqct.harness import engine
+from seqct.harness.afl import driver
+from seqct.harness.options import Options, require_one_of
+from seqct.harness.revizor import client
+from seqct.harness.support.errors import UsageError
+from seqct.harness.support.summary import Json
+from seqct.harness.support.workers import run_in_order
+
+SUITES = ("v1", "v2", "rsb", "v4", "redirect")
+ENGINES = ("random", "afl", "revizor")
+
+# The result is None if the simulator died.
+Stream = Generator[tuple[engine.Batch, engine.BatchResult | None], None, None]
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Which programs a campaign tests."""
+
+    engine: str = "random"
+    suites: tuple[str, ...] = SUITES
+    # For Revizor: settings of its generator, or the code of test cases to use instead.
+    generator: Json = field(default_factory=dict)
+    test_cases: tuple[bytes, ...] = ()
+
+    def __post_init__(self) -> None:
+        require_one_of(self.engine, ENGINES, "engine")
+
+    @property
+    def features(self) -> engine.Features:
+        return cast(engine.Features, {suite: suite in self.suites for suite in SUITES})
+
+
+@dataclass(frozen=True)
+class Allowance:
+    first_program: int
+    cases: int | None
+    is_over: Callable[[], bool]
+    programs_per_batch: int
+
+
+def stream(
+    options: Options, plan: Plan, allowance: Allowance, folder: Path, cluster: str | None = None
+) -> Stream:
+    """`folder` is for the engine's own files."""
+    if plan.engine == "afl":
+        return driver.run(options, plan.features, allowance.cases, allowance.is_over, folder)
+    if plan.engine == "revizor" and not plan.test_cases:
+        client.install()
+    work = functools.partial(_run_batch, options, plan)
+    if cluster:
+        if options.design.endswith(".py"):
+            options = replace(options, design=str(Path(options.design).absolute()))
+        work = functools.partial(_run_elsewhere, options.fingerprint(), options, plan)
+    return run_in_order(work, _batches(options, plan, allowance), options.jobs, cluster)
+
+
+def _batches(options: Options, plan: Plan, allowance: Allowance) -> Iterator[engine.Batch]:
+    size = allowance.programs_per_batch * engine.catalogue()["cases_per_program"]
+    program, left = allowance.first_program, allowance.cases
+    while (left is None or left > 0) and not allowance.is_over():
+        cases = size if left is None else min(size, left)
+        yield {
+            "seed": options.seed,
+            "first_program": program,
+            "cases": cases,
+            "features": plan.features,
+        }
+        program += allowance.programs_per_batch
+        left = left and left - cases
+
+
+def programs_in(batch: engine.Batch) -> range:
+    count = -(-batch["cases"] // engine.catalogue()["cases_per_program"])
+    return range(batch["first_program"], batch["first_program"] + count)
+
+
+def _run_elsewhere(
+    fingerprint: str, options: Options, plan: Plan, batch: engine.Batch
+) -> engine.BatchResult:
+    """A cluster's workers outlive a rebuild, and would go on testing the old design."""
+    if options.fingerprint() != fingerprint:
+        raise UsageError(
+            "a Dask worker has another build of seqct, gem5 or the design: "
+            "give it this one, and start it again"
+        )
+    return _run_batch(options, plan, batch)
+
+
+def _run_batch(options: Options, plan: Plan, batch: engine.Batch) -> engine.BatchResult:
+    if plan.test_cases:
+        code = [plan.test_cases[number % len(plan.test_cases)] for number in programs_in(batch)]
+        batch = batch | {"revizor_code": code}
+    elif plan.engine == "revizor":
+        batch = batch | {
+            "revizor_code": client.generate(options.seed, programs_in(batch), plan.generator)
+        }
+    return options.tester().fuzz(batch)

@@ -1,0 +1,69 @@
+"""What AFL++ and Dask would swallow. Each test has its own AFL++, or its own cluster."""
+
+import os
+import signal
+import subprocess
+import time
+
+import distributed
+import pytest
+
+import seqct
+from seqct.harness.afl import driver
+from seqct.harness.campaign.batches import Plan
+from seqct.harness.options import Options
+from seqct.harness.support.workers import run_in_order
+
+
+@pytest.fixture(autouse=True)
+def scratch(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def cluster():
+    with distributed.LocalCluster(
+        n_workers=1, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
+    ) as started:
+        yield started
+
+
+def children_of(process, *options):
+    listed = subprocess.run(["pgrep", "-P", str(process), *options], capture_output=True).stdout
+    return [int(each) for each in listed.split()]
+
+
+def test_a_target_that_dies_under_afl_is_reported_at_once(tmp_path):
+    deadline = time.monotonic() + 120
+    batches = driver.run(
+        Options(jobs=1), Plan().features, None, lambda: time.monotonic() > deadline, tmp_path
+    )
+    next(batches)
+    (fuzzer,) = children_of(os.getpid(), "-x", "afl-fuzz")
+    (fork_server,) = children_of(fuzzer)
+    (target,) = children_of(fork_server)
+    os.kill(target, signal.SIGKILL)
+    assert any(outcome is None for _, outcome in batches) and time.monotonic() < deadline
+    batches.close()
+
+
+def test_a_worker_with_another_build_is_refused(cluster, monkeypatch):
+    assert seqct.fuzz(cases=640, cluster=cluster.scheduler_address).cases == 640
+    monkeypatch.setattr("seqct.harness.options.engine_digest", lambda: "rebuilt")
+    with pytest.raises(seqct.UsageError, match="another build"):
+        seqct.fuzz(cases=640, cluster=cluster.scheduler_address)
+
+
+def test_a_task_that_kills_every_worker_is_reported(cluster):
+    cluster.scheduler.allowed_failures = 0
+    tasks = [signal.SIGKILL]
+    results = run_in_order(signal.raise_signal, tasks, 1, cluster.scheduler_address)
+    assert list(results) == [(signal.SIGKILL, None)]
+
+
+def test_losing_the_scheduler_is_one_clear_message(cluster):
+    results = run_in_order(abs, range(100), 1, cluster.scheduler_address)
+    next(results)
+    cluster.close()
+    with pytest.raises(seqct.UsageError, match="lost the Dask scheduler"):
+        list(results)

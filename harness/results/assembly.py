@@ -1,0 +1,107 @@
+"""Writes a generated program as a gadget: assembly that builds with gadgets/gadget.h."""
+
+import re
+import textwrap
+
+from seqct.harness import engine
+from seqct.harness.results.evidence import differences
+from seqct.harness.results.result import Finding
+from seqct.harness.results.symbols import Sandbox, read_memory, register_name, slot_values
+
+_INDENT = " " * 8
+_SHORT_JUMP = 2
+
+
+def instructions_of(program: engine.Program) -> list[engine.Disassembled]:
+    code = program["contents"][0]
+    decoded = engine.disassemble(code["bytes"], code["address"])
+    return [each for each in decoded if each["text"] != "int3"]
+
+
+def gadget_of(case: engine.Finding, finding: Finding, design: str) -> str:
+    sandbox = Sandbox()
+    story = f"Minimised from finding {finding.id}. On {design}, "
+    story += f"a leak through {finding.source} by a {finding.transmitter}."
+    for each in differences(case, sandbox)["differences"]:
+        story += f" It shows when {each['where']} is {each['first']} and then {each['second']}."
+    header = [f"// {line}" for line in textwrap.wrap(story, 97)]
+    header += [
+        "// expect: leak",
+        "#define SANDBOX",
+        *_registers(case),
+        '#include "gadgets/gadget.h"',
+    ]
+    return "\n".join([*header, *_code(case, sandbox), "END", *_data(case, sandbox), ""])
+
+
+def _registers(case: engine.Finding) -> list[str]:
+    values = slot_values(case["program"], case["pair"]["inputs"][0]["bytes"])
+    moves = [
+        f"movabs {register_name(slot['address'])}, {int.from_bytes(value, 'little'):#x}"
+        for slot, value in values
+        if slot["in_register"] and slot["address"] < 16 and any(value)
+    ]
+    if case["program"]["registers"]["general"][14]:
+        moves.append("mov r14d, offset secrets")
+    return [f"#define SET_UP {'; '.join(moves)}"] if moves else []
+
+
+def _code(case: engine.Finding, sandbox: Sandbox) -> list[str]:
+    program, cause = case["program"], case["cause"]
+    instructions = instructions_of(program)
+    targets = sorted({each["target"] for each in instructions} - {0})
+    labels = {target: f".L{number}" for number, target in enumerate(targets)}
+    notes = {
+        cause["origin"]: f"Speculation begins here ({cause['source']}).",
+        cause["pc"]: "Leaks.",
+    }
+    lines, was_crypto, end = [], None, instructions[0]["pc"]
+    for number, each in enumerate(instructions):
+        pc = each["pc"]
+        if pc > end:
+            lines.append(f"{_INDENT}.skip {pc - end}, 0xcc")
+        crypto = any(part["begin"] <= pc < part["end"] for part in program["crypto"])
+        if crypto != was_crypto:
+            lines += ["", f"{'CRYPTO' if crypto else 'FUNCTION'} part{number}"]
+        if pc == program["registers"]["pc"]:
+            lines.append("gadget:")
+        lines += [
+            f"{labels.pop(target)}:" for target in targets if target <= pc and target in labels
+        ]
+        text = _symbolic(each, targets, sandbox)
+        lines.append(f"{_INDENT}{text:<52} // {notes[pc]}" if pc in notes else _INDENT + text)
+        was_crypto, end = crypto, each["next"]
+    return [*lines, *(f"{label}:" for label in labels.values()), f"{_INDENT}int3"]
+
+
+def _symbolic(instruction: engine.Disassembled, targets: list[int], sandbox: Sandbox) -> str:
+    text: str = instruction["text"].replace("zmmword ptr", "byte ptr")
+    if target := instruction["target"]:
+        label = f".L{targets.index(target)}"
+        # The assembler would shorten a jump, and some leaks depend on where the code lies.
+        if text.startswith("j") and instruction["next"] - instruction["pc"] > _SHORT_JUMP:
+            text = "{disp32} " + text
+        return text.replace(f"[{target:#x}]", f"[rip + {label}]").replace(f"{target:#x}", label)
+
+    def name(number: re.Match[str]) -> str:
+        symbol = sandbox.data_name(int(number[0], 16))
+        is_address = "[" in text[: number.start()] and "]" in text[number.end() :]
+        return symbol if is_address or symbol == number[0] else f"offset {symbol}"
+
+    return re.sub(r"0x[0-9a-f]{6}\b", name, text)
+
+
+def _data(case: engine.Finding, sandbox: Sandbox) -> list[str]:
+    program = case["program"]
+    inputs = slot_values(program, case["pair"]["inputs"][0]["bytes"])
+    by_address = {slot["address"]: value for slot, value in inputs if not slot["in_register"]}
+    lines = []
+    for name in ("constants", "public", "secrets"):
+        area = sandbox.areas[name]
+        data = by_address.get(area.start) or read_memory(program, area.start, area.stop)
+        lines += ["", f"AREA {name}, {'.rodata' if name == 'constants' else '.data'}"]
+        for run in re.finditer(rb"[^\0]{1,16}", data):
+            values = ", ".join(f"{byte:#x}" for byte in run[0])
+            lines += [f"{_INDENT}.org {name} + {run.start():#x}", f"{_INDENT}.byte {values}"]
+        lines.append(f"END_AREA {name}, {len(area):#x}")
+    return lines
