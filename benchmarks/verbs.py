@@ -17,7 +17,6 @@ from seqct.benchmarks.inputs import Cipher, policy
 from seqct.harness import engine
 from seqct.harness.backends import gem5
 from seqct.harness.backends.registry import BACKENDS, DEFAULT
-from seqct.harness.campaign.fuzz import DEFAULT_CASES
 
 _SCALES = (1, 10)
 _LAYERS = 8
@@ -53,7 +52,7 @@ def _call(size: str, *arguments: object, **options: Any) -> Call:
 def _calls(folder: Path, seed: int, backend: str, scale: int) -> dict[str, Callable[[], Call]]:
     """A verb whose suite is fixed cannot grow, so it runs a part of the suite and then more."""
     cipher, large = Cipher(folder, seed, _LAYERS * scale), scale > 1
-    code, cases = f"{2 * cipher.layers} functions", DEFAULT_CASES[backend] * scale
+    code, cases = f"{2 * cipher.layers} functions", BACKENDS[backend].budgets.campaign_cases * scale
     shared: dict[str, Any] = {"seed": seed, "backend": backend}
     chance = random.Random(seed)
     fault = chance.choice(engine.catalogue()["faults"])["name"]

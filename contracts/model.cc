@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "machine/digest.h"
+#include "machine/operands.h"
 
 namespace seqct {
 namespace {
@@ -117,10 +118,7 @@ void Model::observe(const Step& step) {
     }
   }
   if (instruction.is_variable_time()) {
-    const Division division = machine_.operands_of_division(step);
-    const Observation operands{
-        kOperand, pc,
-        combine(combine(division.dividend >> 64, division.dividend), division.divisor)};
+    const Observation operands{kOperand, pc, operands_of(step, machine_).digest};
     if (clause.division_operands) {
       observe(operands, exposure_.operands);
     } else if (exposure_.operands & kSecretLabel) {

@@ -63,8 +63,8 @@ class Options(Conditions):
         for key in defaults:
             object.__setattr__(self, key, getattr(self, key) or defaults[key])
         settings = engine.canonical(self._named_settings())
-        for key in ("contract", "observer", "lvi"):
-            object.__setattr__(self, key, settings[key])
+        for name in ("contract", "observer", "lvi"):
+            object.__setattr__(self, name, settings[name])
         require_one_of(self.backend, tuple(registry.BACKENDS), "backend")
         if not 0 <= self.seed < 2**64:
             raise UsageError(f"the seed must be between 0 and 2**64 - 1, not {self.seed}")

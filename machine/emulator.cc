@@ -113,6 +113,18 @@ Registers Emulator::registers() const {
   return registers;
 }
 
+RegisterValue Emulator::value_of(size_t number) const {
+  alignas(8) RegisterValue value{};
+  uc_reg_read(engine_.get(), kRegisterNames.at(number), value.data());
+  return value;
+}
+
+std::array<uint8_t, 10> Emulator::x87_value(int index) const {
+  alignas(8) std::array<uint8_t, 10> value{};
+  uc_reg_read(engine_.get(), UC_X86_REG_ST0 + index, value.data());
+  return value;
+}
+
 void Emulator::set_register(size_t number, const Registers& from) {
   uc_reg_write(engine_.get(), kRegisterNames.at(number), place_of(from, number));
 }

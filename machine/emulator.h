@@ -35,6 +35,8 @@ class Emulator {
   void set_thread_base(Address base) { uc_reg_write(engine_.get(), UC_X86_REG_FS_BASE, &base); }
   // These leave out the pc and the thread base. Registers are numbered as in Slot.
   Registers registers() const;
+  RegisterValue value_of(size_t number) const;
+  std::array<uint8_t, 10> x87_value(int index) const;
   void set_register(size_t number, const Registers& from);
   void set_registers(const Registers& registers);
 

@@ -160,6 +160,26 @@ bool is_move(const Decoded& d) {
          (d.in({ZYDIS_CATEGORY_STRINGOP}) && !d.info.cpu_flags->modified);
 }
 
+// See Instruction::float_bytes.
+int float_bytes_of(const Decoded& d) {
+  constexpr std::string_view kOnlyRearrange[] = {
+      "mov", "shuf", "unpck", "blend",  "insert",  "extract", "perm",     "broadcast",
+      "and", "orp",  "test",  "gather", "scatter", "expand",  "compress", "fld",
+      "fst", "fxch", "fchs",  "fabs",   "ffree",   "lddqu"};
+  const std::string_view name = ZydisMnemonicGetString(d.info.mnemonic);
+  for (std::string_view part : kOnlyRearrange) {
+    if (name.find(part) != name.npos) return 0;
+  }
+  int bytes = 0;  // Of the last such operand, which is a source unless it converts an integer.
+  for (const ZydisDecodedOperand& operand : std::span(d.operands, d.info.operand_count)) {
+    if (one_of(operand.element_type, {ZYDIS_ELEMENT_TYPE_FLOAT16, ZYDIS_ELEMENT_TYPE_FLOAT32,
+                                      ZYDIS_ELEMENT_TYPE_FLOAT64, ZYDIS_ELEMENT_TYPE_FLOAT80})) {
+      bytes = operand.element_size / 8;
+    }
+  }
+  return bytes;
+}
+
 Unit unit_of(const Decoded& d) {
   if (d.is({MNEMONIC(DIV), MNEMONIC(IDIV)})) return Unit::kDivider;
   if (d.is({MNEMONIC(MUL), MNEMONIC(IMUL), MNEMONIC(MULX)})) return Unit::kMultiplier;
@@ -169,6 +189,7 @@ Unit unit_of(const Decoded& d) {
     return Unit::kInteger;
   }
   const bool slow =
+      float_bytes_of(d) ||
       d.in({ZYDIS_CATEGORY_X87_ALU, ZYDIS_CATEGORY_CONVERT, ZYDIS_CATEGORY_AES}) ||
       std::string_view(ZydisMnemonicGetString(d.info.mnemonic)).find("mul") != std::string::npos;
   return slow ? Unit::kFloat : Unit::kVector;
@@ -239,7 +260,10 @@ void add_register(Instruction& out, const Decoded& d, const ZydisDecodedOperand&
        !d.is({MNEMONIC(LEAVE)})) ||
       (conditional && !out.repeats)) {
     Slice read = slice;
-    if (is_move(d)) read.size = std::min<int>(slice.size, operand.size / 8);
+    if (is_move(d) || out.float_bytes) read.size = std::min<int>(slice.size, operand.size / 8);
+    if (ZydisRegisterGetClass(operand.reg.value) == ZYDIS_REGCLASS_X87) {
+      out.x87_operands |= 1 << ZydisRegisterGetId(operand.reg.value);
+    }
     add_source(out, read);
   }
   if (operand.actions & ZYDIS_OPERAND_ACTION_MASK_WRITE) {
@@ -316,6 +340,7 @@ Instruction decode(std::span<const uint8_t> bytes, Address pc) {
   if (out.effect == Effect::kUnsupported || d.is({MNEMONIC(NOP)})) return out;
 
   out.unit = unit_of(d);
+  out.float_bytes = float_bytes_of(d);
   out.flow = flow_of(d);
   out.operation = operation_of(d);
   out.branch.kind = branch_kind_of(d);

@@ -46,6 +46,8 @@ struct Slice {
   uint8_t size = 0;
 };
 
+using RegisterValue = std::array<uint8_t, 64>;
+
 template <typename T, size_t kCapacity>
 class SmallList {
  public:
@@ -129,6 +131,9 @@ struct Instruction {
   bool uses_stack = false;
   // Integer micro-operations beside the main one, as gem5 cracks the instruction.
   uint8_t helpers = 0;
+  // For floating-point arithmetic, the size of its numbers. Moves, logic and shuffles have 0.
+  uint8_t float_bytes = 0;
+  uint8_t x87_operands = 0;  // A bit for each register of the x87 stack that it reads.
 
   RegisterSet reads = 0;  // As data.
   RegisterSet address_reads = 0;
@@ -148,8 +153,8 @@ struct Instruction {
   Address next() const { return branch.fall_through; }
   bool is_mark() const { return effect >= Effect::kDeclassify && effect <= Effect::kMarkPublic; }
   bool is_branch() const { return branch.kind != BranchKind::kNone; }
-  // Integer division is the one instruction whose time depends on its operands.
-  bool is_variable_time() const { return unit == Unit::kDivider; }
+  // Whether its time depends on its operands.
+  bool is_variable_time() const { return unit == Unit::kDivider || float_bytes; }
 };
 
 inline constexpr size_t kLongestInstruction = 15;

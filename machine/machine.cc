@@ -405,20 +405,6 @@ Program Machine::snapshot() const {
   return program;
 }
 
-Division Machine::operands_of_division(const Step& step) const {
-  const Slice operand = step.instruction.sources[0];
-  const int bytes = step.accesses.empty() ? operand.size : step.accesses[0].size;
-  const uint64_t mask = ~uint64_t{0} >> (64 - 8 * bytes);
-  const uint64_t high = bytes == 1 ? read(kRax) >> 8 : read(kRdx);
-  Division division{static_cast<unsigned __int128>(high & mask) << 8 * bytes | (read(kRax) & mask)};
-  if (step.accesses.empty()) {
-    division.divisor = read(Gpr{operand.reg}) >> 8 * operand.offset & mask;
-  } else if (!step.faults) {
-    division.divisor = memory_.read_word(step.accesses[0].address, bytes);
-  }
-  return division;
-}
-
 std::string Machine::disassemble_at(Address pc) const {
   return disassemble(code_.bytes_at(pc), pc);
 }

@@ -14,11 +14,6 @@ namespace seqct {
 
 class Machine;
 
-struct Division {
-  unsigned __int128 dividend;
-  uint64_t divisor;
-};
-
 class Driver {
  public:
   virtual ~Driver() = default;
@@ -58,7 +53,9 @@ class Machine {
   Registers registers() const;
   uint64_t read(Gpr reg) const { return emulator_.read(reg); }
   Address thread_base() const { return thread_base_; }
-  Division operands_of_division(const Step& step) const;
+  // Of a general or vector register, numbered as in Slice.
+  RegisterValue value_of(uint8_t reg) const { return emulator_.value_of(reg); }
+  std::array<uint8_t, 10> x87_value(int index) const { return emulator_.x87_value(index); }
   // Null where there is no code.
   const Instruction* instruction_at(Address pc) { return code_.at(pc); }
   // Whether the program can rewrite some of its code.

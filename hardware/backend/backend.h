@@ -21,6 +21,7 @@ struct Experiment {
   Block kept;
   Coverage* coverage = nullptr;  // To add to. Only the embedded core measures it.
   std::vector<Range> outputs;    // Memory to read when the run has finished.
+  Follower* follower = nullptr;  // Only the embedded core tells it anything.
 };
 
 struct Counters {

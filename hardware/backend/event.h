@@ -47,7 +47,8 @@ struct Event {
     kBtuHit,
     kBtuMiss,
     kBtuEvict,
-    kDivide,  // At the cycle when the divider is free again.
+    // A variable-time unit is done. `address` is a digest of the operands.
+    kDivide,
     kEnd,
   };
 

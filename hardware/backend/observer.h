@@ -4,7 +4,7 @@
 #include <memory>
 #include <span>
 
-#include "hardware/backend/event.h"
+#include "hardware/backend/follower.h"
 #include "machine/trace.h"
 
 namespace seqct {
@@ -30,7 +30,8 @@ struct ObserverKind {
 // Stamps a backend's events with the instruction that caused them, for one run's observer.
 class Recorder {
  public:
-  void start(const ObserverKind& kind, Block kept) {
+  void start(const ObserverKind& kind, Block kept, Follower* follower = nullptr) {
+    follower_ = follower;
     observer_ = kind.make();
     trace_ = {.kept = kept};
     attribute(0, {});
@@ -38,9 +39,12 @@ class Recorder {
   void attribute(Address pc, Speculation speculation) {
     event_.pc = pc, event_.speculation = speculation;
   }
+  // Of the instruction, as its Follower knows it. 0 is that of none.
+  void number(uint64_t number) { number_ = number; }
   void record(Event::Kind kind, Address address, Cycle cycle, Level level = {}) {
     event_.kind = kind, event_.level = level, event_.address = address, event_.cycle = cycle;
     observer_->observe(event_, trace_);
+    if (follower_) follower_->event(event_, number_);
   }
   HardwareTrace finish(Cycle cycles) {
     attribute(event_.pc, {});
@@ -52,6 +56,8 @@ class Recorder {
   std::unique_ptr<Observer> observer_;
   HardwareTrace trace_;
   Event event_{};
+  Follower* follower_ = nullptr;
+  uint64_t number_ = 0;
 };
 
 }  // namespace seqct

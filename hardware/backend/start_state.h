@@ -7,6 +7,11 @@
 
 namespace seqct {
 
+struct TrainedTarget {
+  Address pc = 0;
+  Address target = 0;
+};
+
 struct StartState {
   enum class Cached : uint8_t { kNothing, kCode, kSecrets, kSome, kEverything };
   enum class Bias : uint8_t { kNotTaken, kTaken, kMixed };
@@ -17,8 +22,13 @@ struct StartState {
   uint64_t seed = 0;
   // On the embedded core, an interrupt squashes the pipeline after every so many instructions.
   uint64_t interrupt_every = 0;
-  bool interrupts_flush_btu = false;  // As a context switch does.
+  bool interrupts_flush_btu = false;   // As a context switch does.
+  std::vector<TrainedTarget> targets;  // What the attacker has put into the BTB.
+  // Branches and stores that execute kDelay cycles late on the embedded core, as they do when the
+  // attacker evicts what they wait for at the right moment. Sorted.
+  std::vector<Address> late;
 
+  static constexpr Cycle kDelay = 200;
   static constexpr uint64_t kStates = 24;
 
   // The state for a program's `index`th pair. The most revealing come first.
@@ -30,6 +40,7 @@ struct StartState {
     return {caches[round / 3], static_cast<Bias>(round % 3), combine(seed, index)};
   }
 
+  bool is_late(Address pc) const { return !late.empty() && std::ranges::binary_search(late, pc); }
   bool holds_code() const { return cached != Cached::kNothing; }
 
   bool holds_data(Address line, std::span<const Slot> slots) const {

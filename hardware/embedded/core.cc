@@ -1,6 +1,6 @@
 #include "hardware/embedded/core.h"
 
-#include <bit>
+#include "machine/operands.h"
 
 namespace seqct {
 namespace {
@@ -20,11 +20,8 @@ constexpr Cycle kRedirectLatency = 2;
 constexpr Cycle kSquashShadow = 3;
 // How far fetch runs ahead of a blocked dispatch.
 constexpr Cycle kFetchQueueCycles = 4;
-
-int bit_length(unsigned __int128 value) {
-  const auto high = static_cast<uint64_t>(value >> 64);
-  return high ? 64 + std::bit_width(high) : std::bit_width(static_cast<uint64_t>(value));
-}
+// Microcode takes this much longer over a subnormal number (Andrysco et al., IEEE S&P 2015).
+constexpr Cycle kSubnormalAssist = 150;
 
 }  // namespace
 
@@ -43,7 +40,9 @@ Core::Core(Machine& machine, const CoreConfig& config, MakeFrontend make_fronten
 
 HardwareRun Core::run(const Input& input, const Experiment& experiment) {
   const Program& program = machine_.program();
-  recorder_.start(*experiment.observer, experiment.kept);
+  follower_ = experiment.follower;
+  if (follower_) follower_->start();
+  recorder_.start(*experiment.observer, experiment.kept, follower_);
   frontend_->reset(*experiment.design, program.crypto, *traces_);
   predictor_.reset(experiment.start);
   hierarchy_.reset(experiment.start, program.slots);
@@ -102,6 +101,7 @@ void Core::take_exceptions(const Step& step) {
   substitution_.undo(machine_);
   if (has_exceptions_ && wrong_paths_.empty()) take_exceptions(step);
   attribute(instruction.pc());
+  recorder_.number(sequence_ + 1);
   if (!fetch(instruction)) return squash();
   ++sequence_;
 
@@ -114,6 +114,7 @@ void Core::take_exceptions(const Step& step) {
     earliest = std::max(
         earliest, rules_->earliest_issue(step, pipeline_.predictions_resolved + kSquashShadow));
   }
+  if (start_.is_late(instruction.pc())) earliest += StartState::kDelay;
   Cycle address = ready_at(instruction.address_reads, earliest);
   // On gem5 each byte that `rep movsb` loads is merged with the one before.
   if (config_.false_dependencies && instruction.repeats && instruction.loads &&
@@ -159,11 +160,13 @@ void Core::take_exceptions(const Step& step) {
   });
   commit(instruction, std::max(result_, located + 1));
   if (writes) store(step, located);
+  if (follower_) follower_->step(step, sequence_, pipeline_.speculation);
 }
 
 // Fetch finds out that it is a dead end by trying.
 void Core::dead_end(Address pc) {
   attribute(pc);
+  recorder_.number(0);
   if (const Instruction* instruction = machine_.instruction_at(pc)) {
     fetch(*instruction);
   } else if (pipeline_.fetch < horizon_) {
@@ -252,6 +255,7 @@ Cycle Core::load(const Step& step, const Access& access, Cycle ready) {
     }
     speculate({Source::kStl, step.instruction.pc()});
     substitution_.make(machine_, access, match.stale);
+    if (follower_) follower_->bypassed(access.range(), match.bypassed_pc);
   }
   const Cycle forwarded = std::max(cycle, match.forwarded) + config_.l1d.latency;
   return std::min(kNever,
@@ -295,8 +299,14 @@ Cycle Core::compute(const Step& step, Cycle ready) {
       return divide(step, ready);
     case Unit::kVector:
       return on(Unit::kVector, config_.vector);
-    case Unit::kFloat:
-      return on(Unit::kFloat, config_.floating);
+    case Unit::kFloat: {
+      Cycle done = on(Unit::kFloat, config_.floating);
+      if (done == kNever || !instruction.is_variable_time()) return done;
+      const Operands operands = operands_of(step, machine_);
+      done += operands.subnormal * kSubnormalAssist;
+      recorder_.record(Kind::kDivide, operands.digest, done);
+      return done;
+    }
     default:
       if (instruction.unit == Unit::kMove && !instruction.memory.empty()) return ready;
       return on(Unit::kInteger, config_.integer);
@@ -308,10 +318,9 @@ Cycle Core::divide(const Step& step, Cycle ready) {
   const Cycle start = issue(static_cast<size_t>(Unit::kDivider), config_.divider.count,
                             std::max(ready, divider_free_));
   if (start == kNever) return kNever;
-  const Division division = machine_.operands_of_division(step);
-  const int quotient_bits = bit_length(division.dividend) - bit_length(division.divisor);
-  divider_free_ = start + config_.divider.latency + std::clamp(quotient_bits, 0, 64) / 4;
-  recorder_.record(Kind::kDivide, 0, divider_free_);
+  const Operands operands = operands_of(step, machine_);
+  divider_free_ = start + config_.divider.latency + operands.quotient_bits / 4;
+  recorder_.record(Kind::kDivide, operands.digest, divider_free_);
   return divider_free_;
 }
 
@@ -440,6 +449,7 @@ void Core::resolve(const BranchInFlight& in_flight, Sequence sequence) {
 
 void Core::enter_wrong_path(WrongPath path) {
   machine_.checkpoint();
+  if (follower_) follower_->checkpoint();
   if (rules_) rules_->checkpoint();
   horizon_ = path.squash;
   wrong_paths_.push_back(path);
@@ -451,6 +461,8 @@ void Core::squash() {
   const WrongPath path = wrong_paths_.back();
   wrong_paths_.pop_back();
   machine_.rollback();
+  if (follower_) follower_->rollback();
+  recorder_.number(0);
   if (rules_) rules_->rollback();
   substitution_.forget();
   pipeline_ = path.pipeline;

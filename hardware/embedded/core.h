@@ -110,6 +110,7 @@ class Core : public Backend, private Driver, private BtuPort {
   uint64_t next_interrupt_ = 0;
   Injector injector_;
   Coverage* coverage_ = nullptr;
+  Follower* follower_ = nullptr;
   Counters counters_;
   // Of the latest instruction.
   Sequence sequence_ = 0;

@@ -10,6 +10,9 @@ Predictor::Predictor(const CoreConfig& config)
 void Predictor::reset(const StartState& start) {
   start_ = start;
   ++epoch_;
+  for (const auto& [pc, target] : start.targets) {
+    btb_[pc % config_.btb_entries] = {epoch_, btb_tag(pc), target};
+  }
 }
 
 Predictor::Place Predictor::place_in(int table, Address pc, const History& history) {

@@ -8,6 +8,7 @@ from typing import cast
 
 from seqct.harness import engine
 from seqct.harness.afl import driver
+from seqct.harness.engine import Features
 from seqct.harness.options import Options, require_one_of
 from seqct.harness.revizor import client
 from seqct.harness.support.errors import UsageError
@@ -35,8 +36,8 @@ class Plan:
         require_one_of(self.engine, ENGINES, "engine")
 
     @property
-    def features(self) -> engine.Features:
-        return cast(engine.Features, {suite: suite in self.suites for suite in SUITES})
+    def features(self) -> Features:
+        return cast(Features, {suite: suite in self.suites for suite in SUITES})
 
 
 @dataclass(frozen=True)

@@ -60,7 +60,7 @@ class Tester {
   Comparison compare(const Pair& pair, const Expectation& expected, const Design& design,
                      Tally& tally, Coverage* coverage = nullptr);
   HardwareRun run(const Input& input, const StartState& start, const Design& design,
-                  std::vector<Range> outputs = {});
+                  std::vector<Range> outputs = {}, Follower* follower = nullptr);
 
   // Why a pair's hardware traces differ.
   Cause diagnose(const Pair& pair);
@@ -100,5 +100,9 @@ class Tester {
 };
 
 std::string_view name_of(Observation::Kind kind);
+// The transmitter that a variable-time instruction is.
+inline std::string_view unit_name_of(const Instruction& instruction) {
+  return instruction.float_bytes ? "floating-point" : "division";
+}
 
 }  // namespace seqct
