@@ -123,6 +123,7 @@ Outcome Machine::run(const Input& input, Driver& driver) {
   in_syscall_ = stale_block_ = false;
   ending_.reset();
   checkpoints_.clear();
+  depth_ = 0;
   undo_.clear();
   undo_bytes_.clear();
   declassified_.clear();
@@ -316,7 +317,7 @@ void Machine::after_interruption() {
     // Unicorn would take a second exception for a double fault. Its registers carry on from the
     // checkpoint, which holds no trace of the first.
     const Registers now = registers();
-    emulator_.restore(contexts_[depth() - 1]);
+    emulator_.restore(contexts_[checkpoints_.size() - 1]);
     emulator_.set_registers(now);
     pc_ = executing_->next();
   } else if (report_branch(pc)) {
@@ -325,7 +326,11 @@ void Machine::after_interruption() {
 }
 
 void Machine::cannot_continue(Ending::Kind kind, std::string detail) {
-  if (!depth()) return finish(kind, std::move(detail));
+  if (!depth()) {
+    driver_->ending();
+    if (!redirected_) finish(kind, std::move(detail));
+    return;
+  }
   driver_->dead_end(pc_);
   if (!redirected_) throw std::logic_error("a driver did not leave a dead end");
 }
@@ -343,21 +348,42 @@ void Machine::jump(Address pc) {
 }
 
 void Machine::checkpoint() {
-  if (contexts_.size() == depth()) contexts_.push_back(emulator_.new_context());
-  emulator_.save(contexts_[depth()]);
-  checkpoints_.push_back({pc_, undo_.size()});
+  bookmark();
+  ++depth_;
 }
 
-void Machine::rollback() {
-  const Checkpoint checkpoint = checkpoints_.back();
-  checkpoints_.pop_back();
+void Machine::bookmark() {
+  if (contexts_.size() == checkpoints_.size()) contexts_.push_back(emulator_.new_context());
+  emulator_.save(contexts_[checkpoints_.size()]);
+  checkpoints_.push_back({pc_, undo_.size(), depth_, instructions_});
+}
+
+void Machine::release(size_t index) {
+  const auto context = contexts_.begin() + index;
+  std::rotate(context, context + 1, contexts_.begin() + checkpoints_.size());
+  checkpoints_.erase(checkpoints_.begin() + index);
+  // Bookmarks can overlap for a whole run, so the log is cut once most of it is of no use.
+  const size_t unused = checkpoints_.empty() ? undo_.size() : checkpoints_[0].undo_size;
+  if (2 * unused <= undo_.size()) return;
+  const size_t bytes = unused < undo_.size() ? undo_[unused].offset : undo_bytes_.size();
+  undo_.erase(undo_.begin(), undo_.begin() + unused);
+  undo_bytes_.erase(undo_bytes_.begin(), undo_bytes_.begin() + bytes);
+  for (Undo& undo : undo_) undo.offset -= bytes;
+  for (Checkpoint& checkpoint : checkpoints_) checkpoint.undo_size -= unused;
+}
+
+void Machine::rollback(size_t index) {
+  const Checkpoint checkpoint = checkpoints_[index];
+  checkpoints_.resize(index);
+  depth_ = checkpoint.depth;
+  instructions_ = checkpoint.instructions;
   for (; undo_.size() > checkpoint.undo_size; undo_.pop_back()) {
     const Undo& undo = undo_.back();
     forget_code(undo.range);
     memory_.overwrite(undo.range.begin, std::span(undo_bytes_).subspan(undo.offset));
     undo_bytes_.resize(undo.offset);
   }
-  emulator_.restore(contexts_[depth()]);
+  emulator_.restore(contexts_[index]);
   executing_ = nullptr;
   jump(checkpoint.pc);
 }
@@ -365,7 +391,7 @@ void Machine::rollback() {
 void Machine::prepare_write(Range range) {
   forget_code(range);
   memory_.remember(range);
-  if (!depth()) return;
+  if (checkpoints_.empty()) return;
   const size_t offset = undo_bytes_.size();
   undo_.push_back({range, offset});
   undo_bytes_.resize(offset + range.size());

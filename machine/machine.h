@@ -24,6 +24,8 @@ class Driver {
   virtual void branched(const Instruction& /*branch*/, Address /*target*/) {}
   // A wrong path cannot go on at `pc`. A driver that takes checkpoints must roll back here.
   virtual void dead_end(Address /*pc*/) {}
+  // The right path is about to end. A driver may still roll back to a bookmark.
+  virtual void ending() {}
   // A system call or a mark is about to write to `range`.
   virtual void writing(Range /*range*/) {}
   // What `rdtsc` returns.
@@ -71,8 +73,15 @@ class Machine {
 
   // For drivers. Everything between a checkpoint and its rollback is a wrong path.
   void checkpoint();
-  void rollback();
-  size_t depth() const { return checkpoints_.size(); }
+  // A checkpoint that begins no wrong path. None may be held over a system call or a mark.
+  void bookmark();
+  // Checkpoints and bookmarks are numbered together, from the oldest. This ends all from `index`
+  // on.
+  void rollback(size_t index);
+  void rollback() { rollback(checkpoints_.size() - 1); }
+  // Gives up a bookmark, and keeps what has been done since.
+  void release(size_t index);
+  size_t depth() const { return depth_; }
   [[gnu::noinline]] void jump(Address pc);
   void write(Address address, std::span<const uint8_t> bytes);
   void finish(Ending::Kind kind, std::string detail = {});
@@ -90,6 +99,8 @@ class Machine {
   struct Checkpoint {
     Address pc;
     size_t undo_size;
+    size_t depth;
+    uint64_t instructions;
   };
   struct Undo {
     Range range;
@@ -119,7 +130,7 @@ class Machine {
   DecodedCode code_{memory_};
   Emulator emulator_;
   Emulator::Context loaded_;
-  std::vector<Emulator::Context> contexts_;  // One for each depth reached so far.
+  std::vector<Emulator::Context> contexts_;  // One for each checkpoint, and then spare ones.
   bool has_writable_code_ = false;
   const Program* program_ = nullptr;
 
@@ -138,6 +149,7 @@ class Machine {
   std::optional<Ending> ending_;
   std::exception_ptr exception_;
   std::vector<Checkpoint> checkpoints_;
+  size_t depth_ = 0;
   std::vector<Undo> undo_;
   Bytes undo_bytes_;
   Bytes declassified_;

@@ -91,6 +91,28 @@ std::pair<Address, uint64_t> wrong_path(Bench& bench, const std::string& text) {
   return end;
 }
 
+TEST(Bookmarks, CanBeReleasedOrReturnedToInAnyOrder) {
+  Bench bench(".rept 40; add rax, 3; add [table], rax; .endr");
+  const Outcome expected = bench.run();
+  Random random(1);
+  for (int trial = 0; trial < 200; ++trial) {
+    Script script;
+    size_t held = 0;
+    int returns = 0;
+    script.on_step = [&](const Step&) {
+      if (held && returns < 5 && random.percent(10)) {
+        ++returns;
+        return bench.machine.rollback(held = random.below(held));
+      }
+      if (held && random.percent(50)) bench.machine.release(random.below(held--));
+      if (random.percent(50)) bench.machine.bookmark(), ++held;
+    };
+    const Outcome outcome = bench.machine.run(input_of(0), script);
+    ASSERT_EQ(outcome.digest, expected.digest);
+    ASSERT_EQ(outcome.instructions, expected.instructions);
+  }
+}
+
 TEST(WrongPath, SkipsInstructionsThatFault) {
   Bench bench;
   for (std::string fault : {"div ecx", "mov rbx, [8]", "mov [rip], al"}) {

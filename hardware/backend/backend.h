@@ -30,6 +30,7 @@ struct Counters {
   uint64_t predictor_lookups = 0;
   BranchCounters branches;
   BtuCounters btu;
+  uint64_t mispredictions = 0;  // The squashes that branches caused.
 };
 
 struct HardwareRun {

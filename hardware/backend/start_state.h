@@ -27,6 +27,11 @@ struct StartState {
   // Branches and stores that execute kDelay cycles late on the embedded core, as they do when the
   // attacker evicts what they wait for at the right moment. Sorted.
   std::vector<Address> late;
+  // The attacker has filled the L1 data cache with lines of its own, so that every fill evicts one.
+  // The data that `cached` names is then in the L2.
+  bool full = false;
+  // The pair runs on the small core, where leaks through contention show sooner.
+  bool small_core = false;
 
   static constexpr Cycle kDelay = 200;
   static constexpr uint64_t kStates = 24;

@@ -49,7 +49,8 @@ SEQCT_FIELDS(EncodedTrace, patterns, elements, far_targets)
 SEQCT_FIELDS(Hint, pc, mark, offset, trace, guarded, profiled_targets)
 SEQCT_FIELDS(TraceSet, hints)
 SEQCT_FIELDS(TrainedTarget, pc, target)
-SEQCT_FIELDS(StartState, cached, bias, seed, interrupt_every, interrupts_flush_btu, targets, late)
+SEQCT_FIELDS(StartState, cached, bias, seed, interrupt_every, interrupts_flush_btu, targets, late,
+             full, small_core)
 SEQCT_FIELDS(BtuConfig, entries, associativity)
 SEQCT_FIELDS(CacheConfig, bytes, associativity, latency)
 SEQCT_FIELDS(UnitConfig, count, latency)
@@ -60,6 +61,6 @@ SEQCT_FIELDS(CoreConfig, width, rob_entries, issue_queue_entries, load_queue_ent
              btb_entries, btb_tag_bits, false_dependencies)
 SEQCT_FIELDS(BranchCounters, crypto, replayed, replayed_wrongly, first_replayed_wrongly)
 SEQCT_FIELDS(BtuCounters, hits, misses, evictions, refills, rollbacks)
-SEQCT_FIELDS(Counters, cycles, squashes, predictor_lookups, branches, btu)
+SEQCT_FIELDS(Counters, cycles, squashes, mispredictions, predictor_lookups, branches, btu)
 
 }  // namespace seqct

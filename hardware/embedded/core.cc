@@ -469,6 +469,7 @@ void Core::squash() {
   horizon_ = wrong_paths_.empty() ? kNever : wrong_paths_.back().squash;
   frontend_->squash_after(path.last_kept);
   ++counters_.squashes;
+  counters_.mispredictions += path.branch.has_value();
   attribute(path.cause.origin);
   recorder_.record(Kind::kSquash, path.store ? path.store : path.cause.origin, path.squash);
   redirect(path.squash);
