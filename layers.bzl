@@ -32,6 +32,7 @@ _LAYERS = [
 
     # The harness's Python.
     "harness/support",
+    "harness/host",
     "harness/engine",
     "harness/backends",
     "harness",

@@ -12,6 +12,7 @@ from seqct.attacks.model import SECRET_BYTES, Attack, Recovery
 from seqct.attacks.page.attack import ATTACKS as PAGE_ATTACKS
 from seqct.attacks.results import AttacksResult, judge
 from seqct.attacks.transient.attack import ATTACKS as TRANSIENT_ATTACKS
+from seqct.harness.host.libraries import MissingLibrary
 from seqct.harness.options import Options, SharedOptions, require_one_of, require_positive
 from seqct.harness.results.result import worst
 from seqct.harness.results.store import Store
@@ -110,4 +111,7 @@ def _run(
 
 def _recover(blocks: list[bytes], task: tuple[str, list[Options]]) -> list[Recovery]:
     name, settings = task
-    return ATTACKS[name].run(settings[0], blocks)
+    try:
+        return ATTACKS[name].run(settings[0], blocks)
+    except MissingLibrary as error:
+        return [Recovery(b"", problem=str(error))] * len(blocks)

@@ -7,7 +7,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-from seqct.harness.afl.driver import UNATTENDED
+from seqct.harness.afl.driver import FUZZER, UNATTENDED, require
+from seqct.harness.support.errors import UsageError
 
 _HERE = Path(__file__).resolve().parent
 _OUT = _HERE.parent / ".build/fuzzing"
@@ -50,13 +51,7 @@ def _fuzz(target: list[str], name: str, seconds: int) -> list[Path]:
     (folder / "scratch").mkdir()
     # AddressSanitizer needs all of the address space, and has a limit of its own.
     memory, more = (_PYTHON_MEGABYTES, _FOR_PYTHON) if target[0] == sys.executable else ("none", {})
-    command = [
-        "nice",
-        "-n2",
-        f"{os.environ['SEQCT_SYSROOT']}/usr/bin/afl-fuzz",
-        "-i",
-        folder / "seeds",
-    ]
+    command = ["nice", "-n2", FUZZER, "-i", folder / "seeds"]
     command += ["-o", folder, "-V", seconds, "-t", _HANG_MILLISECONDS, "-m", memory]
     with (folder / "log").open("wb") as log:
         done = subprocess.run(
@@ -79,6 +74,10 @@ def main() -> int:
     parser.add_argument("names", nargs="*", metavar="PARSER", help="default: all")
     parser.add_argument("--seconds", type=int, default=180, help="for each; default 180")
     options = parser.parse_args()
+    try:
+        require()
+    except UsageError as error:
+        sys.exit(str(error))
     targets: dict[str, list[str]] = {}
     for make in (_python_target, _cpp_target):
         if not options.names or set(options.names) - set(targets):

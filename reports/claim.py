@@ -10,6 +10,7 @@ from seqct.harness import engine
 from seqct.harness.backends import registry
 from seqct.harness.campaign.batches import SUITES
 from seqct.harness.engine import transport
+from seqct.harness.host import libraries
 from seqct.harness.options import Options
 from seqct.reports.policy import Policy
 
@@ -51,6 +52,7 @@ def provenance_of(options: Options, policy: Policy, binaries: dict[str, str]) ->
         "date": datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"),
         "engine SHA-256": transport.digest(),
         "versions": engine.catalogue()["versions"]
+        | libraries.versions()
         | {"Python": platform.python_version(), "pandas": importlib.metadata.version("pandas")}
         | {
             name: version

@@ -85,7 +85,8 @@ class Judge:
                     f"the attack {attack.name} recovers the secret on {attack.design}"
                 ] = "violation"
         elif attack.bearing != "pass":
-            self.doubt(f"the attack {attack.name} did not do as expected on {attack.design}")
+            why = f": {attack.problem}" if attack.problem else ""
+            self.doubt(f"the attack {attack.name} did not do as expected on {attack.design}{why}")
 
     def faults(self, faults: Sequence[Detection]) -> None:
         missed = [each.name for each in faults if not each.found]

@@ -2,6 +2,7 @@
 
 import datetime
 import fnmatch
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
@@ -13,6 +14,7 @@ from seqct.harness.campaign.batches import SUITES
 from seqct.harness.campaign.fuzz import parse_suites
 from seqct.harness.cost.evaluate import workload_names
 from seqct.harness.cost.timing import WORKLOADS
+from seqct.harness.host.libraries import MissingLibrary
 from seqct.harness.options import StrPath, require_one_of
 from seqct.harness.results.result import Finding
 from seqct.harness.support.documents import Document, read_toml
@@ -97,8 +99,14 @@ class Policy(Document):
             raise UsageError(f"{path}: {error}") from None
         return policy
 
-    def named_targets(self) -> dict[str, Target]:
-        named = {name: Target.load(WORKLOADS / f"{name}.toml") for name in self.workloads}
+    def named_targets(self, left_out: Callable[[str], None]) -> dict[str, Target]:
+        """`left_out` is told of each workload whose library this build lacks."""
+        named = {}
+        for name in self.workloads:
+            try:
+                named[name] = Target.load(WORKLOADS / f"{name}.toml")
+            except MissingLibrary as error:
+                left_out(str(error))
         for number, target in enumerate(self.targets, 1):
             name = f"{target.elf.name}:{target.entry}"
             named[f"{name} ({number})" if name in named else name] = target

@@ -54,7 +54,8 @@ class _Signoff:
         self._subjects = subjects
         self._first = first = subjects[0]
         self._designs = list(dict.fromkeys(each.design for each in subjects))
-        self._targets = policy.named_targets()
+        self._judge = Judge(policy, self._designs)
+        self._targets = policy.named_targets(self._judge.doubt)
         self._hashes = {
             n: hashlib.sha256(read_file(t.elf)).hexdigest() for n, t in self._targets.items()
         }
@@ -68,7 +69,6 @@ class _Signoff:
             "signoff",
             dict(zip(("subjects", "policy", "binaries"), request, strict=True)),
         )
-        self._judge = Judge(policy, self._designs)
         self._gadgets: list[GadgetResult] = []
         self._campaigns: list[CampaignResult] = []
         self._checks: list[TargetResult] = []

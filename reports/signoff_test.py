@@ -13,6 +13,7 @@ import pytest
 
 import seqct
 from seqct.harness.backends import gem5
+from seqct.harness.host.libraries import libraries
 
 QUICK = """cases = 4000
 workloads = []
@@ -204,3 +205,20 @@ def test_the_page_opens_and_prints_in_chromium(without_gem5, tmp_path):
         [*browser, "--print-to-pdf=report.pdf", page], capture_output=True, env=environment
     )
     assert Path("report.pdf").read_bytes().startswith(b"%PDF")
+
+
+def test_a_missing_library_withholds_the_pass_and_the_rest_runs(without_gem5, monkeypatch):
+    lacking = replace(libraries()["bearssl"], version="", remedy="install libbearssl-dev")
+    monkeypatch.setitem(libraries(), "bearssl", lacking)
+    policy = QUICK.replace("[]", '["bearssl/des", "openssl/sha256"]\nsuites = ["redirect"]')
+    Path("policy.toml").write_text(policy.replace("attacks = false", ""))
+    result = seqct.signoff("policy.toml", jobs=1)
+    assert result.verdict == "inconclusive"
+    assert all("libbearssl-dev" in reason for reason in result.reasons), result.reasons
+    assert any("bearssl/des" in reason for reason in result.reasons)
+    assert any("redirect-btb" in reason for reason in result.reasons)
+    assert [(each.name, each.check.verdict) for each in result.targets] == [
+        ("openssl/sha256", "pass")
+    ]
+    versions = result.provenance["versions"]
+    assert versions["BearSSL"] == "missing" and versions["OpenSSL"].startswith("3.")

@@ -1,16 +1,22 @@
-"""Prints each skipped test and the totals, from the JUnit files named on standard input."""
+"""Prints each skipped test and the totals, from Bazel's build events. Fails if no test ran."""
 
+import json
 import sys
 from collections import Counter
+from pathlib import Path
+from urllib.parse import unquote, urlparse
 from xml.etree import ElementTree
 
 totals: Counter[str] = Counter()
-for path in sys.stdin.read().splitlines():
-    for case in ElementTree.parse(path).iter("testcase"):
-        if (skip := case.find("skipped")) is not None:
-            print(f"SKIPPED {case.get('classname')}.{case.get('name')}: {skip.get('message')}")
-            totals["skipped"] += 1
-        else:
-            failed = any(case.find(tag) is not None for tag in ("failure", "error"))
-            totals["failed" if failed else "passed"] += 1
+for event in map(json.loads, Path(sys.argv[1]).read_text().splitlines()):
+    outputs = event.get("testResult", {}).get("testActionOutput", [])
+    for uri in (each["uri"] for each in outputs if each["name"] == "test.xml"):
+        for case in ElementTree.parse(unquote(urlparse(uri).path)).iter("testcase"):
+            if (skip := case.find("skipped")) is not None:
+                print(f"SKIPPED {case.get('classname')}.{case.get('name')}: {skip.get('message')}")
+                totals["skipped"] += 1
+            else:
+                failed = any(case.find(tag) is not None for tag in ("failure", "error"))
+                totals["failed" if failed else "passed"] += 1
 print(f"{totals['passed']} passed, {totals['failed']} failed, {totals['skipped']} skipped")
+sys.exit(not totals)

@@ -1,12 +1,10 @@
 """Exposes the packages that tools/environment.sh installed as the repository @deps."""
 
 _PROBE = """
-import importlib.metadata, platform, sysconfig
+import platform, sysconfig
 print(sysconfig.get_path("include"))
 print(sysconfig.get_path("platlib"))
 print(platform.libc_ver()[1])
-print(importlib.metadata.version("nanobind"))
-print(importlib.metadata.version("unicorn"))
 """
 
 def _dependencies(context):
@@ -17,7 +15,7 @@ def _dependencies(context):
     probe = context.execute([python, "-c", _PROBE])
     if probe.return_code:
         fail("%s does not run: %s" % (python, probe.stderr))
-    headers, packages, glibc, nanobind, unicorn = probe.stdout.splitlines()
+    headers, packages, glibc = probe.stdout.splitlines()
     context.symlink(headers, "python")
     context.symlink(packages + "/nanobind", "nanobind")
     context.symlink(packages + "/unicorn", "unicorn")
@@ -26,14 +24,9 @@ def _dependencies(context):
         context.symlink(sysroot + "/" + folder, folder)
     libraries = json.decode(context.read(sysroot + "/libraries.json", watch = "yes"))
     missing = [name for name, library in libraries.items() if "version" not in library]
-    context.file("missing.bzl", "MISSING = %r\n" % missing)
-    built_with = {
-        "g++": context.execute(["g++", "-dumpfullversion"]).stdout.strip(),
-        "glibc": glibc,
-        "nanobind": nanobind,
-        "unicorn": unicorn,
-    }
-    context.file("built_with.json", json.encode({"libraries": libraries, "tools": built_with}))
+    toolchain = {"g++": context.execute(["g++", "-dumpfullversion"]).stdout.strip(), "glibc": glibc}
+    context.file("host.bzl", "MISSING = %r\nGCC = %r\n" % (missing, toolchain["g++"]))
+    context.file("built_with.json", json.encode({"libraries": libraries, "toolchain": toolchain}))
     context.template("BUILD.bazel", Label("//tools:dependencies.BUILD"), {"{python}": python})
 
 dependencies = repository_rule(implementation = _dependencies, local = True)

@@ -10,7 +10,11 @@ SEQCT_CACHE=${SEQCT_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/seqct}
 named() { echo "$SEQCT_CACHE/$1-$(sha256sum | cut -c1-12)"; }
 system=$(grep -shE '^(ID|VERSION_ID)=' /etc/os-release || true)
 SEQCT_CONDA=$(named conda <"$SEQCT_ROOT/tools/conda-packages.txt")
-SEQCT_VENV=$(cat "$SEQCT_ROOT/tools/requirements.txt" - <<<"$system${SEQCT_PYTHON:-}" | named venv)
+venv_for() { cat "$SEQCT_ROOT/tools/requirements.txt" - <<<"$system$1" | named venv; }
+SEQCT_VENV=$(venv_for "")
+if [ -n "${SEQCT_PYTHON:-}" ] && ! [ "$SEQCT_VENV/bin/python" -ef "$(type -P "$SEQCT_PYTHON")" ]; then
+  SEQCT_VENV=$(venv_for "$SEQCT_PYTHON")
+fi
 SEQCT_SYSROOT=$(cat "$SEQCT_ROOT/tools/libraries.toml" - <<<"$system" | named sysroot)
 export SEQCT_CACHE SEQCT_VENV SEQCT_SYSROOT PYTHONPYCACHEPREFIX=$SEQCT_CACHE/pycache
 # With a prefix Python ignores even the standard library's bytecode, so it has to write its own.

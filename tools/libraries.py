@@ -37,6 +37,7 @@ class Unavailable(Exception):
 @dataclass(frozen=True)
 class Library:
     title: str
+    series: str = ""  # The major version, where others will not do.
     needed_for: str = ""
     conda: Sequence[str] = ()
     apt: Sequence[str] = ()
@@ -171,7 +172,8 @@ def _take(library: Library, copy: Copy | None, folder: Path) -> dict[str, str]:
     if not copy:
         if library.conda:
             return entry | {"remedy": f"make conda-forge's {library.conda[0]} reachable"}
-        return entry | {"remedy": f"install {library.apt[0]} or your system's equivalent"}
+        full = f"{library.title} {library.series}".strip()
+        return entry | {"remedy": f"install {library.apt[0]}, or your system's package of {full}"}
     for name, path in copy.files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         if path.is_dir():

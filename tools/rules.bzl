@@ -1,8 +1,11 @@
 """The project's rules for C++ and Python."""
 
-load("@deps//:missing.bzl", "MISSING")
+load("@deps//:host.bzl", "GCC", "MISSING")
 
-WARNINGS = ["-Wall", "-Wextra", "-Werror", "-Wno-missing-field-initializers"]
+# Each gcc has false warnings of its own, which must not stop a user's build. CI runs this one.
+_STRICT = ["-Werror"] if GCC.startswith("12.2.") else []
+
+WARNINGS = ["-Wall", "-Wextra"] + _STRICT + ["-Wno-missing-field-initializers"]
 
 # For code that runs for every simulated instruction.
 HOT = ["-O3", "-fomit-frame-pointer"]
@@ -61,7 +64,7 @@ def victims(name, srcs, hdrs = [], libraries = [], flags = "", data = [], **kwar
             name = binary + "_rule",
             srcs = [source] + hdrs + libraries + (["@deps//:headers"] if libraries else []),
             outs = [binary],
-            cmd = "gcc -O2 -g -static -Wall -Werror -fdebug-prefix-map=$$PWD=. -I. " +
+            cmd = "gcc -O2 -g -static -Wall %s -fdebug-prefix-map=$$PWD=. -I. " % " ".join(_STRICT) +
                   "-Iexternal/deps/include -o $@ $(location %s) %s %s" % (source, linked, flags),
         )
     native.filegroup(name = name, srcs = binaries + srcs + data, **kwargs)

@@ -30,21 +30,19 @@ def _run(tool, *arguments):
     environment = {key: value for key, value in os.environ.items() if key != "PYTHONPATH"}
     # A wheel holds nothing that is built from gem5.
     environment["GEM5_ROOT"] = os.devnull
-    return subprocess.check_output([_TOOLS / tool, *arguments], env=environment, text=True)
+    # The wheel is for the Python that pip runs in, which need not be the first on PATH.
+    environment["SEQCT_PYTHON"] = os.path.realpath(sys.executable)
+    if subprocess.call([_TOOLS / tool, *arguments], env=environment):
+        sys.exit("seqct could not be built: the reason is above")
 
 
 class Runfiles(BuildHookInterface):
     def initialize(self, version, build_data):
         if version == "editable":
             sys.exit("seqct has no editable install: run ./seqct in the checkout")
-        python = _run("python", "-c", "import sys; print(sys.implementation.cache_tag)").strip()
+        _run("python", "-c", "")
         _run("bazel", "build", "//gem5-cassandra/plugin:kit")
         _run("bazel", "shutdown")
-        if python != sys.implementation.cache_tag:
-            sys.exit(
-                f"Bazel builds for {python}: put this Python first on PATH as python3, "
-                "and set SEQCT_CACHE to a new folder"
-            )
         package = _OUTPUTS / "main.runfiles" / "seqct"
         files = [path for path in package.rglob("*") if path.is_file() and path != package / "main"]
         names = {path: path.relative_to(package) for path in files} | {_OUTPUTS / _KIT: _KIT}

@@ -1,3 +1,4 @@
+import json
 import subprocess
 import tomllib
 from pathlib import Path
@@ -5,8 +6,8 @@ from pathlib import Path
 import pytest
 
 FOLDER = Path(__file__).parent
-SOURCES = (each for each in FOLDER.glob("*/*.c") if each.parent.name != "mixes")
-DRIVERS = sorted(str(each.relative_to(FOLDER).with_suffix("")) for each in SOURCES)
+LIBRARIES = json.loads(Path("../deps/built_with.json").read_text())["libraries"]
+DRIVERS = sorted(str(each.relative_to(FOLDER).with_suffix("")) for each in FOLDER.glob("*/*.toml"))
 
 
 def test_every_library_has_drivers():
@@ -16,6 +17,8 @@ def test_every_library_has_drivers():
 
 @pytest.mark.parametrize("driver", DRIVERS)
 def test_run_natively_it_prints_its_test_vector(driver):
+    if remedy := LIBRARIES[Path(driver).parent.name].get("remedy"):
+        pytest.skip(remedy)
     path = FOLDER / f"{driver}.toml"
     target = tomllib.loads(path.read_text())
     printed = subprocess.check_output([path.parent / target["elf"]], text=True)

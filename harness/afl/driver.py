@@ -14,11 +14,14 @@ import msgpack
 
 from seqct.harness import engine
 from seqct.harness.backends.model import Capability
+from seqct.harness.host import libraries
 from seqct.harness.options import Options
 from seqct.harness.support.errors import UsageError
 from seqct.harness.support.workers import die_with_parent
 
 _HERE = Path(__file__).parent
+FUZZER = _HERE / "afl-fuzz"
+_LOADER_FAILED = 127
 _SEED_FILES = 16
 _SEED_WORDS = 28
 _POLL_SECONDS = 0.03
@@ -40,6 +43,24 @@ _ENVIRONMENT = UNATTENDED | {
 }
 
 
+def why_it_does_not_run() -> str | None:
+    """A wheel holds the afl-fuzz of the host that built it, without the libraries that it loads."""
+    for program in (FUZZER, _HERE / "target"):
+        try:
+            done = subprocess.run([program, "-h"], capture_output=True, text=True, errors="replace")
+        except OSError as error:
+            return f"cannot run {program}: {error.strerror}"
+        if done.returncode == _LOADER_FAILED or done.returncode < 0:
+            return done.stderr.strip() or f"{program} died of signal {-done.returncode}"
+    return None
+
+
+def require() -> None:
+    libraries.require("afl", "the afl engine")
+    if problem := why_it_does_not_run():
+        raise UsageError(f"the afl engine is off: {problem}")
+
+
 def run(
     options: Options,
     features: engine.Features,
@@ -52,6 +73,7 @@ def run(
         raise UsageError(
             "the afl engine is guided by the embedded core's coverage: leave out --backend"
         )
+    require()
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="seqct-afl-")))
         _prepare(scratch, options, features)
@@ -81,7 +103,7 @@ def _prepare(scratch: Path, options: Options, features: engine.Features) -> None
 
 def _start(scratch: Path, folder: Path, seed: int, job: int) -> subprocess.Popen[bytes]:
     folder.mkdir(parents=True, exist_ok=True)
-    command = [_HERE / "afl-fuzz", "-i", scratch / "seeds", "-o", folder, "-S", f"job{job}"]
+    command = [FUZZER, "-i", scratch / "seeds", "-o", folder, "-S", f"job{job}"]
     command += ["-s", str((seed + job) % 2**63), "-t", "20000", "-m", "none"]
     command += ["--", _HERE / "target", scratch / "request", scratch / "spool"]
     # Each test is written to a file, which should be fast to reach.

@@ -7,6 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+from seqct.harness.host.environments import cache
 from seqct.harness.support.errors import UsageError
 
 CONFIGS = Path(__file__).parents[2] / "gem5-cassandra" / "configs"
@@ -24,10 +25,9 @@ def folder_for(tree: Path, gem5: Path) -> Path:
             f"the plug-in is not built for the gem5 at {tree}: "
             "`tools/bazel build //:main` builds it, or shows why it does not compile"
         )
-    default = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "seqct")
     files = [(path, path.stat().st_mtime_ns) for path in (gem5, _KIT)]
     name = f"plugin-{hashlib.sha256(repr(files).encode()).hexdigest()[:12]}"
-    folder = Path(os.environ.get("SEQCT_CACHE") or default, name).absolute()
+    folder = cache() / name
     if not (folder / _PLUGIN).exists():
         try:
             _build(tree, gem5, folder)

@@ -5,6 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import psutil
 import pytest
 
 import seqct
@@ -131,7 +132,7 @@ def test_an_architects_own_cpu_is_tested_with_our_baseline_as_control():
 
 
 def children_of(process):
-    return subprocess.run(["pgrep", "-P", str(process)], capture_output=True).stdout.split()
+    return [each.pid for each in psutil.Process(int(process)).children()]
 
 
 def gem5_processes_after_running(designs):
@@ -190,7 +191,8 @@ def test_a_cpu_that_hangs_costs_one_case_each_and_is_recorded():
     result = seqct.fuzz(backend="gem5", design="stuck.py", cases=4, jobs=1)
     assert (result.verdict, result.counts["unjudged_cases"]) == ("inconclusive", 4)
     assert Path(result.problems[0].path, "case.msgpack.gz").exists()
-    assert subprocess.run(["pgrep", "-f", "gem5.opt.*stuck.py"]).returncode == 1
+    commands = (each.info["cmdline"] or () for each in psutil.process_iter(["cmdline"]))
+    assert not [each for each in commands if str(Path("stuck.py").absolute()) in each]
 
 
 @needs_gem5

@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 import pydantic
 
+from seqct.harness.host import libraries
 from seqct.harness.options import Options, SharedOptions, StrPath
 from seqct.harness.support.documents import Document, read_toml
 
@@ -52,6 +53,7 @@ class Target(Document):
     def load(cls, path: StrPath, **overrides: Any) -> "Target":
         """From an ELF or a target file. Overrides that are set replace the file's keys."""
         path = Path(path)
+        libraries.require_for(path)
         is_file = path.suffix.lower() == ".toml"
         values: dict[str, Any] = read_toml(path) if is_file else {"elf": path.name}
         values = beside(path, values)

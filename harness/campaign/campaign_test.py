@@ -7,9 +7,11 @@ import sys
 import time
 from pathlib import Path
 
+import psutil
 import pytest
 
 import seqct
+from seqct.harness.host.libraries import libraries
 
 
 def command(*arguments):
@@ -179,13 +181,14 @@ def test_a_damaged_finding_is_refused(name):
         seqct.replay(path)
 
 
+@pytest.mark.skipif(not libraries()["afl"].version, reason="built without AFL++")
 def test_afl_finds_a_leak_and_leaves_no_process_behind():
     result = seqct.fuzz(engine="afl", design="cassandra-ungated", cases=20_000, jobs=1, out="out")
     assert any(each.redirect for each in result.findings) and result.coverage
     assert seqct.replay(result.findings[0].path).verdict == "violation"
     # In persistent mode one process runs many programs, and gives only some of them a control.
     assert result.control["programs"] < result.programs / 2
-    assert subprocess.run(["pgrep", "-f", "^[^ ]*afl-fuzz.* out/afl"]).returncode == 1
+    assert "afl-fuzz" not in [each.name() for each in psutil.Process().children()]
 
 
 def test_a_campaign_on_a_cluster_survives_a_killed_worker():

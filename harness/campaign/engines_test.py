@@ -1,16 +1,16 @@
 """What AFL++ and Dask would swallow. Each test has its own AFL++, or its own cluster."""
 
-import os
 import signal
-import subprocess
 import time
 
 import distributed
+import psutil
 import pytest
 
 import seqct
 from seqct.harness.afl import driver
 from seqct.harness.campaign.batches import Plan
+from seqct.harness.host.libraries import libraries
 from seqct.harness.options import Options
 from seqct.harness.support.workers import run_in_order
 
@@ -28,21 +28,17 @@ def cluster():
         yield started
 
 
-def children_of(process, *options):
-    listed = subprocess.run(["pgrep", "-P", str(process), *options], capture_output=True).stdout
-    return [int(each) for each in listed.split()]
-
-
+@pytest.mark.skipif(not libraries()["afl"].version, reason="built without AFL++")
 def test_a_target_that_dies_under_afl_is_reported_at_once(tmp_path):
     deadline = time.monotonic() + 120
     batches = driver.run(
         Options(jobs=1), Plan().features, None, lambda: time.monotonic() > deadline, tmp_path
     )
     next(batches)
-    (fuzzer,) = children_of(os.getpid(), "-x", "afl-fuzz")
-    (fork_server,) = children_of(fuzzer)
-    (target,) = children_of(fork_server)
-    os.kill(target, signal.SIGKILL)
+    (fuzzer,) = (each for each in psutil.Process().children() if each.name() == "afl-fuzz")
+    (fork_server,) = fuzzer.children()
+    (target,) = fork_server.children()
+    target.kill()
     assert any(outcome is None for _, outcome in batches) and time.monotonic() < deadline
     batches.close()
 

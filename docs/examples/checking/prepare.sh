@@ -1,0 +1,1 @@
+cp "$EXAMPLES/driver.c" .  # It uses libsodium.

@@ -1,0 +1,1 @@
+cp "$EXAMPLES/cipher.c" aes.c

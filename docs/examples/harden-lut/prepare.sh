@@ -1,0 +1,2 @@
+cp "$EXAMPLES/cipher.c" aes.c
+cp "$EXAMPLES/main.c" .

@@ -1,0 +1,2 @@
+cp "$EXAMPLES/main.c" .
+sed 's/ ^ te0\[key\[i\]\]//' "$EXAMPLES/cipher.c" >cipher.c

@@ -1,0 +1,1 @@
+gcc -O2 "$EXAMPLES"/{cipher,main}.c -o aes

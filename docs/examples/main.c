@@ -1,0 +1,6 @@
+void encrypt(void);
+
+int main(void) {
+  encrypt();
+  return 0;
+}

@@ -1,0 +1,1 @@
+cp "$EXAMPLES/small_policy.toml" seqct.toml

@@ -1,0 +1,1 @@
+gcc -O2 "$EXAMPLES/driver.c" -lsodium -o driver
