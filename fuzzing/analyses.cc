@@ -39,7 +39,7 @@ void analyse_code(Data data) {
     sites.insert(sites.end(), {{node, false}, {node, true}});
     if (graph[node].kind == fence::Kind::kRegisterJump) targets[graph[node].address] = {kPc, 0};
   }
-  fence::live_after(graph, targets);
+  fence::liveness(graph, {targets, {kPc}, {kPc}});
   bool needs_fences = false;
   for (const auto& [load, transmitter] : fence::exposures(graph)) {
     fence::disassemble(data.subspan(graph[load].address - kPc), graph[load].address);

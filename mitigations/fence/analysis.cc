@@ -53,11 +53,19 @@ class Analysis {
     return chosen;
   }
 
-  std::map<uint64_t, Registers> live(const JumpTargets& targets) const {
-    std::map<uint64_t, Registers> result;
-    const std::vector<Registers> sets = live_after(graph_, targets);
+  // Before and after each branch, and each place where an indirect one may land.
+  using LiveSets = std::map<uint64_t, std::pair<Registers, Registers>>;
+  LiveSets live(const JumpTargets& targets, const std::vector<uint64_t>& callees,
+                const std::vector<uint64_t>& taken) const {
+    std::set<uint64_t> landings(callees.begin(), callees.end());
+    for (const auto& [jump, places] : targets) landings.insert(places.begin(), places.end());
+    LiveSets result;
+    const std::vector<Live> sets = liveness(graph_, {targets, callees, taken});
     for (size_t index = 0; index < graph_.size(); ++index) {
-      if (!graph_[index].falls_through()) result[graph_[index].address] = sets[index];
+      const Node& node = graph_[index];
+      if (!node.falls_through() || landings.contains(node.address)) {
+        result[node.address] = {sets[index].before, sets[index].after};
+      }
     }
     return result;
   }
@@ -103,7 +111,7 @@ NB_MODULE(_analysis, module) {
       .def("text", &Analysis::text)
       .def("unprotected", &Analysis::unprotected)
       .def("fences", &Analysis::fences)
-      .def("live_after", &Analysis::live);
+      .def("liveness", &Analysis::live);
 }
 
 }  // namespace seqct::fence

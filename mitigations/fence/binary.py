@@ -25,6 +25,7 @@ class Section:
     name: str
     address: int
     code: bytearray | None  # None unless it is executable.
+    is_shared: bool = False  # Whether the linker keeps one copy of it from all files.
 
     def holds(self, address: int) -> bool:
         return 0 <= address - self.address < len(self.code or b"")
@@ -85,12 +86,13 @@ class Binary:
         for name, each in zip(elf.section_names, elf.sections, strict=True):
             runs = each.sh_flags & SH_FLAGS.SHF_EXECINSTR and each.sh_type != "SHT_NOBITS"
             address = free if self.is_object else each.sh_addr
-            yield Section(name, address, self._code(elf.contents(each)) if runs else None)
+            code = self._code(elf.contents(each)) if runs else None
+            yield Section(name, address, code, bool(each.sh_flags & SH_FLAGS.SHF_GROUP))
             free += each.sh_size + _SECTION_GAP if runs else 0
         for each in () if elf.sections else elf.segments:
             if each.p_type == "PT_LOAD" and each.p_flags & P_FLAGS.PF_X:
-                code = elf.bytes_at(each.p_offset, each.p_filesz)
-                yield Section("code", each.p_vaddr, self._code(code))
+                data = elf.bytes_at(each.p_offset, each.p_filesz)
+                yield Section("code", each.p_vaddr, self._code(data))
 
     def _code(self, data: bytes) -> bytearray:
         self._size += len(data)

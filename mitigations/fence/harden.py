@@ -9,6 +9,7 @@ from seqct.harness.options import StrPath, require_one_of
 from seqct.harness.support.assembler import read_assembly
 from seqct.harness.support.errors import UsageError
 from seqct.mitigations.fence._analysis import Kind
+from seqct.mitigations.fence.conditionals import configurations
 from seqct.mitigations.fence.listing import Edit, Listing
 from seqct.mitigations.fence.replacements import Replacements
 from seqct.mitigations.fence.sites import fence_sites, fences_for_linker, refuse_fixed_offsets
@@ -49,23 +50,28 @@ def harden(
     require_one_of(mode, MODES, "mode")
     require_one_of(returns, RETURNS, "kind of return")
     path, guarded = Path(source), returns == "guarded"
-    original = Listing(path, _read(path))
-    _refuse_unsupported(original)
+    originals = _assemble(path)
     kinds = {Kind.RETURN} if mode == "return-only" else _REPLACED
-    replacements = Replacements(original, kinds, guarded=guarded)
-    cet_claims = [] if guarded or not replacements.counts[Kind.RETURN] else _drop_cet(original)
-    listing = Listing(path, original.edited([*replacements.edits, *cet_claims]))
+    replaced = [Replacements(each, kinds, guarded=guarded) for each in originals]
+    keeps_cet = guarded or not any(each.counts[Kind.RETURN] for each in replaced)
+    cet_claims = [edit for each in originals if not keeps_cet for edit in _drop_cet(each)]
+    listings = _edited(originals, [*(edit for n in replaced for edit in n.edits), *cet_claims])
     if mode != "return-only":
-        listing = Listing(path, listing.edited(_fences(listing, every_load=mode == "every-load")))
+        fences = (_fences(each, every_load=mode == "every-load") for each in listings)
+        listings = _edited(listings, [edit for each in fences for edit in each])
 
-    # What is written is judged afresh, as the verifier would judge it.
-    accepted = guarded_returns(listing.instructions) if guarded else set()
-    exposed = sorted(listing.analysis.unprotected().keys() - accepted)
-    if exposed and mode != "return-only":
-        listing.refuse(exposed[0], "needs a fence inside a macro or raw bytes: write them out")
+    # What is written is judged afresh, as the verifier would judge it. The counts are the first's.
+    for listing in reversed(listings):
+        accepted = guarded_returns(listing.instructions) if guarded else set()
+        exposed = sorted(listing.analysis.unprotected().keys() - accepted)
+        if exposed and mode != "return-only":
+            listing.refuse(exposed[0], "needs a fence inside a macro or raw bytes: write them out")
     write_output(output, listing.source.encode("latin-1"), path)
 
+    original, replacements = originals[0], replaced[0]
     notes = [f"{len(exposed):,} loads remain unprotected in this mode"] if exposed else []
+    if switches := sorted({name for each in originals for name in each.defined}):
+        notes.append(f"Hardened with and without each of {', '.join(switches)}")
     if cet_claims:
         notes.append("The output no longer claims CET support; guarded returns would keep it")
     if lines := _data_in_code(original):
@@ -82,6 +88,41 @@ def harden(
         unprotected=len(exposed),
         notes=notes,
     )
+
+
+def _assemble(path: Path) -> list[Listing]:
+    """In each configuration that the assembler accepts."""
+    source, listings, errors = _read(path), [], []
+    for defined in configurations(path, source):
+        try:
+            listings.append(Listing(path, source, defined))
+        except UsageError as error:
+            if "error:" not in str(error).lower():
+                raise
+            errors.append(error)
+    if not listings:
+        raise errors[0]
+    for each in listings:
+        _refuse_unsupported(each)
+    return listings
+
+
+def _edited(listings: list[Listing], edits: list[Edit]) -> list[Listing]:
+    """One text must serve every configuration. A return that also saves r11 serves all."""
+    first = listings[0]
+    chosen: dict[Edit | int, Edit] = {}
+    for edit in sorted(edits, key=lambda each: len(each.text)):
+        key = edit if edit.start == edit.end else edit.start
+        if key in chosen and not edit.text.endswith(chosen[key].text):
+            line = first.source.count("\n", 0, edit.start) + 1
+            reason = (
+                "this needs another replacement in each configuration: fix the choice with .set"
+            )
+            raise UsageError(f"{first.path}:{line}: {reason}")
+        chosen[key] = edit
+    kept = set(chosen.values())
+    source = first.edited(each for each in dict.fromkeys(edits) if each in kept)
+    return [Listing(first.path, source, each.defined) for each in listings]
 
 
 def _read(path: Path) -> str:
@@ -104,6 +145,9 @@ def _refuse_unsupported(listing: Listing) -> None:
             raise UsageError(f"{listing.path}:{each.statement.line}: only 64-bit code is supported")
         if each.section.startswith((".gnu.lto_", ".llvm.lto")):
             reason = "the linker would compile this again, without fences: leave out -flto"
+            raise UsageError(f"{listing.path}:{each.statement.line}: {reason}")
+        if each.statement.is_code and "__morestack" in each.statement.text:
+            reason = "this relies on the size of a return: leave out -fsplit-stack"
             raise UsageError(f"{listing.path}:{each.statement.line}: {reason}")
     for instruction in listing.instructions:
         if instruction.kind in (Kind.FAR, Kind.INVALID):

@@ -64,6 +64,68 @@ def test_r11_survives_a_call_when_the_caller_relies_on_it(tmp_path):
     run(tmp_path / "out")
 
 
+@pytest.mark.parametrize("returns", ["jump", "guarded"])
+@pytest.mark.parametrize("flags", ["-mcmodel=large", "-mforce-indirect-call -masm=intel"])
+def test_gcc_may_keep_r11_across_an_indirect_call(tmp_path, flags, returns):
+    run("gcc", "-O2", *flags.split(), "-S", IDIOMS.with_name("kept.c"), "-o", tmp_path / "in.s")
+    harden(tmp_path / "in.s", output=tmp_path / "out.s", returns=returns)
+    for name in ("in", "out"):
+        run("gcc", tmp_path / f"{name}.s", "-o", tmp_path / name)
+    assert run(tmp_path / "out") == run(tmp_path / "in")
+
+
+@pytest.mark.parametrize("returns", ["jump", "guarded"])
+@pytest.mark.parametrize(
+    "transfer",
+    [
+        "call *%rax",
+        "call *(%rsp)",
+        "call *slot(%rip)",
+        "call forward",
+        "call *%rax; call plain",
+        "call plain; call *(%rsp)",
+        "call thunk",
+        "call outside; call *%rax",
+        "lea 1f(%rip),%rax; mov %rax,-8(%rsp); stc; jmp *-8(%rsp); 1: adc -8(%rsp),%r11; "
+        "sub %rax,%r11; add %r10,%rax",
+        "lea passed(%rip),%rax; mov %rax,(%rsp); call *(%rsp)",
+    ],
+)
+def test_every_register_survives_every_kind_of_branch(tmp_path, transfer, returns):
+    text = f"""
+    .type leaf,@function; leaf: inc %rcx; ret
+    .type passed,@function; passed: inc %r11; ret
+    plain: ret
+    forward: jmp *slot(%rip)
+    .globl main
+    main: lea leaf(%rip),%rax; push %rax; mov $40,%r11; mov $1,%ecx
+    {transfer}
+    lea -42(%r11,%rcx),%rax; pop %rdx; ret
+    .data; slot: .quad leaf
+    .section .note.GNU-stack,"" """
+    other = tmp_path / "other.s"
+    other.write_text(".globl thunk, outside; thunk: jmp *%rax; outside: ret\n")
+    hardened(tmp_path, text, returns=returns)
+    run("gcc", "-c", tmp_path / "out.s", "-o", tmp_path / "out.o")
+    assert verify(tmp_path / "out.o", returns=returns).verdict == "pass"
+    for name in ("in.s", "out.o"):
+        run("gcc", "-z", "noexecstack", tmp_path / name, other, "-o", tmp_path / "program")
+        run(tmp_path / "program")
+
+
+def test_every_arm_of_a_conditional_is_hardened(tmp_path):
+    text = """f: mov (%rdi),%rax
+    .ifdef FAST; mov (%rax),%rax; mov (%rax),%rax; ret
+    .else; .ifndef CLEAR; .set CLEAR_IT, 0; .else; .set CLEAR_IT, 1; .endif
+    .if CLEAR_IT; xor %eax,%eax; .endif; .endif
+    call *(%rax); ret"""
+    assert "each of CLEAR, FAST" in hardened(tmp_path, text)[0].notes[0]
+    for symbols in ([], ["FAST"], ["CLEAR"], ["FAST", "CLEAR"]):
+        options = [f"--defsym={each}=7" for each in symbols]
+        run("as", *options, tmp_path / "out.s", "-o", tmp_path / "out.o")
+        assert verify(tmp_path / "out.o").verdict == "pass"
+
+
 def test_a_computed_goto_takes_a_register_that_its_labels_do_not_need(tmp_path):
     text = "f: lea 1f(%rip),%rcx\njmp *(%rdi,%rax,8)\n1: lea (%r10,%r11),%rax; ret"
     assert "mov (%rdi,%rax,8), %rax; lfence; jmp *%rax" in hardened(tmp_path, text)[1]
@@ -134,7 +196,13 @@ def test_bom_crlf_and_foreign_names_work(tmp_path):
         ("push %rax\nret", "in.s:2: .* retpoline"),
         (".macro m; nop; ret; .endm\nm", "in.s:2: .* expand its macro"),
         ("nop\n.rept 2\nmov (%rax),%rax\n.endr\nud2", "in.s:2: .* inside a macro"),
-        ("f: lea 1f(%rip),%rax\njmp *(%rdi)\n1: add %r11,%r10; ret", "in.s:2: .* no register"),
+        ("f: lea 1f(%rip),%rax\njmp *(%rsp,%r11)\n1: add %r11,%r10; ret", "in.s:2: .* no register"),
+        (".ifndef N; N = 1; .endif; M = N\n.if M > 2; ret; .endif", "in.s:2: .* from outside"),
+        (".ifndef N; N = 1; .endif\n.rept N; nop; .endr", "in.s:2: .* from outside"),
+        (".ifdef N; .endif; .macro m n; .if \\n; nop; .endif; .endm\nm N", "in.s:2: .* outside"),
+        (".macro m; nop; ret; .endm\n.ifdef A; m; .endif", "in.s:2: .* expand its macro"),
+        ("\n" + "".join(f".ifdef A{n}; .endif;" for n in range(6)), "in.s:2: over 5 symbols"),
+        ("nop\ncall __morestack; ret", "in.s:2: .* -fsplit-stack"),
         ("nop\ncall *x@TLSCALL(%rax)\nud2", "in.s:2: .* linker"),
         ("nop\n.code32\nret", "in.s:2: only 64-bit"),
         ("nop\n#define X ret", "in.s:2: .* preprocessor"),

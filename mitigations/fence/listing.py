@@ -33,15 +33,19 @@ class Placed:
 
 
 class Listing:
-    """Edits add no line breaks, so line numbers stay those of the user's file."""
+    """Edits add no line breaks, so line numbers stay those of the user's file.
 
-    def __init__(self, path: Path, source: str) -> None:
-        self.path, self.source = path, source
+    `defined` are the symbols that the assembler is given from outside.
+    """
+
+    def __init__(self, path: Path, source: str, defined: tuple[str, ...] = ()) -> None:
+        self.path, self.source, self.defined = path, source, defined
         if _MARK in source:
             raise UsageError(f"{path} uses a name that seqct reserves: {_MARK}")
         statements = [each for each in split(source) if each.word not in _UNMARKED]
         marks = [Edit(s.start, s.start, f"{_MARK}{n}:; ") for n, s in enumerate(statements)]
-        marked = f"{self.edited(marks)}\n{_MARK}{len(statements)}:\n"
+        given = "".join(f".set {each}, 1; " for each in defined)
+        marked = f"{given}{self.edited(marks)}\n{_MARK}{len(statements)}:\n"
         self.binary = Binary(_assemble(path, marked), path)
         self.placed = _place(statements, self.binary.symbols)
         self.emitting = [each for each in self.placed if each.addresses]

@@ -1,13 +1,15 @@
 #include "mitigations/fence/liveness.h"
 
+#include <algorithm>
 #include <utility>
 
 namespace seqct::fence {
 namespace {
 
 constexpr Registers kGeneral = 0xffff;
+constexpr Registers kR11 = 1 << 11;
 // Code that is not in the graph may read anything but r11, which even the PLT overwrites.
-constexpr Registers kSeenOutside = kGeneral & ~(Registers{1} << 11);
+constexpr Registers kSeenOutside = kGeneral & ~kR11;
 
 // Steps over calls, and ends at returns.
 std::vector<size_t> successors_of(const Graph& graph, const Node& node,
@@ -71,22 +73,48 @@ Registers read_by_tail_call(const Node& jump) {
   return kSeenOutside & ~kR10 & ~(jump.sends & kRax);
 }
 
+// Joins each branch whose target is unknown to every function that it could run, through one set
+// for what those read and one for what their callers read afterwards.
+void join_unknown_targets(Sets& live, const Graph& graph, const Landings& landings) {
+  const size_t read_by_callee = before(graph.size()), read_by_caller = after(graph.size());
+  for (uint64_t address : landings.taken) {
+    if (const size_t index = find(graph, address); index != kNowhere)
+      live.include(read_by_callee, before(index), kR11);
+  }
+  for (uint64_t address : landings.callees) {
+    if (const size_t index = find(graph, address); index != kNowhere)
+      live.include(on_return(index), read_by_caller);
+  }
+  for (const auto& [jump, places] : landings.jumps) {
+    const size_t index = find(graph, jump);
+    if (std::ranges::none_of(places, [&](uint64_t at) { return find(graph, at) == kNowhere; }))
+      continue;
+    live.add(after(index), read_by_tail_call(graph.at(index)));
+    live.include(after(index), read_by_callee);
+    live.include(after(index), on_return(index));
+    live.include(read_by_caller, on_return(index));
+  }
+  for (size_t index = 0; index < graph.size(); ++index) {
+    const Node& node = graph[index];
+    if (node.taken != kNowhere || !(node.is_call() || node.target)) continue;
+    // A direct branch out of the file may go to a thunk, which keeps r11 and comes back.
+    const size_t later = node.is_call() ? after(index) : on_return(index);
+    live.include(before(index), later, kR11);
+    live.include(read_by_caller, later, node.target ? kR11 : kGeneral);
+    if (!node.target) live.include(before(index), read_by_callee);
+  }
+}
+
 }  // namespace
 
-std::vector<Registers> live_after(const Graph& graph, const JumpTargets& targets) {
-  Sets live(3 * graph.size());
-  for (const auto& [jump, landings] : targets) {
-    const size_t index = find(graph, jump);
-    for (uint64_t landing : landings) {
-      if (find(graph, landing) == kNowhere)
-        live.add(after(index), read_by_tail_call(graph.at(index)));
-    }
-  }
+std::vector<Live> liveness(const Graph& graph, const Landings& landings) {
+  Sets live(before(graph.size() + 1));
+  join_unknown_targets(live, graph, landings);
   for (size_t index = 0; index < graph.size(); ++index) {
     const Node& node = graph[index];
     const Registers used = node.reads | (node.sends == kEverything ? kSeenOutside : node.sends);
     live.add(before(index), (used | read_elsewhere(node)) & kGeneral);
-    for (size_t next : successors_of(graph, node, targets)) {
+    for (size_t next : successors_of(graph, node, landings.jumps)) {
       live.include(after(index), before(next));
       live.include(on_return(next), on_return(index));
     }
@@ -100,8 +128,9 @@ std::vector<Registers> live_after(const Graph& graph, const JumpTargets& targets
     }
   }
   live.settle();
-  std::vector<Registers> result;
-  for (size_t index = 0; index < graph.size(); ++index) result.push_back(live[after(index)]);
+  std::vector<Live> result;
+  for (size_t index = 0; index < graph.size(); ++index)
+    result.push_back({live[before(index)], live[after(index)]});
   return result;
 }
 

@@ -36,7 +36,7 @@ def split(source: str) -> list[Statement]:
     """`source` is decoded as Latin-1, so that any bytes survive."""
     statements: list[Statement] = []
     depth = 0
-    for each in _pieces(source):
+    for each in pieces(source):
         if depth:
             statements[-1].end = each.end
             statements[-1].is_code |= each.is_code
@@ -46,7 +46,8 @@ def split(source: str) -> list[Statement]:
     return statements
 
 
-def _pieces(source: str) -> Iterator[Statement]:
+def pieces(source: str) -> Iterator[Statement]:
+    """The statements, with blocks taken apart."""
     line, counted = 1, 0
     for found in _PIECE.finditer(source):
         if not (group := found.lastgroup):
