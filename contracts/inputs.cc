@@ -1,6 +1,9 @@
 #include "contracts/inputs.h"
 
+#include <utility>
+
 namespace seqct {
+
 Input random_input(const Program& program, Random& random) {
   Input input{.bytes = Bytes(input_size(program.slots)),
               .secret_seed = random.next(),
@@ -36,26 +39,41 @@ void fill_secrets(const Program& program, uint8_t byte, Input& input) {
   });
 }
 
-Input boost(const Program& program, const Input& input, std::span<const Taint::Word> free_words,
-            Labels exposed, Random& random) {
+std::vector<Range> exposed_bytes(const Program& program, std::span<const Taint::Word> free_words,
+                                 Labels exposed) {
+  constexpr Address kWordSize = 8;
+  std::vector<Range> parts;
+  for (const Taint::Word& word : free_words) {
+    if (!(word.label & exposed)) continue;
+    for (Address offset = 0; const Slot& slot : program.slots) {
+      const Address start = std::exchange(offset, offset + slot.size);
+      if (slot.secrecy != Secrecy::kFree || word.in_register != slot.in_register) continue;
+      if (slot.in_register && word.address != slot.address) continue;
+      const Address begin = std::max(word.address, slot.address);
+      const Address end = slot.in_register ? slot.range().end
+                                           : std::min(word.address + kWordSize, slot.range().end);
+      if (begin < end) parts.push_back({start + begin - slot.address, start + end - slot.address});
+    }
+  }
+  return parts;
+}
+
+Input boost(const Program& program, const Input& input, std::span<const Range> kept,
+            Random& random) {
   Input boosted = input;
   boosted.secret_seed = random.next();
   for_each_slot(program.slots, boosted.bytes, [&](const Slot& slot, auto bytes) {
-    if (slot.secrecy == Secrecy::kPublic) return;
-    random.fill(bytes);
-    if (slot.secrecy == Secrecy::kSecret) return;
-    const uint8_t* original = &input.bytes[bytes.data() - boosted.bytes.data()];
-    for (const Taint::Word& word : free_words) {
-      if (!(word.label & exposed) || word.in_register != slot.in_register) continue;
-      if (slot.in_register && word.address != slot.address) continue;
-      const Address end =
-          slot.in_register ? slot.range().end : std::min(word.address + 8, slot.range().end);
-      for (Address at = std::max(word.address, slot.address); at < end; ++at) {
-        bytes[at - slot.address] = original[at - slot.address];
-      }
-    }
+    if (slot.secrecy != Secrecy::kPublic) random.fill(bytes);
   });
+  for (Range part : kept) {
+    std::copy_n(&input.bytes[part.begin], part.size(), &boosted.bytes[part.begin]);
+  }
   return boosted;
+}
+
+Input boost(const Program& program, const Input& input, std::span<const Taint::Word> free_words,
+            Labels exposed, Random& random) {
+  return boost(program, input, exposed_bytes(program, free_words, exposed), random);
 }
 
 }  // namespace seqct

@@ -15,8 +15,15 @@ Input input_in_memory(const Machine& machine);
 // Sets every secret byte, for the corner cases that random keys never reach.
 void fill_secrets(const Program& program, uint8_t byte, Input& input);
 
-// Gives fresh values to all of `input` but its public slots and the free words whose label is
-// `exposed`. Taint can err, so the pair still has to be verified on the model.
+// Where in an input's bytes the free words lie whose label is `exposed`.
+std::vector<Range> exposed_bytes(const Program& program, std::span<const Taint::Word> free_words,
+                                 Labels exposed);
+
+// Gives fresh values to all of `input` but its public slots and the `kept` parts of its bytes.
+Input boost(const Program& program, const Input& input, std::span<const Range> kept,
+            Random& random);
+
+// Keeps the exposed bytes. Taint can err, so the pair still has to be verified on the model.
 Input boost(const Program& program, const Input& input, std::span<const Taint::Word> free_words,
             Labels exposed, Random& random);
 

@@ -114,6 +114,7 @@ def parser() -> argparse.ArgumentParser:
     fuzz.add_argument("--cluster", metavar="ADDRESS", help="of a Dask scheduler")
     fuzz.add_argument("--test-case", action="append", metavar="FILE.asm", help="a Revizor program")
     fuzz.add_argument("--config", **config)
+    fuzz.add_argument("--dump", metavar="DIR", help="write each program there, as assembly")
 
     faults = verb("faults", "plant each known fault in the defence, and fuzz for it")
     faults.add_argument("--engine", **engines)

@@ -363,6 +363,8 @@ Instruction decode(std::span<const uint8_t> bytes, Address pc) {
     if (operand.type == ZYDIS_OPERAND_TYPE_MEMORY) add_memory(out, d, operand);
     if (operand.type == ZYDIS_OPERAND_TYPE_IMMEDIATE) out.immediate = operand.imm.value.u;
   }
+  out.atomic =
+      out.stores && (d.is({MNEMONIC(XCHG)}) || (d.info.attributes & ZYDIS_ATTRIB_HAS_LOCK));
   add_flags(out, d);
   if (d.is({MNEMONIC(FNSAVE), MNEMONIC(FNSTENV)})) out.reads |= set_of(kOtherState);
   if (d.is({MNEMONIC(FRSTOR), MNEMONIC(FLDENV)})) {

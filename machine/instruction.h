@@ -129,6 +129,7 @@ struct Instruction {
   bool loads = false;
   bool stores = false;
   bool uses_stack = false;
+  bool atomic = false;  // Has a `lock` prefix, or exchanges with memory.
   // Integer micro-operations beside the main one, as gem5 cracks the instruction.
   uint8_t helpers = 0;
   // For floating-point arithmetic, the size of its numbers. Moves, logic and shuffles have 0.

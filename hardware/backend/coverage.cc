@@ -20,7 +20,7 @@ bool is_covered(Source source) { return static_cast<size_t>(source) <= Coverage:
 }  // namespace
 
 void Coverage::transient(Source source, const Instruction& instruction, bool began_in_crypto,
-                         bool in_crypto, size_t depth) {
+                         bool in_crypto, size_t depth, std::span<const Access> accesses) {
   if (source == Source::kSequential || !is_covered(source)) return;
   const size_t transmitter = instruction.is_branch()          ? 2
                              : instruction.is_variable_time() ? 3
@@ -30,6 +30,20 @@ void Coverage::transient(Source source, const Instruction& instruction, bool beg
   size_t point = (static_cast<size_t>(source) - 1) * kTransmitters + transmitter;
   point = point * kRegions + 2 * began_in_crypto + in_crypto;
   ++counts[point * kDepths + std::min(depth, kDepths) - 1];
+  for (Classes left = classes_of(instruction, accesses); left; left &= left - 1) {
+    ++counts[kFirstClass + std::countr_zero(left) * kSources + static_cast<size_t>(source) - 1];
+  }
+}
+
+std::map<std::string, std::map<std::string, uint64_t>> Coverage::classes() const {
+  std::map<std::string, std::map<std::string, uint64_t>> result;
+  for (size_t point = 0; point < kSize - kFirstClass; ++point) {
+    const uint64_t count = counts[kFirstClass + point];
+    if (!count) continue;
+    const std::string source(seqct::name_of(static_cast<Source>(point % kSources + 1)));
+    result[seqct::name_of(static_cast<InstructionClass>(point / kSources))][source] = count;
+  }
+  return result;
 }
 
 void Coverage::steered(const Branch& branch, const Steering& steering, const BtuCounters& before,
@@ -52,6 +66,7 @@ void Coverage::reached_gate(BranchKind via, Source source) {
 }
 
 std::string Coverage::name_of(size_t point) {
+  if (point >= kFirstClass) return {};
   const auto take = [&](size_t choices) { return std::exchange(point, point / choices) % choices; };
   if (point < kTransient) {
     const size_t depth = take(kDepths), region = take(kRegions), transmitter = take(kTransmitters);

@@ -63,12 +63,15 @@ def require() -> None:
 
 def run(
     options: Options,
-    features: engine.Features,
+    batch: engine.Batch,
     cases: int | None,
     is_over: Callable[[], bool],
     folder: Path,
 ) -> Generator[tuple[engine.Batch, engine.BatchResult | None], None, None]:
-    """Keeps AFL++'s queue in `folder`, from where a resumed campaign carries on."""
+    """Keeps AFL++'s queue in `folder`, from where a resumed campaign carries on.
+
+    `batch` says what the programs may hold, and the number of the first.
+    """
     if not options.simulator.can(Capability.COVERAGE):
         raise UsageError(
             "the afl engine is guided by the embedded core's coverage: leave out --backend"
@@ -76,7 +79,8 @@ def run(
     require()
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="seqct-afl-")))
-        _prepare(scratch, options, features)
+        _prepare(scratch, options, batch)
+        number = batch["first_program"]
         fuzzers = [_start(scratch, folder, options.seed, job) for job in range(options.jobs)]
         stack.callback(_stop, fuzzers)
         while (cases is None or cases > 0) and not is_over():
@@ -86,14 +90,15 @@ def run(
                 path.unlink()
                 count = outcome["tally"]["cases"] if outcome else _CASES_LOST_IN_A_CRASH
                 cases = cases and cases - count
-                yield {"first_program": 0, "cases": count}, outcome
+                yield {"first_program": number, "cases": count}, outcome
+                number += outcome["tally"]["programs"] if outcome else 1
             if any(fuzzer.poll() is not None for fuzzer in fuzzers):
                 log = (scratch / "log").read_text(errors="replace").strip().splitlines()
                 raise UsageError("afl-fuzz stopped: " + " ".join(log[-3:]))
 
 
-def _prepare(scratch: Path, options: Options, features: engine.Features) -> None:
-    (scratch / "request").write_bytes(msgpack.packb([options.settings(), features]))
+def _prepare(scratch: Path, options: Options, batch: engine.Batch) -> None:
+    (scratch / "request").write_bytes(msgpack.packb([options.settings(), batch]))
     (scratch / "spool").mkdir()
     (scratch / "seeds").mkdir()
     source = random.Random(options.seed)

@@ -13,7 +13,7 @@
 
 #include "harness/afl/genome_file.h"
 #include "harness/afl/runtime.h"
-#include "harness/relational/messages.h"
+#include "harness/relational/campaign_messages.h"
 
 namespace seqct {
 namespace {
@@ -40,10 +40,10 @@ void report(const std::filesystem::path& spool, const std::optional<BatchResult>
 
 void run(const char* request, const char* spool) {
   std::ifstream file(request, std::ios::binary);
-  auto [settings, features] =
-      unpack<std::pair<Settings, Features>>(Bytes(std::istreambuf_iterator<char>(file), {}));
+  const auto [settings, batch] =
+      unpack<std::pair<Settings, Batch>>(Bytes(std::istreambuf_iterator<char>(file), {}));
   Tester tester(settings);
-  features.division = tester.model().contract().observation.division_operands;
+  const Features features = features_of(tester, batch);
   // Jobs run each other's tests, and a resumed job its whole queue. Each gives them new inputs.
   const uint64_t salt = std::random_device()();
   // afl-fuzz records no crash or hang of a seed or of a calibration run, and no exit at all. This
@@ -67,19 +67,21 @@ void run(const char* request, const char* spool) {
     const Genome genome{words[kShapeWord], {words.begin() + kFirstGeneWord, words.end()}};
     // afl-fuzz runs each new entry of its queue again, to calibrate it. Those are no new cases.
     BatchResult& counted = std::exchange(previous, words) == words ? repeats : result;
+    repeats.programs.clear();
     const Coverage::Counts before = counted.coverage.counts;
-    fuzz_program(tester, link(generate(genome, features)), number,
+    fuzz_program(tester, batch, link(generate(genome, features)), number,
                  combine(words[kInputSeedWord], salt), kCasesPerRun, counted);
     for (size_t point = 0; point < before.size(); ++point) {
       const uint64_t hits = counted.coverage.counts[point] - before[point];
       __afl_area_ptr[1 + point] = std::min<uint64_t>((hits + kCasesPerRun - 1) / kCasesPerRun, 255);
     }
     if (Clock::now() - reported > kReportEvery) {
-      result.cpu_seconds = timer.lap();
+      result.finish(timer.lap());
       report(spool, std::exchange(result, {}));
       reported = Clock::now();
     }
   }
+  result.finish(timer.lap());
   report(spool, result);
   unfinished = false;
 }

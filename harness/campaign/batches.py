@@ -8,6 +8,7 @@ from typing import cast
 
 from seqct.harness import engine
 from seqct.harness.afl import driver
+from seqct.harness.backends import registry
 from seqct.harness.engine import Features
 from seqct.harness.options import Options, require_one_of
 from seqct.harness.revizor import client
@@ -46,14 +47,23 @@ class Allowance:
     cases: int | None
     is_over: Callable[[], bool]
     programs_per_batch: int
+    keeps_programs: bool = False
 
 
 def stream(
     options: Options, plan: Plan, allowance: Allowance, folder: Path, cluster: str | None = None
 ) -> Stream:
     """`folder` is for the engine's own files."""
+    first: engine.Batch = {
+        "seed": options.seed,
+        "first_program": allowance.first_program,
+        "features": plan.features,
+        # The embedded core leaves the computing to the model's own machine.
+        "models_every_case": options.simulator is not registry.DEFAULT,
+        "keeps_programs": allowance.keeps_programs,
+    }
     if plan.engine == "afl":
-        return driver.run(options, plan.features, allowance.cases, allowance.is_over, folder)
+        return driver.run(options, first, allowance.cases, allowance.is_over, folder)
     if plan.engine == "revizor" and not plan.test_cases:
         client.install()
     work = functools.partial(_run_batch, options, plan)
@@ -61,20 +71,15 @@ def stream(
         if options.design.endswith(".py"):
             options = replace(options, design=str(Path(options.design).absolute()))
         work = functools.partial(_run_elsewhere, options.fingerprint(), options, plan)
-    return run_in_order(work, _batches(options, plan, allowance), options.jobs, cluster)
+    return run_in_order(work, _batches(first, allowance), options.jobs, cluster, allowance.is_over)
 
 
-def _batches(options: Options, plan: Plan, allowance: Allowance) -> Iterator[engine.Batch]:
+def _batches(first: engine.Batch, allowance: Allowance) -> Iterator[engine.Batch]:
     size = allowance.programs_per_batch * engine.catalogue()["cases_per_program"]
     program, left = allowance.first_program, allowance.cases
     while (left is None or left > 0) and not allowance.is_over():
         cases = size if left is None else min(size, left)
-        yield {
-            "seed": options.seed,
-            "first_program": program,
-            "cases": cases,
-            "features": plan.features,
-        }
+        yield first | {"first_program": program, "cases": cases}
         program += allowance.programs_per_batch
         left = left and left - cases
 

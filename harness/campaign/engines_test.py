@@ -9,7 +9,6 @@ import pytest
 
 import seqct
 from seqct.harness.afl import driver
-from seqct.harness.campaign.batches import Plan
 from seqct.harness.host.libraries import libraries
 from seqct.harness.options import Options
 from seqct.harness.support.workers import run_in_order
@@ -32,7 +31,7 @@ def cluster():
 def test_a_target_that_dies_under_afl_is_reported_at_once(tmp_path):
     deadline = time.monotonic() + 120
     batches = driver.run(
-        Options(jobs=1), Plan().features, None, lambda: time.monotonic() > deadline, tmp_path
+        Options(jobs=1), {"first_program": 0}, None, lambda: time.monotonic() > deadline, tmp_path
     )
     next(batches)
     (fuzzer,) = (each for each in psutil.Process().children() if each.name() == "afl-fuzz")
@@ -45,7 +44,7 @@ def test_a_target_that_dies_under_afl_is_reported_at_once(tmp_path):
 
 def test_a_worker_with_another_build_is_refused(cluster, monkeypatch):
     assert seqct.fuzz(cases=640, cluster=cluster.scheduler_address).cases == 640
-    monkeypatch.setattr("seqct.harness.options.engine_digest", lambda: "rebuilt")
+    monkeypatch.setattr("seqct.harness.engine.transport.digest", lambda: "rebuilt")
     with pytest.raises(seqct.UsageError, match="another build"):
         seqct.fuzz(cases=640, cluster=cluster.scheduler_address)
 

@@ -5,15 +5,18 @@ import hashlib
 import time as clock
 from collections.abc import Sequence
 from contextlib import closing
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Unpack
 
 from seqct.harness import engine as native
 from seqct.harness.backends import gem5
+from seqct.harness.backends.model import Capability
 from seqct.harness.campaign.batches import SUITES, Allowance, Plan, programs_in, stream
+from seqct.harness.campaign.dump import Dump
+from seqct.harness.campaign.result import CampaignResult as CampaignResult
+from seqct.harness.campaign.result import Classes, State
 from seqct.harness.options import Options, SharedOptions, StrPath, require_one_of, require_positive
-from seqct.harness.results.result import Finding, Result, Tally, counted, summarise
+from seqct.harness.results.result import Finding, summarise
 from seqct.harness.results.store import RESULTS, Store
 from seqct.harness.revizor import files
 from seqct.harness.revizor.config import Config
@@ -23,47 +26,6 @@ from seqct.harness.support.progress import progress_bar
 from seqct.harness.support.summary import Json
 
 _SECONDS_BETWEEN_SAVES = 1.0
-
-
-@dataclass(frozen=True, kw_only=True)
-class CampaignResult(Result):
-    engine: str
-    suites: list[str]
-    coverage: dict[str, int]  # The points reached, and how often.
-    never_reached: list[str]
-    control: dict[str, int]
-    resumed_cases: int
-    seconds: float
-
-    def notes(self) -> list[str]:
-        leaking, programs = self.control["leaking_programs"], self.control["programs"]
-        return [
-            f"Control: {leaking:,} of {programs:,} programs leak on baseline",
-            *(
-                [f"Coverage: {len(self.coverage)} microarchitectural situations"]
-                if self.coverage
-                else []
-            ),
-            f"Results: {self.out}",
-        ]
-
-
-@dataclass
-class _State:
-    """All that a campaign needs in order to carry on."""
-
-    next_program: int = 0
-    seconds: float = 0
-    tally: Tally = field(default_factory=Tally)
-    control: Tally = field(default_factory=Tally)
-    coverage: Tally = field(default_factory=Tally)
-    reported: dict[str, Finding] = field(default_factory=dict)
-    script_sha256: str = ""  # Of a design that is a gem5 script.
-
-    def __post_init__(self) -> None:
-        counts = (*self.tally.values(), *self.control.values(), *self.coverage.values())
-        if not all(0 <= each < 2**63 for each in (self.next_program, self.seconds, *counts)):
-            raise ValueError("a count is out of range")
 
 
 def parse_suites(suite: str | Sequence[str], known: tuple[str, ...] = SUITES) -> list[str]:
@@ -83,11 +45,12 @@ def fuzz(
     cluster: str | None = None,
     test_case: Sequence[StrPath] = (),
     config: StrPath | None = None,
+    dump: StrPath | None = None,
     **shared: Unpack[SharedOptions],
 ) -> CampaignResult:
     """Tests programs for `cases` cases or `time` seconds, whichever ends first.
 
-    `test_case` and `config` are Revizor's files.
+    `test_case` and `config` are Revizor's files. The folder `dump` gets each program as assembly.
     """
     revizor = Config.read(config)
     options = revizor.with_given(shared)
@@ -101,7 +64,8 @@ def fuzz(
     plan = Plan("revizor" if code else engine, tuple(parse_suites(suite)), revizor.generator, code)
     if plan.engine != "revizor" and plan.generator:
         raise UsageError(f"{config}: '{next(iter(plan.generator))}' needs --engine revizor")
-    return Campaign(options, plan, cases, time, resume).run(cluster)
+    programs = None if dump is None else Dump(dump, resume)
+    return Campaign(options, plan, cases, time, resume).run(cluster, programs)
 
 
 class Campaign:
@@ -123,7 +87,7 @@ class Campaign:
         }
         self._store = Store(options.out, "fuzz", self._described | programs)
         self._budget: Json = {"cases": cases, "time": time}
-        self._state = _State()
+        self._state = State()
         previous = self._store.previous
         if previous and previous.get("result") and not restart:
             with reading(self._store.folder / RESULTS):
@@ -141,7 +105,7 @@ class Campaign:
 
     def _take_over(self, previous: Json, resume: bool) -> None:
         if resume:
-            self._state = typed(_State, previous["state"])
+            self._state = typed(State, previous["state"])
             reported = self._state.reported
             reported |= {key: self._store.rehome(each) for key, each in reported.items()}
             if not any(self._budget.values()):
@@ -163,7 +127,7 @@ class Campaign:
                 f"{self._store.folder} holds a campaign: add --resume, or choose another --out"
             )
 
-    def run(self, cluster: str | None = None) -> CampaignResult:
+    def run(self, cluster: str | None = None, dump: Dump | None = None) -> CampaignResult:
         options, state = self._options, self._state
         total, seconds = self._budget["cases"], self._budget["time"]
         allowance = Allowance(
@@ -171,6 +135,7 @@ class Campaign:
             total and total - self._resumed_cases,
             lambda: bool(seconds and self._elapsed() >= seconds),
             1 if self._plan.engine == "revizor" else options.simulator.budgets.programs_per_batch,
+            keeps_programs=bool(dump),
         )
         saved = clock.monotonic()
         with (
@@ -182,6 +147,8 @@ class Campaign:
             bar.update(self._resumed_cases)
             for batch, outcome in batches:
                 known = len(state.reported)
+                if dump and outcome:
+                    dump.write(batch["first_program"], outcome["programs"])
                 self._absorb(batch, outcome)
                 bar.set_postfix(findings=len(state.reported), refresh=False)
                 bar.update(batch["cases"])
@@ -191,7 +158,8 @@ class Campaign:
                 ):
                     self._save(["the campaign has not finished"])
                     saved = clock.monotonic()
-        return self._save([])
+        idle = cluster and state.tally["cases"] == self._resumed_cases and allowance.is_over()
+        return self._save([f"no worker at {cluster} ran anything in time"] if idle else [])
 
     def _elapsed(self) -> float:
         return clock.monotonic() - self._started
@@ -199,7 +167,10 @@ class Campaign:
     def _absorb(self, batch: native.Batch, outcome: native.BatchResult | None) -> None:
         state = self._state
         programs = programs_in(batch)
-        state.next_program = programs.stop
+        # AFL++ gives each program fewer cases than the other engines do.
+        state.next_program = (
+            programs.start + outcome["tally"]["programs"] if outcome else programs.stop
+        )
         if outcome is None:
             state.tally.update(cases=batch["cases"], unjudged_cases=batch["cases"])
             detail = (
@@ -207,10 +178,7 @@ class Campaign:
             )
             state.reported.setdefault("crash", Finding.of_crash(detail))
             return
-        state.tally.update(counted(outcome["tally"]))
-        state.control.update(counted(outcome["control"]))
-        points = zip(native.catalogue()["coverage"], outcome["coverage"]["counts"], strict=True)
-        state.coverage.update({name: count for name, count in points if count})
+        state.count(outcome, self._options.simulator.can(Capability.COVERAGE))
         for key, case in sorted(outcome["findings"].items(), key=lambda x: x[1]["program_number"]):
             if known := state.reported.get(key):
                 count = known.occurrences + case["occurrences"]
@@ -222,11 +190,8 @@ class Campaign:
     def _save(self, doubts: list[str]) -> CampaignResult:
         state = self._state
         state.seconds = round(self._elapsed(), 3)
-        control = state.tally if self._options.design == "baseline" else state.control
-        if not control["leaking_programs"]:
-            doubts.append(
-                f"the control found no leak in {control['programs']} programs on baseline"
-            )
+        control, control_classes = state.of_control(self._options.design)
+        doubts += state.doubts(self._options.design, not self._plan.test_cases)
         result = CampaignResult(
             **self._described,
             **summarise(state.tally, state.reported.values(), doubts),
@@ -238,6 +203,12 @@ class Campaign:
                 if each and state.coverage and each not in state.coverage
             ],
             coverage=dict(sorted(state.coverage.items())),
+            instruction_classes=_plain(state.classes),
+            control_classes=_plain(control_classes),
+            classes_not_run=[name for name in state.generated if name not in control_classes],
+            mispredicting_share=round(
+                state.tally["mispredicting_programs"] / max(state.tally["programs"], 1), 4
+            ),
             control={key: control[key] for key in ("programs", "leaking_programs", "cases")},
             resumed_cases=self._resumed_cases,
             seconds=state.seconds,
@@ -245,3 +216,7 @@ class Campaign:
         )
         self._store.save(result, budget=self._budget, state=vars(state))
         return result
+
+
+def _plain(classes: Classes) -> dict[str, dict[str, int]]:
+    return {name: dict(sorted(counts.items())) for name, counts in sorted(classes.items())}

@@ -1,6 +1,6 @@
 // The calls that test generated programs.
 #include "harness/engine/api.h"
-#include "harness/relational/messages.h"
+#include "harness/relational/campaign_messages.h"
 #include "harness/relational/minimize.h"
 
 namespace seqct {

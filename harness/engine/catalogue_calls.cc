@@ -56,11 +56,9 @@ Catalogue catalogue() {
   for (size_t point = 0; point < Coverage::kSize; ++point) {
     result.coverage.emplace_back(Coverage::name_of(point));
   }
-  result.sandbox = {{"code", sandbox::kCode},
-                    {"constants", sandbox::kConstants},
-                    {"public", sandbox::kPublic},
-                    {"secrets", sandbox::kSecrets},
-                    {"stack", sandbox::kStack}};
+  result.sandbox = {{"code", sandbox::kCode},     {"constants", sandbox::kConstants},
+                    {"public", sandbox::kPublic}, {"secrets", sandbox::kSecrets},
+                    {"stack", sandbox::kStack},   {"ways", sandbox::kWays}};
   result.versions = {{"Unicorn", std::to_string(UC_API_MAJOR) + "." + std::to_string(UC_API_MINOR) +
                                      "." + std::to_string(UC_API_PATCH)},
                      {"Zydis", std::to_string(ZYDIS_VERSION_MAJOR(ZydisGetVersion())) + "." +

@@ -6,9 +6,9 @@
 
 namespace seqct {
 
+// One instruction of forms.h, or a few that belong together.
 void write_computation(Writer& writer);
-void write_load(Writer& writer);
-// An access whose address comes from the latest result.
+// Something that shows the latest result to the hardware, usually as an address.
 void write_use(Writer& writer);
 // Sets the flags from data that may depend on the input.
 Condition write_comparison(Writer& writer);

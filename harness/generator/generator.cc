@@ -3,23 +3,24 @@
 #include <utility>
 
 #include "harness/generator/computation.h"
+#include "harness/generator/forms.h"
+#include "harness/generator/operands.h"
 
 namespace seqct {
 namespace {
-
-#define M(name) ZYDIS_MNEMONIC_##name
 
 // Code pointers and loop counts have registers of their own, which hold only what the contract has
 // already exposed.
 constexpr Gpr kTarget = kR8, kOtherTarget = kR9;
 constexpr Gpr kCounters[] = {kR10, kR11, kR12, kR13};
 
-constexpr Address kZero = sandbox::kConstants.end - 4;
-
 constexpr int kDeepestNesting = 4;
 constexpr int kMostIterations = 12;  // Of any one statement.
 constexpr int kFarGap = 2100;        // Beyond the reach of a 12-bit offset.
 constexpr int kMostGaps = 3;
+// A program that starts in crypto code has secrets in its registers too. It ends in other code.
+constexpr int kPercentCryptoEntries = 40;
+constexpr size_t kGenesAfterCrypto = 4;
 
 // One program in this many has more traced branches than the BTU has entries.
 constexpr int kBranchyShare = 16;
@@ -30,29 +31,25 @@ class Generator {
   Generator(const Genome& genome, const Features& features)
       : genes_(std::span(genome.genes).first(std::min(genome.genes.size(), Genome::kMostGenes))),
         branchy_(is_branchy(genome.shape) && features.v1) {
-    Random& random = w_.random = Random(genome.shape);
-    // Leaving constructs out of some programs makes the others denser (swarm testing).
-    w_.features = features;
-    const int enabled = features.v1 + features.v2 + features.rsb + features.v4 + features.redirect;
-    if (enabled > 1) {
-      w_.features.redirect &= random.percent(55);
-      for (bool* feature : {&w_.features.v2, &w_.features.rsb, &w_.features.v4}) {
-        *feature &= random.percent(70);
-      }
-    }
-    // Something has to mispredict in non-crypto code.
-    if (enabled == 1 && features.redirect) w_.features.v1 = w_.features.v2 = w_.features.rsb = true;
-    percent_input_dependent_ = branchy_ ? 0 : random.pick({0, 0, 10, 25, 50});
-    for (Address& offset : w_.hot_offsets) offset = random.next() & ~7;
-    listing_.constants.resize(sandbox::kConstants.size());
-    random.fill(std::span(listing_.constants).first(kZero - sandbox::kConstants.begin));
+    w_.random = Random(genome.shape);
+    choose_constructs(features);
+    choose_emphasis();
+    choose_constants();
   }
 
   Listing run() {
-    w_.crypto = !w_.features.redirect;
+    const bool starts_in_crypto = !w_.features.redirect || random().percent(kPercentCryptoEntries);
+    w_.crypto = starts_in_crypto;
     bind(listing_.entry = new_label());
     if (branchy_) {
       in_crypto_code([&] { repeat(3, [&] { many_branches(); }); });
+    }
+    // Cassandra predicts only non-crypto branches, so a program that may have one gets one.
+    if (w_.features.redirect) {
+      const size_t left_for_other_code = starts_in_crypto ? kGenesAfterCrypto : genes_.size();
+      while (genes_.size() > left_for_other_code) statement();
+      if (std::exchange(w_.crypto, false)) clear_data_registers();
+      predicted_construct();
     }
     while (!genes_.empty()) statement();
     w_.emit(M(RET));
@@ -74,29 +71,83 @@ class Generator {
   void bind(Label label) { w_.add({.defines = label}); }
   void branch(ZydisMnemonic mnemonic, Label label) { w_.add(encode_branch(mnemonic, label)); }
 
+  // Leaving constructs out of some programs makes the others denser (swarm testing).
+  void choose_constructs(const Features& allowed) {
+    Features& features = w_.features = allowed;
+    const int enabled = allowed.v1 + allowed.v2 + allowed.rsb + allowed.v4 + allowed.redirect;
+    if (enabled > 1) {
+      features.redirect &= random().percent(90);
+      for (bool* feature : {&features.v2, &features.rsb, &features.v4}) {
+        *feature &= random().percent(70);
+      }
+    }
+    // Something has to mispredict in non-crypto code.
+    if (enabled == 1 && allowed.redirect) features.v1 = features.v2 = features.rsb = true;
+    percent_input_dependent_ = branchy_ ? 0 : random().pick({0, 0, 10, 25, 50});
+  }
+
+  void choose_emphasis() {
+    const auto emphasis = [&](Family family) -> int& {
+      return w_.emphasis[static_cast<size_t>(family)];
+    };
+    for (int& each : w_.emphasis) each = random().pick({0, 0, 1, 1, 1, 4});
+    emphasis(Family::kInteger) = 1;
+    emphasis(Family::kVariableTime) = w_.features.variable_time * random().pick({1, 1, 4});
+    w_.percent_crossing = random().pick({0, 5, 10, 40});
+    w_.percent_late = random().pick({0, 0, 10, 30});
+    for (Address& offset : w_.hot_offsets) offset = random().next() & ~7;
+  }
+
+  void choose_constants() {
+    using namespace sandbox;
+    // Without its sign and the top bit of its exponent, a float or a double is below 2.
+    constexpr uint32_t kLane = 0x3fff'ffff;
+    constexpr uint32_t kMask[] = {kLane, kLane, kLane, kLane};
+    listing_.constants.resize(kConstants.size());
+    const std::span<uint8_t> constants = listing_.constants;
+    random().fill(constants.first(kFiniteMask - kConstants.begin));
+    std::memcpy(&constants[kFiniteMask - kConstants.begin], kMask, sizeof kMask);
+  }
+
+  // A kind of statement, and its weights in crypto code and in other code.
+  struct Construct {
+    void (Generator::*write)();
+    int in_crypto, in_other;
+    bool Features::* needs = nullptr;  // Only the constructs that can mispredict have this.
+  };
+
+  void write_construct(bool only_predicted) {
+    static constexpr Construct kConstructs[] = {
+        {&Generator::computation, 335, 185},
+        {&Generator::call, 25, 60},
+        {&Generator::inline_crypto_code, 0, 50},
+        {&Generator::choice, 62, 97, &Features::v1},
+        {&Generator::choice_by_mode, 8, 13, &Features::v1},
+        {&Generator::loop, 30, 20, &Features::v1},
+        {&Generator::indirect_jump, 12, 24, &Features::v2},
+        {&Generator::indirect_call, 8, 16, &Features::v2},
+        {&Generator::unmatched_return, 20, 35, &Features::rsb},
+    };
+    const Construct& construct = pick_weighted(random(), kConstructs, [&](const Construct& each) {
+      const bool allowed = each.needs ? w_.features.*each.needs : !only_predicted;
+      return !allowed ? 0 : w_.crypto ? each.in_crypto : each.in_other;
+    });
+    ++nesting_;
+    (this->*construct.write)();
+    --nesting_;
+  }
+
+  void predicted_construct() {
+    if (w_.features.v1 || w_.features.v2 || w_.features.rsb) write_construct(true);
+  }
+
+  void computation() { write_computation(w_); }
+
   void statement() {
     if (genes_.empty()) return;
     const Random outer = std::exchange(w_.random, Random(genes_.front()));
     genes_ = genes_.subspan(1);
-    const Features& features = w_.features;
-    const int roll = nesting_ == kDeepestNesting ? 99 : random().between(0, 99);
-    ++nesting_;
-    if (!w_.crypto && roll < 22) {
-      random().percent(55) ? call() : inline_crypto_code();
-    } else if (features.v1 && roll < (w_.crypto ? 14 : 44)) {
-      random().percent(12) ? choice_by_mode() : choice();
-    } else if (features.v1 && roll < (w_.crypto ? 20 : 48)) {
-      loop();
-    } else if (features.v2 && roll < (w_.crypto ? 24 : 56) && roll >= (w_.crypto ? 20 : 48)) {
-      random().percent(60) ? indirect_jump() : indirect_call();
-    } else if (features.rsb && roll < (w_.crypto ? 28 : 63) && roll >= (w_.crypto ? 24 : 56)) {
-      unmatched_return();
-    } else if (w_.crypto && roll < 33 && roll >= 28) {
-      call();
-    } else {
-      write_computation(w_);
-    }
-    --nesting_;
+    nesting_ == kDeepestNesting ? computation() : write_construct(false);
     w_.random = outer;
   }
 
@@ -197,7 +248,7 @@ class Generator {
   void repeat(int count, Body body, bool input_dependent = false) {
     counting(count, [&](Gpr counter) {
       if (input_dependent) {
-        w_.emit(M(MOV), {reg(counter, 4), reg(w_.source(), 4)});
+        w_.emit(M(MOV), {reg(counter, 4), reg(source(w_), 4)});
         w_.emit(M(AND), {reg(counter, 4), imm(1)});
         w_.emit(M(ADD), {reg(counter, 4), imm(count - 1)});
       } else {
@@ -212,7 +263,8 @@ class Generator {
       w_.count = outer_count;
       w_.emit(M(DEC), {reg(counter, 4)});
       // A bound in memory lets fetch run many iterations ahead of the test.
-      if (random().percent(count > 8 ? 90 : 50)) w_.emit(M(CMP), {reg(counter, 4), mem(4, kZero)});
+      if (random().percent(count > 8 ? 90 : 50))
+        w_.emit(M(CMP), {reg(counter, 4), mem(4, sandbox::kZeroWord)});
       branch(M(JNZ), top);
     });
   }
@@ -236,7 +288,7 @@ class Generator {
   void loop() {
     // Now and then a count that overflows the eight bits of a repetition.
     if (iterations_ == 1 && random().below(100) == 0) {
-      repeat(random().between(257, 260), [&] { write_load(w_); });
+      repeat(random().between(257, 260), [&] { write_form(w_, Purpose::kLoad); });
       return write_use(w_);
     }
     const int count = random().pick({2, 2, 3, 3, 4, 6});

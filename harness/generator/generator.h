@@ -2,9 +2,22 @@
 // secrets out of reach of non-crypto code, even on its wrong paths.
 #pragma once
 
-#include "harness/generator/writer.h"
+#include "harness/generator/listing.h"
+#include "machine/random.h"
 
 namespace seqct {
+
+// The constructs that a program may use. The first five are named after the suites whose leaks
+// need them.
+struct Features {
+  bool v1 = true;        // Conditional branches and loops.
+  bool v2 = true;        // Indirect jumps and calls.
+  bool rsb = true;       // Returns that do not match their calls.
+  bool v4 = true;        // Stores whose address is computed.
+  bool redirect = true;  // Non-crypto code.
+  // Division and floating-point arithmetic, which only some contracts allow on secrets.
+  bool variable_time = false;
+};
 
 // Any values make a valid program.
 struct Genome {

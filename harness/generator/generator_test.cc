@@ -2,6 +2,9 @@
 
 #include <gtest/gtest.h>
 
+#include <map>
+#include <set>
+
 #include "contracts/inputs.h"
 #include "contracts/model.h"
 #include "hardware/embedded/core.h"
@@ -44,7 +47,7 @@ class GeneratedPrograms : public testing::Test {
 
 TEST_F(GeneratedPrograms, ComputeWhatTheHostDoesUnderEveryContractAndDesign) {
   for (uint64_t seed = 0; seed < kSample; ++seed) {
-    load(seed, {.division = seed % 2 == 0});
+    load(seed, {.variable_time = seed % 2 == 0});
     Input given = input();
     if (seed % 5 == 0) given.injection = {{0, ~Address{0}}, sandbox::kSecrets.begin};
     const auto expected = run_natively({{&program_, given}})[0];
@@ -63,9 +66,25 @@ TEST_F(GeneratedPrograms, ComputeWhatTheHostDoesUnderEveryContractAndDesign) {
   }
 }
 
+TEST_F(GeneratedPrograms, ComputeWhatTheHostDoesWithEveryForm) {
+  Model model(machine_, Contract::named("ct-seq"));
+  std::vector<Program> programs(10 * kSample);
+  std::vector<NativeRun> runs;
+  for (Program& program : programs) {
+    program = link(generate(Genome::random(random_), {.variable_time = true}));
+    runs.push_back({&program, random_input(program, random_)});
+  }
+  const auto expected = run_natively(runs);
+  for (size_t number = 0; number < runs.size(); ++number) {
+    machine_.load(programs[number]);
+    ASSERT_TRUE(model.run(runs[number].input).outcome.ending.finished()) << number;
+    ASSERT_TRUE(final_state(machine_) == expected[number]) << number;
+  }
+}
+
 TEST_F(GeneratedPrograms, HaveEqualContractTracesOnBoostedPairs) {
   for (uint64_t seed = 0; seed < kSample; ++seed) {
-    load(seed, {.division = true});
+    load(seed, {.variable_time = true});
     for (const char* name : {"ct", "ct+div", "mem", "arch", "line", "page", "ct-cond", "ct-bpas"}) {
       Contract contract = Contract::named(name);
       contract.window = 12;
@@ -133,6 +152,63 @@ TEST_F(GeneratedPrograms, SurviveBeingSplitAndLinkedAgain) {
     ASSERT_EQ(again.crypto, program_.crypto) << seed;
     ASSERT_EQ(again.registers.pc, program_.registers.pc) << seed;
   }
+}
+
+// What the right paths of some programs run.
+struct Census : Driver {
+  std::set<std::string> classes;
+  std::map<Address, std::set<Address>> lines_by_set;  // Of a cache with one page a way.
+
+  void step(const Step& step) override {
+    const Classes found = classes_of(step.instruction, step.accesses);
+    for (size_t index = 0; index < kInstructionClasses; ++index) {
+      const auto each = static_cast<InstructionClass>(index);
+      if (found & class_set(each)) classes.insert(name_of(each));
+    }
+    for (const Access& access : step.accesses) {
+      lines_by_set[line_of(access.address) % kPageSize].insert(line_of(access.address));
+    }
+  }
+};
+
+TEST_F(GeneratedPrograms, HaveEveryClassAndVariableTimeOnlyWhereItIsAllowed) {
+  std::set<std::string> expected{"integer",
+                                 "multiplication",
+                                 "vector",
+                                 "branch",
+                                 "string",
+                                 "push or pop",
+                                 "read-modify-write",
+                                 "atomic",
+                                 "prefetch",
+                                 "flush",
+                                 "line-crossing load",
+                                 "line-crossing store",
+                                 "page-crossing access"};
+  for (std::string bytes : {"1", "2", "4", "8", "16"}) {
+    expected.insert({bytes + "-byte load", bytes + "-byte store"});
+  }
+  for (bool variable_time : {false, true}) {
+    Census census;
+    for (uint64_t seed = 0; seed < kSample; ++seed) {
+      load(seed, {.variable_time = variable_time});
+      machine_.run(input(), census);
+    }
+    if (variable_time) expected.insert({"division", "floating point"});
+    EXPECT_EQ(census.classes, expected);
+  }
+}
+
+TEST_F(GeneratedPrograms, OverflowASetOfEightWays) {
+  int overflowing = 0;
+  for (uint64_t seed = 0; seed < kSample; ++seed) {
+    load(seed);
+    Census census;
+    machine_.run(input(), census);
+    overflowing += std::ranges::any_of(census.lines_by_set,
+                                       [](const auto& set) { return set.second.size() > 8; });
+  }
+  EXPECT_GT(overflowing, 0);
 }
 
 TEST(Listing, RefusesAJumpIntoTheMiddleOfAnInstruction) {

@@ -6,9 +6,9 @@
 namespace seqct {
 namespace {
 
-constexpr uint8_t kTrap = 0xcc;
 constexpr Address kExitSize = 16;
 constexpr Address kStackPointer = sandbox::kStack.end - kPageSize / 2;
+constexpr int64_t kRoomToPop = 1024;
 
 ZydisRegister name_of(Gpr reg, int bytes) {
   if (bytes == 1) return ZydisRegisterEncode(ZYDIS_REGCLASS_GPR8, reg < 4 ? reg : reg + 4);
@@ -18,7 +18,7 @@ ZydisRegister name_of(Gpr reg, int bytes) {
                              reg);
 }
 
-Line encode(ZydisEncoderRequest request, std::initializer_list<Operand> operands) {
+Line encode_request(ZydisEncoderRequest request, std::span<const Operand> operands) {
   request.machine_mode = ZYDIS_MACHINE_MODE_LONG_64;
   request.operand_count = operands.size();
   std::ranges::copy(operands, request.operands);
@@ -45,7 +45,7 @@ Listing split(std::span<const uint8_t> code, Address base, std::span<const Range
   Listing listing;
   uint16_t gap = 0;
   for (size_t offset = 0; offset < code.size();) {
-    if (code[offset] == kTrap) {
+    if (code[offset] == sandbox::kPadding) {
       ++gap, ++offset;
       continue;
     }
@@ -66,10 +66,43 @@ Listing split(std::span<const uint8_t> code, Address base, std::span<const Range
   return listing;
 }
 
+// If `code` moves rsp, gives it a stack below the return address,
+// and keeps the caller's rsp in a register that it does not use.
+void isolate_stack(Bytes& code) {
+  RegisterSet used = set_of(kR14);
+  bool moves_stack = false;
+  for (size_t offset = 0; offset < code.size();) {
+    const Instruction each = decode(std::span(code).subspan(offset), offset);
+    used |= each.reads | each.address_reads | each.writes;
+    moves_stack |= (each.writes | each.steps) & set_of(kRsp);
+    offset = each.next();
+  }
+  if (!moves_stack) return;
+  // Those below r8 hold inputs.
+  const RegisterSet unused = ~used & (set_of(kFirstVector) - set_of(kR8));
+  if (!unused) {
+    throw std::invalid_argument("a test case that moves rsp has to leave one of r8 to r15 unused");
+  }
+  const Operand keeper = reg(static_cast<Gpr>(std::bit_width(unused) - 1));
+  const auto insert = [&](Bytes::iterator at, const Line& line) {
+    code.insert(at, line.bytes.begin(), line.bytes.begin() + line.size);
+  };
+  insert(code.begin(), encode(ZYDIS_MNEMONIC_LEA, {reg(kRsp), mem(8, -kRoomToPop, kRsp)}));
+  insert(code.begin(), encode(ZYDIS_MNEMONIC_MOV, {keeper, reg(kRsp)}));
+  insert(code.end(), encode(ZYDIS_MNEMONIC_MOV, {reg(kRsp), keeper}));
+}
+
 }  // namespace
 
 Operand reg(Gpr reg, int bytes) {
   return {.type = ZYDIS_OPERAND_TYPE_REGISTER, .reg = {name_of(reg, bytes)}};
+}
+
+Operand vector(int number, int bytes) {
+  const auto kind = bytes == 16   ? ZYDIS_REGCLASS_XMM
+                    : bytes == 32 ? ZYDIS_REGCLASS_YMM
+                                  : ZYDIS_REGCLASS_ZMM;
+  return {.type = ZYDIS_OPERAND_TYPE_REGISTER, .reg = {ZydisRegisterEncode(kind, number)}};
 }
 
 Operand imm(int64_t value) { return {.type = ZYDIS_OPERAND_TYPE_IMMEDIATE, .imm = {.s = value}}; }
@@ -83,13 +116,19 @@ Operand mem(int bytes, int64_t displacement, std::optional<Gpr> base, std::optio
               static_cast<uint8_t>(index ? scale : 0), displacement, static_cast<uint16_t>(bytes)}};
 }
 
+Line encode(ZydisMnemonic mnemonic, std::span<const Operand> operands,
+            ZydisInstructionAttributes prefixes) {
+  return encode_request({.mnemonic = mnemonic, .prefixes = prefixes}, operands);
+}
+
 Line encode(ZydisMnemonic mnemonic, std::initializer_list<Operand> operands,
             ZydisInstructionAttributes prefixes) {
-  return encode({.mnemonic = mnemonic, .prefixes = prefixes}, operands);
+  return encode(mnemonic, std::span(operands), prefixes);
 }
 
 Line encode_branch(ZydisMnemonic mnemonic, Label target) {
-  Line line = encode({.mnemonic = mnemonic, .branch_width = ZYDIS_BRANCH_WIDTH_32}, {imm(0)});
+  Line line = encode_request({.mnemonic = mnemonic, .branch_width = ZYDIS_BRANCH_WIDTH_32},
+                             std::array{imm(0)});
   line.refers_to = target;
   return line;
 }
@@ -106,10 +145,10 @@ Program link(const Listing& listing) {
   using namespace sandbox;
   std::vector<Address> labels;
   std::vector<Range> crypto;
-  Bytes code(kExitSize, kTrap);
+  Bytes code(kExitSize, sandbox::kPadding);
   std::vector<std::pair<size_t, const Line*>> references;
   for (const Line& line : listing.lines) {
-    code.resize(code.size() + line.gap, kTrap);
+    code.resize(code.size() + line.gap, sandbox::kPadding);
     const Address address = kCode.begin + code.size();
     if (line.defines != kNoLabel) {
       labels.resize(std::max<size_t>(labels.size(), line.defines + 1));
@@ -119,7 +158,7 @@ Program link(const Listing& listing) {
     if (line.refers_to != kNoLabel) references.emplace_back(code.size(), &line);
     if (line.crypto && line.size) crypto.push_back({address, address + line.size});
   }
-  code.resize(code.size() + kExitSize, kTrap);
+  code.resize(code.size() + kExitSize, sandbox::kPadding);
   if (code.size() > kCode.size())
     throw std::invalid_argument("the program has more than 32 KiB of code");
   const auto address_of = [&](Label label) {
@@ -139,7 +178,8 @@ Program link(const Listing& listing) {
                   data_region(kPublic, true),
                   // Revizor's accesses may run a little over either end.
                   data_region({kSecrets.begin - kPageSize, kSecrets.end + kPageSize}, true),
-                  data_region(kStack, true)},
+                  data_region(kStack, true),
+                  data_region(kWays, false)},
       .exit = kCode.begin,
       .slots = {slot_of(kSecrets, Secrecy::kFree), slot_of(kPublic, Secrecy::kPublic)},
       .crypto = merged(std::move(crypto)),
@@ -185,6 +225,7 @@ Listing listing_of(const Program& program) {
 }
 
 Program link_revizor_code(Bytes code) {
+  isolate_stack(code);
   code.push_back(encode(ZYDIS_MNEMONIC_RET, {}).bytes[0]);
   Listing listing = split(code, sandbox::kCode.begin, std::span(&sandbox::kCode, 1));
   listing.revizor_inputs = true;

@@ -16,10 +16,15 @@ namespace seqct {
 namespace sandbox {
 inline constexpr Range kCode{0x10'0000, 0x10'8000};
 inline constexpr Range kConstants{0x11'0000, 0x11'0200};
+// The last constants are no random bytes: a mask that makes floating-point numbers finite, and 0.
+inline constexpr Address kFiniteMask = kConstants.end - 32, kZeroWord = kConstants.end - 4;
 inline constexpr Range kPublic{0x20'0000, 0x20'0400};
 inline constexpr Range kSecrets{0x30'0000, 0x30'2000};
 // Unicorn's TLB is direct-mapped, and this keeps the stack clear of the secrets' entries.
 inline constexpr Range kStack{0x40'2000, 0x40'4000};
+// Read-only zeros, enough to put more lines into one cache set than it has ways.
+inline constexpr Range kWays{0x52'0000, 0x53'0000};
+inline constexpr uint8_t kPadding = 0xcc;  // Fills the gaps in the code, and traps.
 inline constexpr Gpr kDataRegisters[] = {kRax, kRcx, kRdx, kRbx, kRsi};
 }  // namespace sandbox
 
@@ -47,10 +52,13 @@ struct Listing {
 using Operand = ZydisEncoderOperand;
 
 Operand reg(Gpr reg, int bytes = 8);
+Operand vector(int number, int bytes);
 Operand imm(int64_t value);
 Operand mem(int bytes, int64_t displacement, std::optional<Gpr> base = {},
             std::optional<Gpr> index = {}, int scale = 1);
 
+Line encode(ZydisMnemonic mnemonic, std::span<const Operand> operands,
+            ZydisInstructionAttributes prefixes);
 Line encode(ZydisMnemonic mnemonic, std::initializer_list<Operand> operands,
             ZydisInstructionAttributes prefixes = 0);
 Line encode_branch(ZydisMnemonic mnemonic, Label target);
@@ -62,7 +70,8 @@ Program link(const Listing& listing);
 bool is_in_sandbox(const Program& program);
 // The inverse of `link`.
 Listing listing_of(const Program& program);
-// A Revizor test case, all of it crypto code, which reaches its sandbox through r14.
+// A Revizor test case, all of it crypto code, which reaches its sandbox through r14. It may leave
+// rsp anywhere.
 Program link_revizor_code(Bytes code);
 
 }  // namespace seqct

@@ -1,20 +1,15 @@
 // The state that the generator's parts share while they write one program.
 #pragma once
 
-#include "harness/generator/listing.h"
-#include "machine/random.h"
+#include "harness/generator/generator.h"
+
+#define M(name) ZYDIS_MNEMONIC_##name
 
 namespace seqct {
 
-// The constructs that a program may use, named after the suites whose leaks need them.
-struct Features {
-  bool v1 = true;        // Conditional branches and loops.
-  bool v2 = true;        // Indirect jumps and calls.
-  bool rsb = true;       // Returns that do not match their calls.
-  bool v4 = true;        // Stores whose address is computed.
-  bool redirect = true;  // Non-crypto code.
-  bool division = false;
-};
+// Each program leaves some families of statements out and favours others, which makes rare
+// combinations dense in some programs (swarm testing, Groce et al.).
+enum class Family : uint8_t { kInteger, kVector, kAtomic, kHint, kPressure, kVariableTime, kCount };
 
 struct Writer {
   Features features;
@@ -22,13 +17,22 @@ struct Writer {
   Random random{0};
   std::vector<Line> lines;  // Of the function being written.
   bool crypto = true;
-  // A few places that many accesses share, so that loads meet stores.
-  std::array<Address, 4> hot_offsets;
+
+  // These hold for the whole program.
+  std::array<int, static_cast<size_t>(Family::kCount)> emphasis{};  // A factor on each weight.
+  std::array<Address, 4> hot_offsets;  // Many accesses share them, so that loads meet stores.
+  int percent_crossing = 0;            // Of accesses, those that cross into the next line.
+  int percent_late = 0;                // Of computed addresses, those that take long to compute.
+
   std::optional<Gpr> counter;  // Of the innermost loop in this function,
   int count = 0;               // and its highest value.
-  Address last_stored = 0;
-  bool chained = false;  // The source is always `latest`.
-  Gpr latest = kRax;     // The data register written last.
+  Range last_stored;
+  bool chained = false;     // The source is always the latest result.
+  bool reads_back = false;  // A load always overlaps `last_stored`.
+  // The data register and the vector register written last, and which of them is the newer.
+  Gpr latest = kRax;
+  int latest_vector = 0;
+  bool latest_is_vector = false;
 
   void add(Line line) {
     line.crypto = crypto;
@@ -38,11 +42,24 @@ struct Writer {
             ZydisInstructionAttributes prefixes = 0) {
     add(encode(mnemonic, operands, prefixes));
   }
-  Gpr source() {
-    return chained || random.percent(50) ? latest : random.pick(sandbox::kDataRegisters);
+  Gpr result_in(Gpr data) {
+    latest_is_vector = false;
+    return latest = data;
   }
-  Gpr destination() { return latest = random.pick(sandbox::kDataRegisters); }
+  int weight(int usual, Family family) const {
+    return usual * emphasis[static_cast<size_t>(family)];
+  }
 };
+
+// A row of `table`, with a chance in proportion to `weight_of(row)`.
+template <typename Table, typename Weight>
+const auto& pick_weighted(Random& random, const Table& table, Weight weight_of) {
+  int total = 0;
+  for (const auto& row : table) total += weight_of(row);
+  int roll = random.between(0, total - 1);
+  return *std::ranges::find_if(table,
+                               [&](const auto& row) { return (roll -= weight_of(row)) < 0; });
+}
 
 // The instructions that test one condition of the flags.
 struct Condition {

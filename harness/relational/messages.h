@@ -25,9 +25,5 @@ SEQCT_FIELDS(Finding, cause, program, traces, pair, profile_seed, program_number
 SEQCT_FIELDS(Tally, programs, leaking_programs, cases, simulated_cases, effective_cases,
              violating_cases, unjudged_cases, instructions, cycles, crypto_branches,
              replayed_branches, wrongly_replayed_branches, btu_evictions)
-SEQCT_FIELDS(Features, v1, v2, rsb, v4, redirect)
-SEQCT_FIELDS(Batch, seed, first_program, cases, features, revizor_code)
-SEQCT_FIELDS(Coverage, counts)
-SEQCT_FIELDS(BatchResult, tally, control, findings, cpu_seconds, coverage)
 
 }  // namespace seqct

@@ -23,16 +23,6 @@ Contract contract_of(const Settings& settings) {
   return contract;
 }
 
-void count(const HardwareRun& run, Tally& tally) {
-  ++tally.simulated_cases;
-  tally.instructions += run.outcome.instructions;
-  tally.cycles += run.counters.cycles;
-  tally.crypto_branches += run.counters.branches.crypto;
-  tally.replayed_branches += run.counters.branches.replayed;
-  tally.wrongly_replayed_branches += run.counters.branches.replayed_wrongly;
-  tally.btu_evictions += run.counters.btu.evictions;
-}
-
 }  // namespace
 
 std::string_view name_of(Observation::Kind kind) {
@@ -134,21 +124,35 @@ HardwareRun Tester::run(const Input& input, const StartState& start, const Desig
       input, {&design, &observer_, start, {}, nullptr, std::move(outputs), follower});
 }
 
+HardwareRun Tester::counted_run(const Input& input, const StartState& start, const Design& design,
+                                Tally& tally, Coverage* coverage) {
+  HardwareRun run = backend_for(design).run(input, {&design, &observer_, start, {}, coverage});
+  ++tally.simulated_cases;
+  tally.instructions += run.outcome.instructions;
+  tally.cycles += run.counters.cycles;
+  tally.crypto_branches += run.counters.branches.crypto;
+  tally.replayed_branches += run.counters.branches.replayed;
+  tally.wrongly_replayed_branches += run.counters.branches.replayed_wrongly;
+  tally.btu_evictions += run.counters.btu.evictions;
+  return run;
+}
+
+std::optional<Cause> Tester::stale_trace_in(const HardwareRun& run) const {
+  if (!run.counters.branches.replayed_wrongly) return std::nullopt;
+  Cause cause = cause_at(kStaleTrace, run.counters.branches.first_replayed_wrongly);
+  cause.source = Source::kBtu;
+  cause.detail = "the trace of this branch steered fetch down a wrong path";
+  return cause;
+}
+
 Tester::Comparison Tester::compare(const Pair& pair, const Expectation& expected,
                                    const Design& design, Tally& tally, Coverage* coverage) {
   Comparison comparison;
   std::array<uint64_t, 2> digests;
   for (int side : {0, 1}) {
-    const HardwareRun actual =
-        backend_for(design).run(pair.inputs[side], {&design, &observer_, pair.start, {}, coverage});
-    count(actual, tally);
+    const HardwareRun actual = counted_run(pair.inputs[side], pair.start, design, tally, coverage);
     digests[side] = actual.trace.digest;
-    if (actual.counters.branches.replayed_wrongly) {
-      Cause& cause = comparison.stale_trace.emplace(
-          cause_at(kStaleTrace, actual.counters.branches.first_replayed_wrongly));
-      cause.source = Source::kBtu;
-      cause.detail = "the trace of this branch steered fetch down a wrong path";
-    }
+    if (auto stale = stale_trace_in(actual)) comparison.stale_trace = std::move(stale);
     if (!comparison.problem) {
       comparison.problem = problem_with(expected.runs[side].outcome, actual.outcome);
     }

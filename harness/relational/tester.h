@@ -61,6 +61,9 @@ class Tester {
                      Tally& tally, Coverage* coverage = nullptr);
   HardwareRun run(const Input& input, const StartState& start, const Design& design,
                   std::vector<Range> outputs = {}, Follower* follower = nullptr);
+  HardwareRun counted_run(const Input& input, const StartState& start, const Design& design,
+                          Tally& tally, Coverage* coverage = nullptr);
+  std::optional<Cause> stale_trace_in(const HardwareRun& run) const;
 
   // Why a pair's hardware traces differ.
   Cause diagnose(const Pair& pair);

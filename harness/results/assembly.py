@@ -10,6 +10,8 @@ from seqct.harness.results.symbols import Sandbox, read_memory, register_name, s
 
 _INDENT = " " * 8
 _SHORT_JUMP = 2
+_READ_ONLY = ("constants", "ways")
+_Inputs = list[tuple[engine.Slot, bytes]]
 
 
 def instructions_of(program: engine.Program) -> list[engine.Disassembled]:
@@ -25,36 +27,46 @@ def gadget_of(case: engine.Finding, finding: Finding, design: str) -> str:
     for each in differences(case, sandbox)["differences"]:
         story += f" It shows when {each['where']} is {each['first']} and then {each['second']}."
     header = [f"// {line}" for line in textwrap.wrap(story, 97)]
-    header += [
-        "// expect: leak",
-        "#define SANDBOX",
-        *_registers(case),
-        '#include "gadgets/gadget.h"',
-    ]
-    return "\n".join([*header, *_code(case, sandbox), "END", *_data(case, sandbox), ""])
+    header.append("// expect: leak")
+    cause = case["cause"]
+    notes = {
+        cause["origin"]: f"Speculation begins here ({cause['source']}).",
+        cause["pc"]: "Leaks.",
+    }
+    return source_of(case["program"], header, case["pair"]["inputs"][0]["bytes"], notes)
 
 
-def _registers(case: engine.Finding) -> list[str]:
-    values = slot_values(case["program"], case["pair"]["inputs"][0]["bytes"])
+def source_of(
+    program: engine.Program,
+    header: list[str],
+    given: bytes = b"",
+    notes: dict[int, str] | None = None,
+) -> str:
+    """It starts with the input `given`, or else with zeros. `notes` are comments, by address."""
+    sandbox, inputs = Sandbox(), slot_values(program, given)
+    code = _code(program, sandbox, notes or {})
+    areas = ["constants", "public", "secrets"] + ["ways"] * any("ways+" in line for line in code)
+    lines = [*header, "#define SANDBOX", *_registers(program, inputs)]
+    lines += ['#include "gadgets/gadget.h"', *code, "END"]
+    lines += [line for name in areas for line in _area(name, sandbox.areas[name], program, inputs)]
+    return "\n".join([*lines, ""])
+
+
+def _registers(program: engine.Program, values: _Inputs) -> list[str]:
     moves = [
         f"movabs {register_name(slot['address'])}, {int.from_bytes(value, 'little'):#x}"
         for slot, value in values
         if slot["in_register"] and slot["address"] < 16 and any(value)
     ]
-    if case["program"]["registers"]["general"][14]:
+    if program["registers"]["general"][14]:
         moves.append("mov r14d, offset secrets")
     return [f"#define SET_UP {'; '.join(moves)}"] if moves else []
 
 
-def _code(case: engine.Finding, sandbox: Sandbox) -> list[str]:
-    program, cause = case["program"], case["cause"]
+def _code(program: engine.Program, sandbox: Sandbox, notes: dict[int, str]) -> list[str]:
     instructions = instructions_of(program)
     targets = sorted({each["target"] for each in instructions} - {0})
     labels = {target: f".L{number}" for number, target in enumerate(targets)}
-    notes = {
-        cause["origin"]: f"Speculation begins here ({cause['source']}).",
-        cause["pc"]: "Leaks.",
-    }
     lines, was_crypto, end = [], None, instructions[0]["pc"]
     for number, each in enumerate(instructions):
         pc = each["pc"]
@@ -91,17 +103,11 @@ def _symbolic(instruction: engine.Disassembled, targets: list[int], sandbox: San
     return re.sub(r"0x[0-9a-f]{6}\b", name, text)
 
 
-def _data(case: engine.Finding, sandbox: Sandbox) -> list[str]:
-    program = case["program"]
-    inputs = slot_values(program, case["pair"]["inputs"][0]["bytes"])
+def _area(name: str, area: range, program: engine.Program, inputs: _Inputs) -> list[str]:
     by_address = {slot["address"]: value for slot, value in inputs if not slot["in_register"]}
-    lines = []
-    for name in ("constants", "public", "secrets"):
-        area = sandbox.areas[name]
-        data = by_address.get(area.start) or read_memory(program, area.start, area.stop)
-        lines += ["", f"AREA {name}, {'.rodata' if name == 'constants' else '.data'}"]
-        for run in re.finditer(rb"[^\0]{1,16}", data):
-            values = ", ".join(f"{byte:#x}" for byte in run[0])
-            lines += [f"{_INDENT}.org {name} + {run.start():#x}", f"{_INDENT}.byte {values}"]
-        lines.append(f"END_AREA {name}, {len(area):#x}")
-    return lines
+    data = by_address.get(area.start) or read_memory(program, area.start, area.stop)
+    lines = ["", f"AREA {name}, {'.rodata' if name in _READ_ONLY else '.data'}"]
+    for run in re.finditer(rb"[^\0]{1,16}", data):
+        values = ", ".join(f"{byte:#x}" for byte in run[0])
+        lines += [f"{_INDENT}.org {name} + {run.start():#x}", f"{_INDENT}.byte {values}"]
+    return [*lines, f"END_AREA {name}, {len(area):#x}"]

@@ -42,14 +42,21 @@ def run_alone(function: Callable[[], Value]) -> Value | None:
 
 
 def run_in_order(
-    function: Callable[[Task], Value], tasks: Iterable[Task], jobs: int, cluster: str | None = None
+    function: Callable[[Task], Value],
+    tasks: Iterable[Task],
+    jobs: int,
+    cluster: str | None = None,
+    is_over: Callable[[], bool] = lambda: False,
 ) -> Generator[tuple[Task, Value | None], None, None]:
-    """Yields each task with its value, or with None if it kills its process."""
+    """Yields each task with its value, or with None if it kills its process.
+
+    Once `is_over`, it no longer waits for a cluster that has no worker.
+    """
     if cluster:
         # Dask takes long to import.
         from seqct.harness.support.cluster import run_on_cluster
 
-        yield from run_on_cluster(function, tasks, cluster)
+        yield from run_on_cluster(function, tasks, cluster, is_over)
         return
     remaining = iter(tasks)
     while True:

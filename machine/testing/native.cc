@@ -22,6 +22,8 @@ void switch_context(int signal, siginfo_t*, void* context) {
   greg_t* saved = static_cast<ucontext_t*>(context)->uc_mcontext.gregs;
   if (signal == SIGUSR1) {
     for (int i = 0; i < 16; ++i) saved[kContextGpr[i]] = registers.general[i];
+    std::memcpy(static_cast<ucontext_t*>(context)->uc_mcontext.fpregs->_xmm, &registers.vector,
+                sizeof registers.vector);
     saved[REG_EFL] = registers.flags;
     saved[REG_RIP] = registers.pc;
     return;

@@ -1,0 +1,120 @@
+"""What a campaign has counted so far, and the result that follows from it."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import cast
+
+from seqct.harness import engine
+from seqct.harness.results.result import Finding, Result, Tally, counted
+
+# For each class of instruction, how often it ran on each kind of wrong path.
+Classes = dict[str, Tally]
+
+# A campaign of this size runs every class that it generates on many of the control's wrong paths.
+CASES_FOR_EVERY_CLASS = 100_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class CampaignResult(Result):
+    engine: str
+    suites: list[str]
+    coverage: dict[str, int]  # The points reached, and how often.
+    never_reached: list[str]
+    instruction_classes: dict[str, dict[str, int]]
+    control_classes: dict[str, dict[str, int]]
+    classes_not_run: list[str]  # On any wrong path of the control.
+    mispredicting_share: float  # Of the programs, on the design under test.
+    control: dict[str, int]
+    resumed_cases: int
+    seconds: float
+
+    def notes(self) -> list[str]:
+        leaking, programs = self.control["leaking_programs"], self.control["programs"]
+        notes = [
+            f"Control: {leaking:,} of {programs:,} programs leak on baseline",
+            f"Programs: {self.mispredicting_share:.0%} mispredict on this design, "
+            f"and {self.counts.get('small_core_programs', 0):,} ran on the small core",
+        ]
+        if skipped := self.counts.get("skipped_programs"):
+            notes.append(f"Skipped: {skipped:,} more, which Revizor could not finish generating")
+        if unmodelled := self.counts.get("unmodelled_cases"):
+            notes.append(
+                f"Model: {self.cases - unmodelled:,} cases ran on it; "
+                "each of the others had the hardware trace of one that did"
+            )
+        if self.coverage:
+            notes.append(
+                f"Coverage: {len(self.coverage)} microarchitectural situations; "
+                f"{len(self.control_classes)} classes of instruction on the control's wrong paths"
+            )
+            notes += [f"Not on any: {', '.join(self.classes_not_run)}"] * bool(self.classes_not_run)
+        elif self.cases:
+            notes.append("Coverage: not measured")
+        return [*notes, f"Results: {self.out}"]
+
+
+@dataclass
+class State:
+    """All that a campaign needs in order to carry on."""
+
+    next_program: int = 0
+    seconds: float = 0
+    tally: Tally = field(default_factory=Tally)
+    control: Tally = field(default_factory=Tally)
+    coverage: Tally = field(default_factory=Tally)
+    classes: Classes = field(default_factory=dict)
+    control_classes: Classes = field(default_factory=dict)
+    generated: Tally = field(default_factory=Tally)  # Every class, and the batches that had it.
+    classified_cases: int = 0  # Those for which the classes were measured.
+    reported: dict[str, Finding] = field(default_factory=dict)
+    script_sha256: str = ""  # Of a design that is a gem5 script.
+
+    def __post_init__(self) -> None:
+        tallies = [self.tally, self.control, self.coverage, self.generated]
+        tallies += [*self.classes.values(), *self.control_classes.values()]
+        counts = [count for each in tallies for count in each.values()]
+        counts.append(self.classified_cases)
+        if not all(0 <= each < 2**63 for each in (self.next_program, self.seconds, *counts)):
+            raise ValueError("a count is out of range")
+
+    def count(self, outcome: engine.BatchResult, has_coverage: bool) -> None:
+        self.tally.update(counted(outcome["tally"]))
+        self.tally.update(cast(dict[str, int], outcome["counts"]))
+        self.control.update(counted(outcome["control"]))
+        if not has_coverage:
+            return
+        points = zip(engine.catalogue()["coverage"], outcome["coverage"]["counts"], strict=True)
+        self.coverage.update({name: count for name, count in points if name and count})
+        _add(self.classes, outcome["classes"])
+        _add(self.control_classes, outcome["control_classes"])
+        self.generated.update(
+            {name: int(had) for name, had in outcome["generated_classes"].items()}
+        )
+        self.classified_cases += outcome["tally"]["cases"]
+
+    def of_control(self, design: str) -> tuple[Tally, Classes]:
+        """A campaign on baseline has no separate control, unless its contract allows leaks."""
+        if design == "baseline" and not self.control["programs"]:
+            return self.tally, self.classes
+        return self.control, self.control_classes
+
+    def doubts(self, design: str, generates: bool) -> list[str]:
+        """`generates` is false where the user gave the programs."""
+        control, classes = self.of_control(design)
+        doubts = []
+        if not control["leaking_programs"]:
+            doubts.append(
+                f"the control found no leak in {control['programs']} programs on baseline"
+            )
+        missed = [name for name, count in self.generated.items() if count and name not in classes]
+        if missed and generates and self.classified_cases >= CASES_FOR_EVERY_CLASS:
+            doubts.append(
+                "these classes of instruction were generated, "
+                f"but never ran on a wrong path of the control: {', '.join(missed)}"
+            )
+        return doubts
+
+
+def _add(total: Classes, more: dict[str, dict[str, int]]) -> None:
+    for name, counts in more.items():
+        total.setdefault(name, Counter()).update(counts)
