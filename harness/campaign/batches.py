@@ -102,11 +102,12 @@ def _run_elsewhere(
 
 
 def _run_batch(options: Options, plan: Plan, batch: engine.Batch) -> engine.BatchResult:
+    code: list[bytes] = []
+    skipped = 0
     if plan.test_cases:
         code = [plan.test_cases[number % len(plan.test_cases)] for number in programs_in(batch)]
-        batch = batch | {"revizor_code": code}
     elif plan.engine == "revizor":
-        batch = batch | {
-            "revizor_code": client.generate(options.seed, programs_in(batch), plan.generator)
-        }
-    return options.tester().fuzz(batch)
+        code, skipped = client.generate(options.seed, programs_in(batch), plan.generator)
+    outcome = options.tester().fuzz(batch | {"revizor_code": code})
+    outcome["counts"]["skipped_programs"] = skipped
+    return outcome

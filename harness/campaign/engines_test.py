@@ -62,3 +62,12 @@ def test_losing_the_scheduler_is_one_clear_message(cluster):
     cluster.close()
     with pytest.raises(seqct.UsageError, match="lost the Dask scheduler"):
         list(results)
+
+
+def test_a_cluster_without_workers_says_so_and_ends_in_time(capsys):
+    with distributed.LocalCluster(
+        n_workers=0, host="127.0.0.1", dashboard_address="127.0.0.1:0"
+    ) as empty:
+        result = seqct.fuzz(time=0.5, cluster=empty.scheduler_address)
+    assert (result.verdict, result.cases) == ("inconclusive", 0)
+    assert "no worker" in result.reasons[0] and "no worker" in capsys.readouterr().err

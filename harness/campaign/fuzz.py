@@ -17,7 +17,7 @@ from seqct.harness.campaign.result import CampaignResult as CampaignResult
 from seqct.harness.campaign.result import Classes, State
 from seqct.harness.options import Options, SharedOptions, StrPath, require_one_of, require_positive
 from seqct.harness.results.result import Finding, summarise
-from seqct.harness.results.store import RESULTS, Store
+from seqct.harness.results.store import RESULTS, Store, read_results
 from seqct.harness.revizor import files
 from seqct.harness.revizor.config import Config
 from seqct.harness.support.errors import UsageError
@@ -35,9 +35,17 @@ def parse_suites(suite: str | Sequence[str], known: tuple[str, ...] = SUITES) ->
     return [name for name in known if name in names]
 
 
+def _suites_in(folder: StrPath) -> Sequence[str]:
+    """A campaign carries on with the suites that there were when it began."""
+    if not Path(folder, RESULTS).exists():
+        return SUITES
+    with reading(Path(folder, RESULTS)):
+        return typed(list[str], read_results(folder)["request"].get("suites", SUITES))
+
+
 def fuzz(
     *,
-    suite: str | Sequence[str] = SUITES,
+    suite: str | Sequence[str] | None = None,
     engine: str = "random",
     cases: int | None = None,
     time: float | None = None,
@@ -50,7 +58,8 @@ def fuzz(
 ) -> CampaignResult:
     """Tests programs for `cases` cases or `time` seconds, whichever ends first.
 
-    `test_case` and `config` are Revizor's files. The folder `dump` gets each program as assembly.
+    `suite` is all of them by default. `test_case` and `config` are Revizor's files. The folder
+    `dump` gets each program as assembly.
     """
     revizor = Config.read(config)
     options = revizor.with_given(shared)
@@ -60,6 +69,8 @@ def fuzz(
         raise UsageError("--resume needs the --out of the campaign to carry on")
     if engine == "afl" and (cluster or test_case):
         raise UsageError("the afl engine takes neither --cluster nor --test-case")
+    if suite is None:
+        suite = _suites_in(options.out) if resume and options.out else SUITES
     code = tuple(files.assemble(Path(each)) for each in test_case)
     plan = Plan("revizor" if code else engine, tuple(parse_suites(suite)), revizor.generator, code)
     if plan.engine != "revizor" and plan.generator:

@@ -83,6 +83,8 @@ class Generator {
     }
     // Something has to mispredict in non-crypto code.
     if (enabled == 1 && allowed.redirect) features.v1 = features.v2 = features.rsb = true;
+    // Interference needs a wrong path to come from.
+    features.v1 |= !enabled && allowed.interference;
     percent_input_dependent_ = branchy_ ? 0 : random().pick({0, 0, 10, 25, 50});
   }
 
@@ -92,6 +94,7 @@ class Generator {
     };
     for (int& each : w_.emphasis) each = random().pick({0, 0, 1, 1, 1, 4});
     emphasis(Family::kInteger) = 1;
+    emphasis(Family::kPressure) *= w_.features.interference;
     emphasis(Family::kVariableTime) = w_.features.variable_time * random().pick({1, 1, 4});
     w_.percent_crossing = random().pick({0, 5, 10, 40});
     w_.percent_late = random().pick({0, 0, 10, 30});

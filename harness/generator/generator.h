@@ -7,14 +7,15 @@
 
 namespace seqct {
 
-// The constructs that a program may use. The first five are named after the suites whose leaks
+// The constructs that a program may use. The first six are named after the suites whose leaks
 // need them.
 struct Features {
-  bool v1 = true;        // Conditional branches and loops.
-  bool v2 = true;        // Indirect jumps and calls.
-  bool rsb = true;       // Returns that do not match their calls.
-  bool v4 = true;        // Stores whose address is computed.
-  bool redirect = true;  // Non-crypto code.
+  bool v1 = true;            // Conditional branches and loops.
+  bool v2 = true;            // Indirect jumps and calls.
+  bool rsb = true;           // Returns that do not match their calls.
+  bool v4 = true;            // Stores whose address is computed.
+  bool redirect = true;      // Non-crypto code.
+  bool interference = true;  // Bursts that compete for units, MSHRs and cache sets.
   // Division and floating-point arithmetic, which only some contracts allow on secrets.
   bool variable_time = false;
 };

@@ -224,7 +224,7 @@ TEST_F(GeneratedPrograms, FinishWhateverTheGenomeAndFeatures) {
     const auto has = [&](int bit) { return (bits >> bit & 1) != 0; };
     Genome genome{random_.next(), std::vector<uint64_t>(random_.pick({0, 1, 160, 500}))};
     for (uint64_t& gene : genome.genes) gene = has(6) ? bits : random_.next();
-    program_ = link(generate(genome, {has(0), has(1), has(2), has(3), has(4), has(5)}));
+    program_ = link(generate(genome, {has(0), has(1), has(2), has(3), has(4), has(7), has(5)}));
     machine_.load(program_);
     const Ending ending = model.run(input()).outcome.ending;
     ASSERT_TRUE(ending.finished()) << bits << ' ' << ending.detail;

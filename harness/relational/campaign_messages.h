@@ -5,7 +5,7 @@
 
 namespace seqct {
 
-SEQCT_FIELDS(Features, v1, v2, rsb, v4, redirect)
+SEQCT_FIELDS(Features, v1, v2, rsb, v4, redirect, interference)
 SEQCT_FIELDS(Batch, seed, first_program, cases, features, revizor_code, models_every_case,
              keeps_programs)
 SEQCT_FIELDS(CampaignCounts, mispredicting_programs, small_core_programs, unmodelled_cases,

@@ -34,7 +34,9 @@ def ask(settings: Json, name: str, **arguments: object) -> Any:
     return reply["value"]
 
 
-def generate(seed: int, numbers: range, settings: Json) -> list[bytes]:
-    """The code of the programs with these numbers."""
-    seeds = [f"{seed}/{number}" for number in numbers]
-    return [bytes.fromhex(code) for code in ask(settings, "generate", seeds=seeds)]
+def generate(seed: int, numbers: range, settings: Json) -> tuple[list[bytes], int]:
+    """The code of the programs with these numbers, and how many others were skipped for them."""
+    replies = [ask(settings, "generate", seed=f"{seed}/{number}") for number in numbers]
+    return [bytes.fromhex(each["code"]) for each in replies], sum(
+        each["skipped"] for each in replies
+    )

@@ -1,19 +1,14 @@
 """Revizor's YAML configuration, as far as a simulator can honour it."""
 
-import json
 import sys
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import yaml
-
 from seqct.harness.options import Options, SharedOptions, StrPath
+from seqct.harness.revizor.yaml_files import read_keys
 from seqct.harness.support.errors import UsageError
-from seqct.harness.support.files import read_file
 from seqct.harness.support.summary import Json
 
-_LARGEST_CONFIG = 64 << 10
-_MOST_LEVELS = 16
 _OBSERVATIONS = {"ct": "ct", "loads+stores+pc": "ct", "memory": "mem", "arch": "arch"}
 _EXECUTIONS = {
     "seq": "seq",
@@ -43,15 +38,7 @@ class Config:
     def read(cls, path: StrPath | None) -> "Config":
         if path is None:
             return cls()
-        data = read_file(Path(path), _LARGEST_CONFIG)
-        try:
-            _require_plain(data)
-            keys = yaml.safe_load(data) or {}
-            json.dumps(keys)  # They travel as JSON, which has no dates, sets or binary.
-        except Exception as error:  # A tag or a date can raise an error of any type.
-            raise UsageError(f"{path}: {' '.join(str(error).split())}") from None
-        if not isinstance(keys, dict):
-            raise UsageError(f"{path} is not a Revizor configuration")
+        keys = read_keys(Path(path))
         config = cls({"contract": _contract(keys, path)})
         for key, value in keys.items():
             if (key, value) in (("instruction_set", "x86-64"), ("fuzzer", "basic")):
@@ -68,17 +55,6 @@ class Config:
 
     def with_given(self, given: SharedOptions) -> Options:
         return Options.over(self.options, given)
-
-
-def _require_plain(document: bytes) -> None:
-    """PyYAML takes quadratic time over nesting, and aliases of aliases can stand for gigabytes."""
-    depth = aliases = 0
-    for event in yaml.parse(document):
-        depth += isinstance(event, yaml.CollectionStartEvent)
-        depth -= isinstance(event, yaml.CollectionEndEvent)
-        aliases += isinstance(event, yaml.AliasEvent)
-        if max(depth, aliases) > _MOST_LEVELS:
-            raise ValueError(f"it has more than {_MOST_LEVELS} levels or aliases")
 
 
 def _contract(keys: Json, path: StrPath) -> str:

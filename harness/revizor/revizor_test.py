@@ -1,4 +1,5 @@
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -11,6 +12,7 @@ from seqct.harness import engine
 from seqct.harness.options import Options
 from seqct.harness.results.symbols import Sandbox
 from seqct.harness.revizor import client, files
+from seqct.harness.revizor.config import Config
 
 BRANCH, LOAD, STORE = range(3)
 
@@ -104,6 +106,86 @@ def test_a_key_that_cannot_be_honoured_is_named(line):
     Path("config.yaml").write_text(line)
     with pytest.raises(seqct.UsageError, match=line.partition(":")[0]):
         seqct.fuzz(config="config.yaml", engine="revizor")
+
+
+def test_a_program_that_revizor_cannot_finish_is_counted_and_skipped():
+    # Blocks this short are often empty, and then have no place for Revizor's patch of the flags.
+    Path("short.yaml").write_text("program_size: 4\navg_mem_accesses: 2\nmin_bb_per_function: 4\n")
+    result = seqct.fuzz(engine="revizor", config="short.yaml", cases=640, jobs=1)
+    assert result.programs == 10 and result.counts["skipped_programs"] > 0
+    assert any(line.startswith("Skipped") for line in result.lines())
+
+
+def test_each_category_is_generated_and_runs():
+    mnemonics = {
+        "BASE-BITBYTE": "bt[crs]?|bs[fr]",
+        "BASE-CONVERT": "cbw|cwde?|cdq",
+        "BASE-MISC": "lea",
+        "BASE-SEMAPHORE": "lock",
+        "BASE-STRINGOP": "rep",
+        "LONGMODE-CONVERT": "cdqe|cqo",
+        "LONGMODE-DATAXFER": "movsxd",
+        "SSE-DATAXFER": "mov[au]ps",
+        "SSE-LOGICAL_FP": "andn?ps",
+        "SSE-SSE": "shufps|unpck[hl]ps",
+        "SSE2-DATAXFER": "movdq[au]",
+        "SSE2-LOGICAL": "pxor|pand",
+        "SSE2-LOGICAL_FP": "andn?pd",
+        "SSE2-SSE": "padd[bwdq]",
+    }
+    categories = [*mnemonics, "BASE-LOGICAL", "BASE-COND_BR"]
+    Path("all.yaml").write_text(f"instruction_categories: {categories}\nprogram_size: 100\n")
+    result = seqct.fuzz(engine="revizor", config="all.yaml", cases=1_024, dump="dump", jobs=1)
+    assert (result.verdict, result.problems) == ("pass", [])
+    text = "".join(each.read_text() for each in Path("dump").iterdir())
+    assert [key for key, each in mnemonics.items() if not re.search(rf"\b({each}) ?\b", text)] == []
+
+
+@pytest.mark.parametrize(
+    ("line", "name"),
+    [
+        ("instruction_categories: [BASE-BINARY, BASE-PUSH]", "BASE-PUSH"),
+        ("instruction_allowlist: [rdrand]", "rdrand"),
+    ],
+)
+def test_what_cannot_be_generated_is_refused(line, name):
+    Path("config.yaml").write_text(line)
+    with pytest.raises(seqct.UsageError, match=f"cannot generate {name}"):
+        seqct.fuzz(config="config.yaml", engine="revizor", cases=64)
+
+
+def test_included_files_come_first_and_are_found_beside_their_includer():
+    Path("shared").mkdir()
+    Path("shared/clauses.yaml").write_text(
+        "contract_observation_clause: memory\nfile: !include window.yaml\nprogram_size: 7\n"
+    )
+    Path("shared/window.yaml").write_text(
+        "model_max_spec_window: 9\ninstruction_blocklist_append: [adc]\n"
+    )
+    Path("more.yaml").write_text("contract_execution_clause: [bpas]\n")
+    Path("top.yaml").write_text(
+        "program_size: 8\nfile: !include shared/clauses.yaml\nfile: !include more.yaml\n"
+        "instruction_blocklist_append: [sbb]\n"
+    )
+    config = Config.read("top.yaml")
+    assert config.options == {"contract": "mem-bpas", "contract_window": 9}
+    assert config.generator == {"program_size": 8, "instruction_blocklist_append": ["adc", "sbb"]}
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("file: !include config.yaml", "includes itself"),
+        ("file: !include absent.yaml", "cannot read absent.yaml"),
+        ("file: other.yaml", "!include"),
+        ("file: !include empty.yaml\n" * 20, "more than 16 files"),
+    ],
+)
+def test_a_bad_include_names_its_cause(text, cause):
+    Path("empty.yaml").touch()
+    Path("config.yaml").write_text(text)
+    with pytest.raises(seqct.UsageError, match=cause):
+        Config.read("config.yaml")
 
 
 def test_an_assembly_error_names_its_line():

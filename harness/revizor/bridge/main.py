@@ -12,23 +12,37 @@ from typing import Any
 from rvzr import factory
 from rvzr.config import CONF
 from rvzr.isa_spec import InstructionSet
-from specification import specification
+from specification import DEFAULT_CATEGORIES, specification
 
 _DATA_BASE, _CODE_BASE = 0x100_0000, 0x400_0000
+_MOST_ATTEMPTS = 100
+
+
+class RefusalError(Exception):
+    """Its message is for the user."""
+
+
+def _require_specified(entries: list[dict[str, Any]]) -> None:
+    """Revizor would leave out, in silence, what the specification lacks."""
+    categories = sorted({each["category"] for each in entries} - {"BASE-UNCOND_BR"})
+    if missing := [each for each in CONF.instruction_categories if each not in categories]:
+        raise RefusalError(
+            f"seqct cannot generate {', '.join(missing)}: choose from {', '.join(categories)}"
+        )
+    names = {each["name"] for each in entries}
+    if missing := [each for each in CONF.instruction_allowlist if each not in names]:
+        raise RefusalError(f"seqct cannot generate {', '.join(missing)}")
 
 
 class Revizor:
     def __init__(self, settings: dict[str, Any], scratch: Path) -> None:
         self._scratch = scratch
-        entries = specification()
         path = settings.pop("specification", None)
         if not path:
             path = scratch / "specification.json"
-            path.write_text(json.dumps(entries))
+            path.write_text(json.dumps(specification()))
         defaults = {
-            "instruction_categories": sorted(
-                {each["category"] for each in entries} - {"BASE-UNCOND_BR"}
-            ),
+            "instruction_categories": DEFAULT_CATEGORIES,
             "logging_modes": [],
             "program_size": 32,
             "avg_mem_accesses": 12,
@@ -37,6 +51,7 @@ class Revizor:
         }
         (scratch / "settings.yaml").write_text(json.dumps(defaults | settings))
         CONF.load(str(scratch / "settings.yaml"))
+        _require_specified(json.loads(Path(path).read_text()))
         self._instructions = InstructionSet(str(path), CONF.instruction_categories)
         self._generator = factory.get_program_generator(1, self._instructions)
 
@@ -51,8 +66,15 @@ class Revizor:
             Path(case.get_obj().obj_path).read_bytes()[section["offset"] :][: section["size"]].hex()
         )
 
-    def generate(self, seeds: list[str]) -> list[str]:
-        return [self._code(self._test_case(seed)) for seed in seeds]
+    def generate(self, seed: str) -> dict[str, Any]:
+        """A program, and how many before it Revizor could not finish instrumenting."""
+        for skipped in range(_MOST_ATTEMPTS):
+            try:
+                case = self._test_case(f"{seed}/{skipped}" if skipped else seed)
+                return {"code": self._code(case), "skipped": skipped}
+            except ValueError as error:
+                last = error
+        raise RefusalError(f"it could finish none of {_MOST_ATTEMPTS} programs: {last}")
 
     def trace(self, seed: str, inputs: int) -> dict[str, Any]:
         """A program, inputs for it, and their contract traces as offsets into code and data."""
@@ -94,6 +116,8 @@ def main() -> None:
             try:
                 revizor = revizor or Revizor(json.loads(sys.argv[1]), Path(scratch))
                 reply = {"value": getattr(revizor, name)(**arguments)}
+            except RefusalError as error:
+                reply = {"error": str(error)}
             except (Exception, SystemExit) as error:
                 reply = {"error": repr(error)}
             print(json.dumps(reply), file=replies, flush=True)
