@@ -6,7 +6,6 @@ from pathlib import Path
 
 from seqct.harness.support.summary import table
 from seqct.harness.verbs.leakage import Cache, measure
-from seqct.mitigations.lut import yosys
 from seqct.mitigations.lut.ciphers import CIPHERS, ORIGINAL, start
 from seqct.mitigations.lut.forms import FORMS
 
@@ -16,14 +15,11 @@ _CASES = 4096
 
 
 def main() -> None:
-    forms = list(FORMS) if yosys.is_installed() else ["lines"]
-    if not yosys.is_installed():
-        print("Yosys is not on PATH, so the SecLUT forms are left out.\n")
     times, bits = [], []
     with tempfile.TemporaryDirectory() as folder:
         for cipher in CIPHERS:
             nanoseconds = {}
-            for form in (ORIGINAL, *forms):
+            for form in (ORIGINAL, *FORMS):
                 binary = cipher.build(form, Path(folder), *_TIMER)
                 nanoseconds[form] = float(subprocess.check_output([binary]))
                 slowdown = f"{nanoseconds[form] / nanoseconds[ORIGINAL]:.1f}"

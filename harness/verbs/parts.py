@@ -122,7 +122,7 @@ _TOOLS: dict[str, tuple[str, Callable[[Path], str]]] = {
     "clang": ("hardening code for clang", partial(_compiler, "clang")),
     "as": ("Revizor's test cases", _assembler),
     "objcopy": ("embedding traces with `trace`", _objcopy),
-    "yosys": ("`harden lut --form seclut-6` and `seclut-8`", _yosys),
+    "yosys": ("`harden lut --function`, and the SecLUT forms", _yosys),
 }
 
 

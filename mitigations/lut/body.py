@@ -1,4 +1,4 @@
-"""The body of one C function that looks up `_i`. It needs no headers."""
+"""The body of one generated C function. It needs no headers."""
 
 import textwrap
 from collections.abc import Mapping, Sequence
@@ -27,13 +27,16 @@ class Body:
 
     loads: int = 0
     table_bytes: int = 0
+    helpers: dict[str, str] = field(default_factory=dict)  # Code that must precede it, by name.
     _depth: int = 0
     _declarations: list[str] = field(default_factory=list)
     _statements: list[str] = field(default_factory=list)
 
-    def table(self, parts: Mapping[int, Sequence[int]], alignment: int = LINE_BYTES) -> Array:
+    def table(
+        self, parts: Mapping[int, Sequence[int]], alignment: int = LINE_BYTES, size: int = 0
+    ) -> Array:
         """An array that holds each part at its index, and is padded to whole lines."""
-        size = bytes_for([max(part) for part in parts.values()])
+        size = size or bytes_for([max(part) for part in parts.values()])
         end = max(start + len(part) for start, part in parts.items())
         length = end + -end % (LINE_BYTES // size)
         self.table_bytes += length * size
@@ -54,9 +57,13 @@ class Body:
         scaled = self.opaque(f"({index}) * {array.size}")
         return self.opaque(f"{scaled} & {(entries - 1) * array.size}")
 
-    def let(self, expression: str) -> str:
+    def declare(self) -> str:
         name = f"_v{len(self._declarations)}"
         self._declarations.append(f"{WORD} {name};")
+        return name
+
+    def let(self, expression: str) -> str:
+        name = self.declare()
         self.do(f"{name} = {expression};")
         return name
 
@@ -71,8 +78,7 @@ class Body:
         self._statements.append(textwrap.indent(statement, "  " * self._depth))
         self._depth += statement.endswith("{")
 
-    def function(self, name: str, element: str, result: str) -> str:
-        lines = [*self._declarations, *self._statements, f"return ({element})({result});"]
+    def function(self, head: str, result: str | None) -> str:
+        lines = [*self._declarations, *self._statements, *[f"return {result};"] * bool(result)]
         body = textwrap.indent("\n".join(lines), "  ")
-        head = f"static __inline__ __attribute__((__unused__)) {element} {name}({WORD} _i)"
-        return f"{head} {{\n{body}\n}}\n"
+        return f"static __inline__ __attribute__((__unused__)) {head} {{\n{body}\n}}\n"

@@ -6,16 +6,21 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from seqct.mitigations.lut.body import LINE_BYTES, Body
+from seqct.mitigations.lut.circuit.words import Words, word
 from seqct.mitigations.lut.factor import factor
 from seqct.mitigations.lut.merge import merge
-from seqct.mitigations.lut.yosys import Wire, synthesise
+from seqct.mitigations.lut.scan import scan, words
+from seqct.mitigations.lut.yosys import Circuit, Wire, synthesise
 from seqct.mitigations.tables.source import bytes_for
 
 Lookup = Callable[[Body, Sequence[int], str], str]
+Held = dict[Wire, tuple[str, int]]  # The variable that has each wire, and at which bit.
 
 # HyCaMi §3, for a 32 KiB cache with 8 ways: lines that are this far apart share a set.
 _CACHE_BYTES = 32768
 _SET_STRIDE = 4096
+_DIGIT_BITS = 4  # Of a code, for each scan that widens it.
+_SCAN_COST = 4  # Beyond its words, in words.
 
 
 @dataclass(frozen=True)
@@ -23,34 +28,36 @@ class Form:
     lookup: Lookup
     line_safe: bool
     most_entries: int
+    constant_time: bool = False
+    lut_inputs: int = 6  # In the circuit of a whole function.
 
 
-def _scan(body: Body, values: Sequence[int], index: str) -> str:
+def _by_lines(body: Body, values: Sequence[int], index: str) -> str:
     """Loads the same place in every line, and picks the right one in registers."""
     size = bytes_for(values)
     per_line, bits = LINE_BYTES // size, 8 * size
     lines = _lines(values)
     lanes = min(8 // size, 1 << (lines - 1).bit_length())
-    words = -(-lines // lanes)
-    table = body.table({0: [*values, *[0] * (words * lanes * per_line - len(values))]})
-    body.loads += words * lanes
+    groups = -(-lines // lanes)
+    table = body.table({0: [*values, *[0] * (groups * lanes * per_line - len(values))]})
+    body.loads += groups * lanes
     place = body.offset(table, index, per_line)
     if lines == 1:
         return body.opaque(table.at(place))
 
-    def word(first: str) -> str:
+    def group(first: str) -> str:
         loads = (table.at(f"{place} + {first}{n * LINE_BYTES}") for n in range(lanes))
         return " |\n    ".join(f"{load} << {n * bits}" for n, load in enumerate(loads))
 
-    if words == 1:
-        chosen = body.let(word(""))
+    if groups == 1:
+        chosen = body.let(group(""))
     else:
         chosen, counter = body.let("0"), body.let("0")
-        body.do(f"for (; {counter} < {words}; ++{counter}) {{")
+        body.do(f"for (; {counter} < {groups}; ++{counter}) {{")
         # Or the compiler may count with a pointer that holds the secret.
         number = body.opaque(counter)
         matches = body.opaque(f"(({number} ^ {index} / {lanes * per_line}) - 1) >> 63")
-        body.do(f"{chosen} |= -{matches} & ({word(f'{number} * {lanes * LINE_BYTES} + ')});")
+        body.do(f"{chosen} |= -{matches} & ({group(f'{number} * {lanes * LINE_BYTES} + ')});")
         body.do("}")
     lane = f"({index} / {per_line} & {lanes - 1})"
     return body.opaque(f"{chosen} >> {lane} * {bits} & {(1 << bits) - 1:#x}")
@@ -58,11 +65,37 @@ def _scan(body: Body, values: Sequence[int], index: str) -> str:
 
 def _mapped(body: Body, values: Sequence[int], index: str, inputs: int) -> str:
     """SecLUT: a circuit from Yosys, with one load for each merged LUT."""
-    circuit = synthesise(values, inputs)
-    held: dict[Wire, tuple[str, int]] = {wire: (index, n) for n, wire in enumerate(circuit.inputs)}
+    circuit = circuit_of(values, inputs)
+    held: Held = {wire: (index, n) for n, wire in enumerate(circuit.inputs)}
+    _load_luts(body, circuit, held, inputs)
+    return body.opaque(gather(circuit.outputs, held))
+
+
+def circuit_of(values: Sequence[int], inputs: int) -> Circuit:
+    gates = Words()
+    index = tuple(gates.input() for _ in range(max((len(values) - 1).bit_length(), 1)))
+    width = max(max(values).bit_length(), 1)
+    outputs = gates.pick(index, [word(each, width) for each in values])
+    return synthesise(gates, index, outputs, inputs, restructure=True)
+
+
+def evaluate(body: Body, circuit: Circuit, held: Held, form: Form) -> None:
+    """Writes its LUTs, and adds their outputs to `held`."""
+    if not form.constant_time:
+        return _load_luts(body, circuit, held, form.lut_inputs)
+    # The 64 rows of a LUT fit a register.
+    for group in merge(circuit, form.lut_inputs):
+        order = sorted(group.inputs, key=held.__getitem__)
+        entries, at = group.entries(order), body.let(gather(order, held))
+        for n, lut in enumerate(group.luts):
+            truth = sum((each >> n & 1) << row for row, each in enumerate(entries))
+            held[lut.output] = body.opaque(f"{truth:#x}ul >> {at}"), 0
+
+
+def _load_luts(body: Body, circuit: Circuit, held: Held, inputs: int) -> None:
     for group in merge(circuit, inputs):
         order = sorted(group.inputs, key=held.__getitem__)
-        entries, at = group.entries(order), body.let(_gather(order, held))
+        entries, at = group.entries(order), body.let(gather(order, held))
         if 1 << inputs <= LINE_BYTES:
             table = body.table({0: entries})
         else:
@@ -73,10 +106,9 @@ def _mapped(body: Body, values: Sequence[int], index: str, inputs: int) -> str:
         body.loads += 1
         name = body.opaque(table.at(at))
         held |= {lut.output: (name, n) for n, lut in enumerate(group.luts)}
-    return body.opaque(_gather(circuit.outputs, held))
 
 
-def _gather(wires: Sequence[Wire], held: dict[Wire, tuple[str, int]]) -> str:
+def gather(wires: Sequence[Wire], held: Held) -> str:
     """Bit n is `wires[n]`. Bits that move by the same distance share a shift and a mask."""
     moves = sorted((held[w][0], held[w][1] - n, n) for n, w in enumerate(wires) if w in held)
     terms = [
@@ -107,11 +139,24 @@ def _factored(lookup: Lookup, body: Body, values: Sequence[int], index: str) -> 
     return " ^\n    ".join(terms)
 
 
+def _factored_scan(body: Body, values: Sequence[int], index: str) -> str:
+    """Scans for a narrow code, and widens it by more scans, if that reads fewer words."""
+    factors = factor(values)
+    expansions = factors.expansions(_DIGIT_BITS)
+    if words(factors.codes) + sum(words(each) + _SCAN_COST for each in expansions) >= words(values):
+        return scan(body, values, index)
+    code = scan(body, factors.codes, index)
+    digits = (f"{code} >> {n * _DIGIT_BITS} & {len(each) - 1}" for n, each in enumerate(expansions))
+    return " ^ ".join(map(functools.partial(scan, body), expansions, digits))
+
+
+DEFAULT_FORM = "scan"
 FORMS = {
-    "lines": Form(functools.partial(_factored, _scan), True, 1 << 16),
+    "scan": Form(_factored_scan, True, 1 << 16, constant_time=True),
+    "lines": Form(functools.partial(_factored, _by_lines), True, 1 << 16),
     "seclut-6": Form(
         functools.partial(_factored, functools.partial(_mapped, inputs=6)), True, 1 << 12
     ),
     # Not factored, so that every load goes to the same set.
-    "seclut-8": Form(functools.partial(_mapped, inputs=8), False, 1 << 12),
+    "seclut-8": Form(functools.partial(_mapped, inputs=8), False, 1 << 12, lut_inputs=8),
 }

@@ -1,21 +1,23 @@
 import random
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 
 from seqct import UsageError
+from seqct.harness.options import Options
 from seqct.harness.verbs.leakage import Cache, measure
-from seqct.mitigations.lut import yosys
 from seqct.mitigations.lut.ciphers import CIPHERS, ORIGINAL, start
 from seqct.mitigations.lut.equivalence import Claim, require_equivalent
 from seqct.mitigations.lut.factor import factor
+from seqct.mitigations.lut.forms import FORMS, circuit_of
 from seqct.mitigations.lut.harden import harden
 from seqct.mitigations.lut.merge import merge
+from seqct.workloads.kernels.build import verdict
 
-needs_yosys = pytest.mark.skipif(not yosys.is_installed(), reason="Yosys is not on PATH")
 needs_clang = pytest.mark.skipif(not shutil.which("clang"), reason="clang is not on PATH")
-SECLUT_6, SECLUT_8 = (pytest.param(f"seclut-{n}", marks=needs_yosys) for n in (6, 8))
+ROOT = Path(__file__).parents[2]
 STRICT = ("-Wall", "-Wextra", "-Wshadow", "-Wconversion", "-Wpedantic", "-Werror", "-std=c99")
 
 # The sources of these are named at the top of each file in victims/.
@@ -56,7 +58,7 @@ def program(tables):
 
 def compiled(source, compiler="gcc", level="-O2"):
     binary = source.with_suffix(".elf")
-    subprocess.run([compiler, level, "-static", *STRICT, source, "-o", binary], check=True)
+    subprocess.run([compiler, *level.split(), "-static", *STRICT, source, "-o", binary], check=True)
     return binary
 
 
@@ -76,7 +78,7 @@ def varied(tmp_path_factory):
     return hardened
 
 
-@pytest.mark.parametrize("form", ["lines", SECLUT_6, SECLUT_8])
+@pytest.mark.parametrize("form", FORMS)
 def test_the_output_is_a_drop_in_replacement(varied, form):
     before, after = (
         subprocess.check_output([compiled(each, level="-O1")]) for each in varied(form)
@@ -89,7 +91,7 @@ def test_the_output_is_a_drop_in_replacement(varied, form):
     [
         *(("lines", "gcc", level) for level in ("-O0", "-Os", "-O2", "-O3")),
         pytest.param("lines", "clang", "-O2", marks=needs_clang),
-        pytest.param("seclut-6", "gcc", "-O0", marks=needs_yosys),
+        ("seclut-6", "gcc", "-O0"),
     ],
 )
 def test_no_compiler_setting_brings_the_leak_back(varied, form, compiler, level):
@@ -97,7 +99,7 @@ def test_no_compiler_setting_brings_the_leak_back(varied, form, compiler, level)
     assert measure(victim, Cache(), 1, 8).verdict == "pass"
 
 
-@pytest.mark.parametrize("form", [ORIGINAL, "lines", SECLUT_6, SECLUT_8])
+@pytest.mark.parametrize("form", [ORIGINAL, *FORMS])
 @pytest.mark.parametrize("cipher", CIPHERS, ids=lambda cipher: cipher.name)
 def test_ciphers_keep_their_test_vectors_and_leak_as_promised(tmp_path, cipher, form):
     binary = cipher.build(form, tmp_path)
@@ -112,6 +114,29 @@ def test_ciphers_keep_their_test_vectors_and_leak_as_promised(tmp_path, cipher, 
         assert [each.upper_bits for each in result.bounds] == [0] * 5
 
 
+@pytest.mark.parametrize("level", ["-O0", "-O1", "-O2", "-O3"])
+@pytest.mark.parametrize("compiler", ["gcc", pytest.param("clang", marks=needs_clang)])
+def test_aes_in_the_default_form_is_constant_time(aes, compiler, level):
+    binary = aes.with_suffix(".elf")
+    subprocess.run([compiler, level, "-w", "-static", f"-I{ROOT}", aes, "-o", binary], check=True)
+    assert subprocess.check_output([binary], text=True) == PUBLISHED["AES-256"]
+    assert verdict(start(binary, seed=1), Options(design="stall"), 4) == "pass"
+
+
+@pytest.mark.parametrize("flags", ["-O2", "-O1 -masm=intel", "-O3 -DSEQCT_LUT_PORTABLE"])
+def test_every_scan_is_right_and_constant_time(varied, flags):
+    before, after = (compiled(each, level=flags) for each in varied("scan"))
+    assert subprocess.check_output([before]) == subprocess.check_output([after])
+    assert verdict(start(after, seed=1), Options(design="stall"), 4) == "pass"
+
+
+@pytest.fixture(scope="module")
+def aes(tmp_path_factory):
+    output, source = tmp_path_factory.mktemp("aes") / "aes.c", Path(__file__).with_name("victims")
+    harden(source / CIPHERS[0].file, table=CIPHERS[0].tables, output=output, cflags=[f"-I{ROOT}"])
+    return output
+
+
 def test_factors_rebuild_the_table():
     for seed in range(10):
         for _, _, values in varied_tables(seed):
@@ -124,10 +149,9 @@ def test_factors_rebuild_the_table():
             assert rebuilt == values
 
 
-@needs_yosys
 def test_the_outputs_of_one_small_table_merge_into_one_load():
     values = random.Random(1).sample(range(256), 64)
-    circuit = yosys.synthesise(values, 6)
+    circuit = circuit_of(values, 6)
     assert (len(circuit.luts), len(merge(circuit, 6))) == (8, 1)
 
 
@@ -155,7 +179,8 @@ def test_the_summary_names_each_lookup_and_what_is_left_open(small):
     result = small()
     assert [(each.table, each.entries) for each in result.lookups] == [("T[1]", 4), ("T", 8)]
     assert "other files are not protected" in "\n".join(result.lines())
-    assert "fails ct-seq" in "\n".join(result.lines())
+    assert "fails ct-seq" not in "\n".join(result.lines())
+    assert "fails ct-seq" in "\n".join(small(form="lines").lines())
 
 
 @pytest.mark.parametrize(
@@ -170,10 +195,3 @@ def test_bad_requests_write_nothing(small, tmp_path, options, message):
     with pytest.raises(UsageError, match=message):
         small(**options)
     assert not (tmp_path / "out.c").exists()
-
-
-def test_only_the_seclut_forms_need_yosys(small, monkeypatch):
-    monkeypatch.setattr(yosys, "is_installed", lambda: False)
-    assert small().line_safe
-    with pytest.raises(UsageError, match="install the yosys package"):
-        small(form="seclut-6")

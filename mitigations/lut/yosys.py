@@ -1,21 +1,23 @@
-"""Maps a table to a circuit of single-output LUTs, by way of Verilog (HyCaMi §4)."""
+"""Maps gates to a circuit of single-output LUTs, by way of Verilog (HyCaMi §4)."""
 
+import graphlib
 import json
-import shutil
 import subprocess
 import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from seqct.harness.host.environments import YOSYS
 from seqct.harness.support.errors import UsageError
+from seqct.mitigations.lut.circuit.gates import Bit, Gates
 
 # A number, or the constant "0" or "1".
 Wire = int | str
 
 _SCRIPT = (
-    "read_verilog lookup.v; techmap; opt_expr -mux_bool -fine; opt_merge; opt_clean; "
-    "abc -lut {inputs}; opt_merge; opt_clean -purge; write_json lookup.json"
+    "read_verilog circuit.v; techmap; opt_expr -mux_bool -fine; opt_merge; opt_clean; "
+    "abc -lut {width} {options}; opt_merge; opt_clean -purge; write_json circuit.json"
 )
 
 
@@ -33,49 +35,36 @@ class Circuit:
     luts: tuple[Lut, ...]
 
 
-def is_installed() -> bool:
-    return shutil.which("yosys") is not None
+def _lut(inputs: list[Wire], output: Wire, truth: int) -> Lut:
+    """Without any constant input."""
+    rows: Sequence[int] = range(1 << len(inputs))
+    for n, wire in enumerate(inputs):
+        rows = [row for row in rows if isinstance(wire, int) or row >> n & 1 == (wire == "1")]
+    wires = tuple(each for each in inputs if isinstance(each, int))
+    return Lut(wires, output, sum((truth >> row & 1) << n for n, row in enumerate(rows)))
 
 
-def verilog(values: Sequence[int]) -> str:
-    """A tree of multiplexers for each output bit, with the low index bits at its leaves."""
-    index_bits = max((len(values) - 1).bit_length(), 1)
-    value_bits = max(max(values).bit_length(), 1)
-    names: dict[tuple[int, str, str], str] = {}
-    outputs = []
-    for bit in range(value_bits):
-        level = [f"1'b{value >> bit & 1}" for value in values]
-        level += ["1'b0"] * ((1 << index_bits) - len(values))
-        for select in range(index_bits):
-            level = [
-                low if low == high else names.setdefault((select, low, high), f"n{len(names)}")
-                for low, high in zip(level[::2], level[1::2], strict=True)
-            ]
-        outputs.append(f"  assign y[{bit}] = {level[0]};")
-    wires = [
-        f"  wire {name} = x[{at}] ? {high} : {low};" for (at, low, high), name in names.items()
-    ]
-    head = f"module lookup(input [{index_bits - 1}:0] x, output [{value_bits - 1}:0] y);"
-    return "\n".join([head, *wires, *outputs, "endmodule\n"])
+def synthesise(
+    gates: Gates, inputs: Sequence[Bit], outputs: Sequence[Bit], width: int, *, restructure: bool
+) -> Circuit:
+    """No LUT has more than `width` inputs, and each comes after those that it reads.
 
-
-def synthesise(values: Sequence[int], inputs: int) -> Circuit:
-    """No LUT has more than `inputs` inputs."""
-    if not is_installed():
-        raise UsageError(
-            "SecLUT needs Yosys on PATH: install the yosys package, or use the form 'lines'"
-        )
+    Without `restructure`, an output is wired to no input that its gates are not wired to.
+    """
+    script = _SCRIPT.format(width=width, options="" if restructure else "-script +strash;if,-a")
     with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "lookup.v").write_text(verilog(values))
-        command = ["yosys", "-q", "-p", _SCRIPT.format(inputs=inputs)]
+        Path(folder, "circuit.v").write_text(gates.verilog(inputs, outputs))
+        command = [str(YOSYS.program("yosys")), "-q", "-p", script]
         done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
         if done.returncode:
             raise UsageError(f"Yosys failed: {(done.stderr + done.stdout).strip()[-300:]}")
-        module = json.loads(Path(folder, "lookup.json").read_text())["modules"]["lookup"]
+        module = json.loads(Path(folder, "circuit.json").read_text())["modules"]["circuit"]
     luts = (
-        Lut(tuple(each["connections"]["A"]), each["connections"]["Y"][0], int(truth, 2))
+        _lut(each["connections"]["A"], each["connections"]["Y"][0], int(truth, 2))
         for each in module["cells"].values()
         for truth in [each["parameters"]["LUT"]]
     )
-    ports = module["ports"]
-    return Circuit(tuple(ports["x"]["bits"]), tuple(ports["y"]["bits"]), tuple(luts))
+    drivers, ports = {each.output: each for each in luts}, module["ports"]
+    order = graphlib.TopologicalSorter({wire: each.inputs for wire, each in drivers.items()})
+    ordered = tuple(drivers[wire] for wire in order.static_order() if wire in drivers)
+    return Circuit(tuple(ports["x"]["bits"]), tuple(ports["y"]["bits"]), ordered)

@@ -18,6 +18,7 @@ from seqct.harness.support.errors import UsageError
 
 Edit = tuple[range, bytes]
 
+OWN_HEADERS = ("-isystem", str(Path(__file__).with_name("include")))
 _KEEP_EVERYTHING = ("-O0", "-fno-common", "-fno-toplevel-reorder", "-fdata-sections")
 _OPEN, _CLOSE = b"seqct_expansion_begins", b"seqct_expansion_ends"
 
@@ -52,15 +53,15 @@ class Compiler:
     path: Path
     flags: tuple[str, ...]
 
-    def objects(self, text: bytes, names: Sequence[str]) -> list[tuple[str, bytes]]:
-        """The name and initial bytes of each variable with static storage that is named."""
+    def objects(self, text: bytes, names: Sequence[str] = ()) -> list[tuple[str, bytes]]:
+        """The name and initial bytes of each variable with static storage, or of those named."""
         elf = self.compile(text, *_KEEP_EVERYTHING)
         symbols = elf.get_section_by_name(".symtab")
         found = []
         for each in symbols.iter_symbols() if isinstance(symbols, SymbolTableSection) else ():
             name = each.name.partition(".")[0]  # A function's static variable is NAME.NUMBER.
             if (
-                name in names
+                (name in names or not names)
                 and each["st_info"]["type"] == "STT_OBJECT"
                 and isinstance(each["st_shndx"], int)
             ):
@@ -94,19 +95,34 @@ class Compiler:
             (span, b" %s %s %s " % (_OPEN, text[span.start : span.stop], _CLOSE))
             for span in invocations
         ]
-        output = self._run(splice(text, marked), "-E", "-P")
+        output = self._preprocess(splice(text, marked))
         expansions = re.findall(_OPEN + b"(.*?)" + _CLOSE, output, re.DOTALL)
+        line = text.count(b"\n", 0, invocations[0].start) + 1
         if len(expansions) != len(invocations):
-            line = text.count(b"\n", 0, invocations[0].start) + 1
             raise UsageError(f"{self.path}:{line}: gcc and clang disagree on the macros from here")
         edits = [(span, _one_line(new)) for span, new in zip(invocations, expansions, strict=True)]
-        return splice(text, edits)
+        expanded = splice(text, edits)
+        # A macro that names itself would be expanded once more, and __COUNTER__ would count less.
+        if len({b"".join(self._preprocess(each).split()) for each in (text, expanded)}) > 1:
+            raise UsageError(f"{self.path}:{line}: the macros from here cannot be written out")
+        return expanded
+
+    def definitions(self, text: bytes) -> dict[str, str]:
+        """The macros that are defined at its end."""
+        listed = self._run(text, "-E", "-dM").decode(errors="surrogateescape")
+        return dict(re.findall(r"(?m)^#define ([^ (\n]+) ?(.*)", listed))
 
     def compile(self, text: bytes, *arguments: str, prelude: str = "") -> ELFFile:
+        return ELFFile(io.BytesIO(self.object_file(text, *arguments, prelude=prelude)))
+
+    def object_file(self, text: bytes, *arguments: str, prelude: str = "") -> bytes:
         with tempfile.TemporaryDirectory() as folder:
             output = Path(folder, "object.o")
             self._run(text, "-fno-lto", *arguments, "-c", "-o", str(output), prelude=prelude)
-            return ELFFile(io.BytesIO(output.read_bytes()))
+            return output.read_bytes()
+
+    def _preprocess(self, text: bytes) -> bytes:
+        return self._run(text, *OWN_HEADERS, "-E", "-P")
 
     def _run(self, text: bytes, *arguments: str, prelude: str = "") -> bytes:
         options = ("-iquote", str(self.path.parent), *self.flags, "-w", *arguments)

@@ -10,7 +10,9 @@ from dataclasses import dataclass
 
 from seqct.harness.support.errors import UsageError
 from seqct.mitigations.tables.compiler import Compiler, splice
+from seqct.mitigations.tables.configurations import Configurations
 from seqct.mitigations.tables.syntax import (
+    MAIN,
     SIGNED,
     UNSIGNED,
     Cursor,
@@ -19,6 +21,7 @@ from seqct.mitigations.tables.syntax import (
     Syntax,
     TypeKind,
     constant,
+    extent_of,
     is_static,
     kind,
     span,
@@ -60,11 +63,14 @@ class Source:
             starts = {span(each).start for each in on_stack}
             self._parse(splice(text, [(range(at, at), b"static ") for at in starts]), names)
         objects = compiler.objects(self._syntax.text, names)
-        self._refuse_skipped_uses(names)
+        copied = [extent_of(each) for each in self._definitions.values()]
+        copied += [(MAIN, each) for each in self._invocations_with_uses()]
+        self._tests = Configurations(compiler, self._syntax, names).tests(copied)
         for _ in range(_EXPANSION_ROUNDS):
             if not (invocations := self._invocations_with_uses()):
                 break
             self._parse(compiler.expand(self._syntax.text, invocations), names)
+        self._errors = list(Configurations(compiler, self._syntax, names).errors())
         self._reads: dict[str, list[_Read]] = {}
         self.tables = [self._table(name, objects) for name in names]
         self._refuse_remaining_uses()
@@ -87,7 +93,7 @@ class Source:
                     last = depth == len(table.shape) - 1
                     edits.append((opening, f"{lead}(unsigned long)(".encode()))
                     edits.append((closing, b")))" if last else b") * %d" % stride))
-        return splice(self._syntax.text, edits)
+        return splice(self._syntax.text, [*edits, *self._errors]) + self._tests
 
     def _parse(self, text: bytes, names: Sequence[str]) -> None:
         self._syntax = Syntax(self._compiler, text)
@@ -130,18 +136,6 @@ class Source:
             and self._syntax.is_here(definition)
             and all(constant(n) is not None for n in references)
         )
-
-    def _refuse_skipped_uses(self, names: Sequence[str]) -> None:
-        reaching, macros = set(names), list(self._syntax.macros())
-        while more := {name for name, body in macros if body & reaching} - reaching:
-            reaching |= more
-        for token in self._syntax.skipped_identifiers():
-            if token.spelling in reaching:
-                self._syntax.refuse(
-                    token,
-                    f"'{token.spelling}' is used in a branch that the preprocessor skips, "
-                    "where the table would stay unprotected",
-                )
 
     def _refuse_remaining_uses(self) -> None:
         """A second opinion, since clang can drop code that only gcc understands."""
@@ -260,6 +254,17 @@ def _runs(use: Node) -> bool:
         if kind(node.cursor) != Kind.ARRAY_SUBSCRIPT_EXPR:
             return True
     return not (is_constant and _is_read(node))
+
+
+def is_only_read(use: Node) -> bool:
+    """Whether this use of a variable only takes a value or a size from it."""
+    while kind((outer := _enclosing(use)[1]).cursor) == Kind.MEMBER_REF_EXPR or (
+        kind(outer.cursor) == Kind.ARRAY_SUBSCRIPT_EXPR and shape_of(use.cursor)[0]
+    ):
+        use = outer
+    return kind(outer.cursor) == Kind.CXX_UNARY_EXPR or (
+        _is_read(use) and not shape_of(use.cursor)[0]
+    )
 
 
 def _is_read(element: Node) -> bool:

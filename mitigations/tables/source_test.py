@@ -8,6 +8,8 @@ from seqct.mitigations.tables.files import read_source, write_output
 from seqct.mitigations.tables.source import Source
 
 TABLE = "static const unsigned char T[4] = {3, 1, 0, 2};\n"
+READ, MASKED = "#define AT T[i]\n", "#define AT T[MASK(i)]"
+ATOMIC = "#include <stdatomic.h>\natomic_int n; struct s { int x; } s = {2}, *_Atomic p;"
 
 
 def saved(folder, text, name="in.c"):
@@ -50,6 +52,8 @@ def run_with_marked_reads(path, name="T"):
         ("#if 0\nint f(void) { return *T; }\n#endif", "T[0]", 100),
         ("#include <immintrin.h>", "T[0]", 100),
         ("#include <x86intrin.h>\n#include <math.h>", "_mm_lfence(), __rdtsc(), T[0]", 100),
+        (ATOMIC, "atomic_fetch_add(&n, T[one]), atomic_load(&n) + T[n - 101]", 201),
+        (ATOMIC, "atomic_store(&p, &s), T[atomic_load(&p)->x]", 102),
         ("#include <assert.h>", "assert(T[one] == 101), T[0]", 100),
     ],
 )
@@ -100,7 +104,7 @@ def test_values_are_those_that_the_compiler_computes(tmp_path):
         ("static int T[2][2] = {1};\nint *f(int i) { return T[i]; }", ":2: .* pointer"),
         ("static int T[2][2] = {1};\nint f(int i) { return (T[i])[i]; }", ":2: .* side by side"),
         (TABLE + "#define AT [1]\nint f(void) { return T AT; }", ":3: a macro hides"),
-        (TABLE + "#define AT T[1]\n#ifdef X\nint f(void) { return AT; }\n#endif", ":4: .* skips"),
+        (TABLE + "int n;\n#define n n + T[0]\nint f(void) { return n; }", ":4: .* written out"),
         (TABLE + '#include "use.h"', "use.h:1: .* header"),
         (TABLE + '#include "gcc.h"\nint f(int i) { return T[i]; }', ":1: 'hidden' uses 'T'"),
         (TABLE, ":1: 'T' is never read"),
@@ -125,6 +129,37 @@ def test_anything_else_is_refused_with_its_line(tmp_path, text, message):
     saved(tmp_path, "#ifndef __clang__\nint hidden(int i) { return T[i]; }\n#endif", "gcc.h")
     with pytest.raises(UsageError, match=message):
         source(saved(tmp_path, text), "T")
+
+
+@pytest.mark.parametrize(
+    ("header", "text"),
+    [
+        ("", "#ifdef X\nint g(int i) { return T[i & 1]; }\n#endif\n#define AT T[i]"),
+        ("", "#define AT T[i]\n#if !X\n#else\nvoid *g(int i) { return /* \n */ &AT; }\n#endif"),
+        ("", "#ifndef X\n#define AT T[i]\n#else\n#define AT \\\n T[0]\n#endif"),
+        ("#if !defined X\n#define AT T[i]\n#else\n#define AT T[0]\n#endif", ""),
+        ("#if X > 1\n#define ALSO\n#endif\n#ifdef ALSO\nint g(void) { return *T; }\n#endif", READ),
+        ("#ifdef X\n#define MASK(i) (i & 1)\n#else\n#define MASK(i) i\n#endif", MASKED),
+        ("#ifndef X\n#define X 3\n#endif\n#define MASK(i) (i & X)", MASKED),
+        (
+            "#define JOIN(a, b) a##b",
+            READ + "#ifdef X\nint g(int i) { return JOIN(T,)[i]; }\n#endif",
+        ),
+        ("", READ + '#ifdef X\n#include "use.h"\n#endif'),
+    ],
+)
+def test_only_another_configuration_that_reads_the_table_fails_to_compile(tmp_path, header, text):
+    saved(tmp_path, header, "in.h")
+    saved(tmp_path, "int g(int i) { return T[i]; }", "use.h")
+    rest = "#ifdef Y\nint other;\n#endif\nint f(int i) { return AT; }\n"
+    text = f'{TABLE}#include "in.h"\n{text}\n{rest}'
+    path = saved(tmp_path, text + f'_Static_assert(__LINE__ == {len(text.splitlines()) + 1}, "");')
+    hardened = with_prelude("int read(long);\n", path, source(path, "T").rewrite({"T": "read"}))
+    output = saved(tmp_path, hardened, "out.c")
+    gcc("-fsyntax-only", "-DY", output)
+    gcc("-fsyntax-only", "-DX=2", path)
+    with pytest.raises(UsageError, match="other preprocessor options"):
+        gcc("-fsyntax-only", "-DX=2", output)
 
 
 def test_the_input_is_never_overwritten(tmp_path):

@@ -1,11 +1,10 @@
 """A C file as clang parses it. Offsets count bytes, so no encoding is assumed."""
 
 import ctypes
+import faulthandler
 import functools
 import os
 import re
-import subprocess
-import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,9 +13,10 @@ from typing import Any, NoReturn
 from clang import cindex  # type: ignore[import-untyped]
 
 from seqct.harness.support.errors import UsageError
-from seqct.mitigations.tables.compiler import Compiler, builtin_headers
+from seqct.mitigations.tables.compiler import OWN_HEADERS, Compiler, builtin_headers
 
 Cursor = Any
+Extent = tuple[str, range]  # Of a file.
 Kind = cindex.CursorKind
 TypeKind = cindex.TypeKind
 
@@ -35,7 +35,7 @@ _BINARY = re.split(
     ".* ->* * / % + - << >> <=> < > <= >= == != & ^ | && || = *= /= %= += -= <<= >>= &= ^= |= ,",
 )
 # A name of its own, because clang's bindings can only pass file names that are UTF-8.
-_MAIN = "seqct-input.c"
+MAIN = "seqct-input.c"
 # clang refuses these by default, and gcc 12 accepts them.
 _LENIENT = ("-Wno-everything", "-ferror-limit=0", "-fbracket-depth=2048")
 # gcc's headers define these, and clang would reject that because it has them built in.
@@ -43,6 +43,7 @@ _INTRINSICS = ("lfence", "mfence", "sfence", "clflush", "pause", "getcsr", "setc
 _RENAMED = tuple(
     f"-D{each}=seqct{each}" for each in ("__rdtsc", *(f"_mm_{n}" for n in _INTRINSICS))
 )
+_NO_INITIALISERS, _NO_BODY = 6, 17  # In CXPrintingPolicyProperty.
 
 
 class _Ranges(ctypes.Structure):
@@ -62,7 +63,16 @@ class Node:
 
 
 def span(item: Cursor) -> range:
-    return range(item.extent.start.offset, item.extent.end.offset)
+    """The bindings' `offset` would also look up the file, which takes most of a tree's time."""
+    library, extent = cindex.conf.lib, item.extent
+    start, stop = ctypes.c_uint(), ctypes.c_uint()
+    library.clang_getInstantiationLocation(extent.start, None, None, None, start)
+    library.clang_getInstantiationLocation(extent.end, None, None, None, stop)
+    return range(start.value, stop.value)
+
+
+def extent_of(item: Cursor) -> Extent:
+    return item.location.file.name, span(item)
 
 
 def kind(item: Cursor) -> Any:
@@ -105,6 +115,25 @@ def constant(expression: Cursor) -> int | None:
     return value if is_integer else None
 
 
+def initialiser(variable: Cursor) -> Cursor | None:
+    found = _native("Cursor_getVarDeclInitializer", cindex.Cursor, cindex.Cursor)(variable)
+    return cindex.Cursor.from_cursor_result(found, None, [variable])
+
+
+def attributes(declaration: Cursor) -> set[str]:
+    """Their names, as clang prints them: free of macros and underscores."""
+    if not _native("Cursor_hasAttrs", ctypes.c_uint, cindex.Cursor)(declaration):
+        return set()
+    policy = _native("getCursorPrintingPolicy", ctypes.c_void_p, cindex.Cursor)(declaration)
+    change = _native("PrintingPolicy_setProperty", None, ctypes.c_void_p, *[ctypes.c_uint] * 2)
+    for each in (_NO_INITIALISERS, _NO_BODY):
+        change(policy, each, 1)
+    show = _native("getCursorPrettyPrinted", cindex._CXString, cindex.Cursor, ctypes.c_void_p)
+    text = cindex._CXString.from_result(show(declaration, policy))
+    _native("PrintingPolicy_dispose", None, ctypes.c_void_p)(policy)
+    return {each.strip("_") for each in re.findall(r"(?:__attribute__\(\(|\[\[gnu::)(\w+)", text)}
+
+
 @functools.cache
 def _native(name: str, result: Any, *arguments: Any) -> Any:
     """A function of libclang that its Python bindings leave out."""
@@ -115,28 +144,31 @@ def _native(name: str, result: Any, *arguments: Any) -> Any:
 
 def crashes_clang(compiler: Compiler, text: bytes) -> bool:
     """It has no limit on the length of a chain of operators, and overflows its stack."""
-    command = [
-        sys.executable,
-        "-P",
-        str(Path(__file__).with_name("probe.py")),
-        *_arguments(compiler),
-    ]
-    return subprocess.run(command, input=text, capture_output=True, check=False).returncode < 0
+    index = cindex.Index.create()
+    if not (child := os.fork()):
+        try:
+            faulthandler.disable()
+            os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+            index.parse(MAIN, [os.fsencode(each) for each in _arguments(compiler)], [(MAIN, text)])
+        finally:
+            os._exit(0)
+    return os.WIFSIGNALED(os.waitpid(child, 0)[1])
 
 
 def _arguments(compiler: Compiler) -> list[str]:
-    folders = ["-iquote", str(compiler.path.parent), *compiler.flags, "-isystem", builtin_headers()]
-    return [*folders, *_LENIENT, *_RENAMED]
+    folders = ["-iquote", str(compiler.path.parent), *compiler.flags, *OWN_HEADERS]
+    return [*folders, "-isystem", builtin_headers(), *_LENIENT, *_RENAMED]
 
 
 class Syntax:
     def __init__(self, compiler: Compiler, text: bytes, *more: str) -> None:
         self.path, self.text = compiler.path, text
+        self._texts = {MAIN: text}
         try:
             self._unit = cindex.Index.create().parse(
-                _MAIN,
+                MAIN,
                 [os.fsencode(each) for each in (*_arguments(compiler), *more)],
-                [(_MAIN, text)],
+                [(MAIN, text)],
                 cindex.TranslationUnit.PARSE_DETAILED_PROCESSING_RECORD,
             )
         except cindex.TranslationUnitLoadError:
@@ -163,7 +195,19 @@ class Syntax:
 
     def is_here(self, item: Cursor) -> bool:
         """Whether it is in the file itself, rather than in one that it includes."""
-        return bool(item.location.file) and item.location.file.name == _MAIN
+        return bool(item.location.file) and item.location.file.name == MAIN
+
+    def text_around(self, item: Cursor) -> bytes:
+        """Of the file that it is in."""
+        return self.text_of(item.location.file.name) if item.location.file else b""
+
+    def spelling(self, item: Cursor) -> bytes:
+        return self.text_around(item)[span(item).start : span(item).stop]
+
+    def text_of(self, file: str) -> bytes:
+        if file not in self._texts:
+            self._texts[file] = Path(file).read_bytes()
+        return self._texts[file]
 
     def nodes(self) -> Iterator[Node]:
         """Everything outside system headers, in order, but for the numbers in static arrays."""
@@ -185,25 +229,55 @@ class Syntax:
         return outermost
 
     def macros(self) -> Iterator[tuple[str, set[str]]]:
-        """Each macro of the user's, with the identifiers in its definition."""
+        """Each macro of the user's, with the identifiers and any ## in its definition."""
         for each in self.top:
             if kind(each) == Kind.MACRO_DEFINITION and each.location.file:
-                yield each.spelling, {token.spelling for token in _identifiers(each.get_tokens())}
+                names = {token.spelling for token in _identifiers(each.get_tokens())}
+                yield each.spelling, names.union(["##"] * (b"##" in self.spelling(each)))
+
+    def definition(self, macro: str) -> str | None:
+        """The last one that clang has seen, without spaces."""
+        found = self._macros.get(macro)
+        return found and "".join(each.spelling for each in list(found.get_tokens())[1:])
+
+    @functools.cached_property
+    def _macros(self) -> dict[str, Cursor]:
+        everything = self._unit.cursor.get_children()
+        return {each.spelling: each for each in everything if kind(each) == Kind.MACRO_DEFINITION}
+
+    def skipped(self) -> dict[str, list[range]]:
+        """The branches of conditionals that were not taken, in each of the user's files."""
+        query = _native("getAllSkippedRanges", ctypes.POINTER(_Ranges), cindex.TranslationUnit)
+        found, skipped = query(self._unit).contents, dict[str, list[range]]()
+        for each in found.ranges[: found.count]:
+            if each.start.file and not each.start.is_in_system_header:
+                at = range(each.start.offset, each.end.offset)
+                skipped.setdefault(each.start.file.name, []).append(at)
+        return skipped
 
     def skipped_identifiers(self) -> Iterator[Cursor]:
         """Those in the branches of conditionals that were not taken, apart from `#if 0`."""
-        arguments = (cindex.TranslationUnit, cindex.File)
-        query = _native("getSkippedRanges", ctypes.POINTER(_Ranges), *arguments)
-        found = query(self._unit, self._unit.get_file(_MAIN)).contents
-        for extent in found.ranges[: found.count]:
-            skipped = self.text[extent.start.offset : extent.end.offset]
+        for extent in self.skipped().get(MAIN, ()):
+            skipped = self.text[extent.start : extent.stop]
             is_dead = skipped.splitlines()[0].split() == [b"#if", b"0"] and b"#elif" not in skipped
             if not is_dead:
-                yield from _identifiers(self._unit.get_tokens(extent=extent))
+                yield from _identifiers(self._tokens(extent))
 
     def punctuation(self, extent: range) -> list[range]:
         """Where the punctuators are in a part of the file itself."""
         return [span(n) for n in self._tokens(extent) if n.kind == cindex.TokenKind.PUNCTUATION]
+
+    def semicolons(self, loop: Cursor, body: Cursor) -> list[int]:
+        """Where those between the clauses of a `for` are, unless a macro hides them."""
+        if not self.text_around(loop).startswith(b"for", span(loop).start):
+            return []
+        where = self._unit.get_extent(loop.location.file.name, (span(loop).start, span(body).start))
+        marks = (
+            span(n)
+            for n in self._unit.get_tokens(extent=where)
+            if n.kind == cindex.TokenKind.PUNCTUATION and n.spelling == ";"
+        )
+        return [each.start for each in marks if each.start < span(body).start]
 
     def one_line(self, extent: range) -> str:
         """A part of the file itself, without its comments and line breaks."""
@@ -213,7 +287,7 @@ class Syntax:
         )
 
     def _tokens(self, extent: range) -> Iterator[Cursor]:
-        where = self._unit.get_extent(_MAIN, (extent.start, extent.stop))
+        where = self._unit.get_extent(MAIN, (extent.start, extent.stop))
         return (n for n in self._unit.get_tokens(extent=where) if n.extent.start.offset in extent)
 
 

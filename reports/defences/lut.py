@@ -5,11 +5,11 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
+from seqct.harness.host.environments import YOSYS
 from seqct.harness.options import Options
 from seqct.harness.verbs.leakage import Cache, LeakageResult, measure
-from seqct.mitigations.lut import yosys
 from seqct.mitigations.lut.ciphers import CIPHERS, ORIGINAL, Cipher, start
-from seqct.mitigations.lut.forms import FORMS
+from seqct.mitigations.lut.forms import DEFAULT_FORM, FORMS
 from seqct.reports.defences.evidence import Evidence
 from seqct.workloads.kernels.build import verdict
 
@@ -23,8 +23,7 @@ _ONE_SET_BITS = 3.17
 @dataclass(frozen=True)
 class _Measured:
     leakage: LeakageResult
-    line_seq: str
-    ct_seq: str
+    verdicts: dict[str, str]  # By contract.
 
 
 def evidence(options: Options) -> list[Evidence]:
@@ -33,7 +32,7 @@ def evidence(options: Options) -> list[Evidence]:
     with tempfile.TemporaryDirectory() as folder:
         for cipher in CIPHERS:
             before = _measure(cipher.build(ORIGINAL, Path(folder)), options)
-            for form in FORMS if cipher is CIPHERS[0] and yosys.is_installed() else ["lines"]:
+            for form in FORMS if cipher is CIPHERS[0] and YOSYS.is_installed() else [DEFAULT_FORM]:
                 after = _measure(cipher.build(form, Path(folder)), options)
                 rows += _compare(cipher, form, before, after)
     return rows
@@ -43,10 +42,10 @@ def _measure(binary: Path, options: Options) -> _Measured:
     victim = start(binary, options.seed)
     leakage = measure(victim, Cache(), options.seed, _LEAKAGE_CASES)
     # The question is about the software, so the design is one that adds no leak of its own.
-    checks = (
-        Options(design="stall", contract=c, seed=options.seed) for c in ("line-seq", "ct-seq")
-    )
-    return _Measured(leakage, *(verdict(victim, each, _CHECK_CASES) for each in checks))
+    checks = {
+        c: Options(design="stall", contract=c, seed=options.seed) for c in ("line-seq", "ct-seq")
+    }
+    return _Measured(leakage, {c: verdict(victim, n, _CHECK_CASES) for c, n in checks.items()})
 
 
 def _compare(cipher: Cipher, form: str, before: _Measured, after: _Measured) -> list[Evidence]:
@@ -61,18 +60,27 @@ def _compare(cipher: Cipher, form: str, before: _Measured, after: _Measured) -> 
         after=_bits(after.leakage, cipher.paper_bits.get(form)),
         holds=after.leakage.verdict == "pass" if line_safe else in_one_set,
         cost=f"{ratio:.1f}x instructions, counted in the emulator",
-        limit=f"offsets within a line still show: ct-seq is {after.ct_seq}"
-        if line_safe
-        else f"only accd is bounded, by {_ONE_SET_BITS} bits: line-seq is {after.line_seq}",
+        limit=_limit(form, after),
     )
+    contract = "ct-seq" if FORMS[form].constant_time else "line-seq"
     verdicts = dataclasses.replace(
         bits,
-        measure="line-seq verdict (embedded backend, design stall)",
-        before=before.line_seq,
-        after=after.line_seq,
-        holds=after.line_seq == "pass",
+        measure=f"{contract} verdict (embedded backend, design stall)",
+        before=before.verdicts[contract],
+        after=after.verdicts[contract],
+        holds=after.verdicts[contract] == "pass",
     )
     return [bits, verdicts] if line_safe else [bits]
+
+
+def _limit(form: str, after: _Measured) -> str:
+    if FORMS[form].constant_time:
+        return "tables that were not named stay as they are"
+    if FORMS[form].line_safe:
+        return f"offsets within a line still show: ct-seq is {after.verdicts['ct-seq']}"
+    return (
+        f"only accd is bounded, by {_ONE_SET_BITS} bits: line-seq is {after.verdicts['line-seq']}"
+    )
 
 
 def _bits(result: LeakageResult, paper: tuple[float, ...] | None) -> str:
