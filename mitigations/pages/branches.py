@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 
 from seqct.mitigations.pages import copies, templates
 from seqct.mitigations.pages.code import Code, RefusalError
-from seqct.mitigations.pages.conversion import PREDICATE, Conversion, twin
+from seqct.mitigations.pages.conversion import DEPTH, PREDICATE, Conversion, twin
+from seqct.mitigations.pages.dummies import Dummies
 from seqct.mitigations.pages.grouping import SECTION, Grouping, group_of
 from seqct.mitigations.pages.layout import ALIGNMENT, PAGE
 from seqct.mitigations.pages.multiplexing import Multiplexed, address_of
@@ -13,6 +14,7 @@ from seqct.mitigations.pages.regions import Region
 from seqct.mitigations.pages.secrecy import Secrecy
 from seqct.mitigations.pages.tables import Tables
 from seqct.mitigations.pages.tree import Tree
+from seqct.mitigations.pages.validity import Validity
 from seqct.mitigations.tables.compiler import Edit, splice
 
 
@@ -44,6 +46,7 @@ class Branches:
 
     def __post_init__(self) -> None:
         self._grouping = Grouping(self.code)
+        self._dummies = Dummies(self.code, self.secrecy, Validity(self.code))
         functions = self.code.functions
         pending = [each for name, each in functions.items() if not self.code.is_internal(name)]
         while pending or (pending := self._unreached()):
@@ -70,6 +73,8 @@ class Branches:
             "code.c.j2",
             converts=bool(methods - {"grouping"}),
             groups="grouping" in methods,
+            multiplexes=bool(self._multiplexed),
+            largest_probe=self._dummies.largest_probe,
             section=SECTION,
             page_size=PAGE,
         )
@@ -135,7 +140,13 @@ class Branches:
             regions = {statement: each.region for statement, each in staged.items()}
             try:
                 conversion = Conversion(
-                    self.code, self.secrecy, self.tables.readers, function, False, regions
+                    self.code,
+                    self.secrecy,
+                    self._dummies,
+                    self.tables.readers,
+                    function,
+                    False,
+                    regions,
                 )
                 for call in conversion.calls:
                     self._require_twins(call)
@@ -165,7 +176,7 @@ class Branches:
                 if callee not in self._twins:
                     self._twin_header(callee)
                     self._twins[callee] = Conversion(
-                        self.code, self.secrecy, self.tables.readers, callee, True
+                        self.code, self.secrecy, self._dummies, self.tables.readers, callee, True
                     )
                 if callee not in seen:
                     seen.add(callee)
@@ -187,4 +198,5 @@ class Branches:
 
     def _twin_header(self, function: Tree) -> str:
         name = twin(function.cursor.spelling)
-        return copies.header(self.code, function, name, f"unsigned long {PREDICATE}")
+        first = (PREDICATE, DEPTH) if self.code.is_recursive(function) else (PREDICATE,)
+        return copies.header(self.code, function, name, *(f"unsigned long {n}" for n in first))

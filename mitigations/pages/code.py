@@ -1,5 +1,6 @@
 """The functions and variables of a C file, as trees."""
 
+import functools
 import re
 import tempfile
 from collections import defaultdict
@@ -24,6 +25,7 @@ from seqct.mitigations.tables.syntax import (
 
 # Python's own limit could strike inside a callback from clang, which would drop code in silence.
 _DEEPEST = 400
+_LEAVES = (Kind.INTEGER_LITERAL, Kind.DECL_REF_EXPR)
 _SEMICOLON = re.compile(rb"(?:\s|/\*.*?\*/|//[^\n]*)*+;", re.DOTALL)
 _ENDS_WITH_A_STATEMENT = (
     Kind.IF_STMT,
@@ -53,6 +55,7 @@ class Code:
             self.syntax = Syntax(compiler, text, "-include", str(header))
         self.compiler, self.text = compiler, text
         self._variables: dict[object, Variable] = {}
+        self._recursive: dict[Tree, bool] = {}
         self.functions = {
             each.spelling: self._tree(each)
             for each in self.syntax.top
@@ -90,7 +93,12 @@ class Code:
         return list(found)
 
     def is_recursive(self, function: Tree) -> bool:
-        return function in self.callees([function])
+        if function not in self._recursive:
+            self._recursive[function] = function in self.callees([function])
+        return self._recursive[function]
+
+    def spelling(self, node: Tree) -> bytes:
+        return self.syntax.spelling(node.cursor)
 
     def operator(self, node: Tree) -> range:
         """Where the token after the first operand is."""
@@ -121,7 +129,9 @@ class Code:
                 return node
         if what == Kind.CXX_UNARY_EXPR:  # sizeof does not evaluate its operand.
             return node
-        below = [each for each in cursor.get_children() if _is_evaluated(kind(each))]
+        below = (
+            [] if what in _LEAVES else [n for n in cursor.get_children() if _is_evaluated(kind(n))]
+        )
         if what == Kind.UNEXPOSED_EXPR and len(below) == 4 and below[0].extent == below[1].extent:
             node.operator, below = "?:", [below[0], below[3]]
         node.children = [self._tree(each, depth + 1) for each in below]
@@ -153,11 +163,7 @@ class Code:
         *clauses, body = loop.children
         if len(clauses) == 3:
             return
-        is_plain = self.syntax.is_here(loop.cursor) and self.text.startswith(
-            b"for", loop.span.start
-        )
-        marks = self.syntax.punctuation(range(loop.span.start, body.span.start)) if is_plain else []
-        ends = [each.start for each in marks if self.text[each.start : each.stop] == b";"]
+        ends = self.syntax.semicolons(loop.cursor, body.cursor)
         slots = [Tree(loop.cursor, Kind.NULL_STMT, None, loop.span, []) for _ in range(3)]
         for each in clauses:
             if len(ends) == 2:
@@ -210,10 +216,7 @@ def _split_between_loops(variable: Variable) -> None:
         ):
             return
         uses[loops[-1]].append(use)
-    labels = (
-        (loop, n) for loop in uses for n in loop.walk() if n.kind in (Kind.LABEL_STMT, *CASES)
-    )
-    if all(label.target and label.target in loop for loop, label in labels):
+    if not any(loop.is_entered for loop in uses):
         for loop, own in uses.items():
             counter = Variable(
                 variable.cursor, variable.name, loop.span.start, own, variable.declaration
@@ -222,6 +225,7 @@ def _split_between_loops(variable: Variable) -> None:
                 use.variable = counter
 
 
+@functools.cache
 def _is_evaluated(what: Any) -> bool:
     """False for types, attributes and the like."""
     return what is None or what.is_expression() or what.is_statement() or what in VARIABLES

@@ -7,17 +7,20 @@ of whatever it would have skipped.
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from seqct.mitigations.pages.code import Code
+from seqct.mitigations.pages.constructs import objection
+from seqct.mitigations.pages.dummies import DEEPEST_RECURSION, MOST_TURNS, Dummies, may_not_end
 from seqct.mitigations.pages.guards import ends, guards_of, possible, public_operands
 from seqct.mitigations.pages.regions import Region
 from seqct.mitigations.pages.secrecy import Secrecy
-from seqct.mitigations.pages.tree import CASES, DIVISIONS, GOTOS, JUMPS, LOOPS, Tree
+from seqct.mitigations.pages.tree import CASES, GOTOS, JUMPS, LOOPS, Tree
 from seqct.mitigations.tables.compiler import Edit
-from seqct.mitigations.tables.syntax import Kind, TypeKind, constant
+from seqct.mitigations.tables.syntax import SIGNED, Kind, TypeKind, attributes, constant
 
-PREDICATE = "seqct_on"
-_PREDICATED = {"memcpy": "seqct_memcpy", "memset": "seqct_memset"}
+PREDICATE, DEPTH = "seqct_on", "seqct_depth"
+_PREDICATED = ("memcpy", "memset")
 _PURE_BUILTINS = ("bswap", "clz", "ctz", "expect", "parity", "popcount", "rotate")
 _RESULT = "seqct_result"
 _ENDLESS = "a secret decides how long this loop runs: give it a fixed bound"
@@ -42,6 +45,7 @@ class Conversion:
 
     code: Code
     secrecy: Secrecy
+    dummies: Dummies
     readers: Collection[str]
     function: Tree
     is_twin: bool = False
@@ -50,19 +54,75 @@ class Conversion:
     calls: list[Tree] = field(default_factory=list)  # Those that go to twins.
     _masks: dict[tuple[Tree | None, bool], str] = field(default_factory=dict)
     _flags: dict[Tree, str] = field(default_factory=dict)
+    _wrapped: set[tuple[range, object]] = field(default_factory=set)
     _names: int = 0
 
     def __post_init__(self) -> None:
         arm = _Arm(PREDICATE, self.function) if self.is_twin else None
+        for each in (self.function, *self.function.children[:-1]) if arm else ():
+            self._refuse_unlisted(each)
         if self.secrecy.is_left(self.function) and self.function.body not in self.staged:
             self._returning_early(arm)
         else:
             self._visit(self.function.body, arm)
+        start = self.function.body.span.start + 1
+        if opening := self._prologue():
+            self.edits.insert(0, (range(start, start), opening.encode()))
+
+    def _prologue(self) -> str:
+        if not self.is_twin:
+            is_needed = self.edits and self._is_closed
+            return " int seqct_fresh __attribute__((unused)) = seqct_forget(); " * bool(is_needed)
+        jumps = any(each.kind in GOTOS for each in self.function.walk())
+        deep = self._giving_up(DEPTH, DEEPEST_RECURSION) * self.code.is_recursive(self.function)
+        return " unsigned long seqct_jumps = 0; " * jumps + deep
+
+    @cached_property
+    def _is_closed(self) -> bool:
+        """Whether nothing that it runs, or waits for, can change what memory there is."""
+        known = (*self.code.functions, *self.readers, *_PREDICATED)
+        nodes = (n for f in (self.function, *self.code.callees([self.function])) for n in f.walk())
+        return not any(
+            (n.callee not in known and not is_pure_builtin(n.callee or ""))
+            if n.kind == Kind.CALL_EXPR
+            else n.kind in (Kind.ASM_STMT, Kind.UNEXPOSED_EXPR)
+            or n.type == TypeKind.ATOMIC
+            or n.is_volatile
+            for n in nodes
+        )
+
+    def _predicate(self, arm: _Arm | None) -> str:
+        return "seqct_predicate" if arm or self._is_closed else "seqct_enter"
+
+    def _live(self, arm: _Arm | None) -> str:
+        return "~0ul" if arm or self._is_closed else "seqct_enter(1)"
+
+    def _giving_up(self, count: str, most: int) -> str:
+        result = self.function.cursor.result_type
+        is_void = result.get_canonical().kind == TypeKind.VOID
+        value = "" if is_void else f" (__typeof__({result.spelling})){{0}}"
+        return f" if (seqct_gives_up({PREDICATE}, {count}, {most})) return{value}; "
 
     def _visit(self, node: Tree, arm: _Arm | None) -> None:
         if region := self.staged.get(node):
             return self._visit(region.selector, arm) if region.selector else None
         self._refuse_leaks(node)
+        wrappers = []
+        if arm:
+            self._refuse_lasting_effects(node, arm)
+            if node.kind == Kind.VAR_DECL and node.variable and node.variable.born is None:
+                return None
+            # clang shows the operand of `typeof` once for each variable that it declares.
+            if (node.span, node.kind) not in self._wrapped:
+                self._wrapped.add((node.span, node.kind))
+                wrappers = self.dummies.wrappers(node, arm.predicate)
+        for opening, _ in wrappers:
+            self._before(node, opening)
+        self._convert(node, arm)
+        for _, closing in reversed(wrappers):
+            self._after(node, closing)
+
+    def _convert(self, node: Tree, arm: _Arm | None) -> None:
         if node.kind == Kind.UNEXPOSED_STMT and self._is_in_secret_switch(node):
             return self._put(node.span, ";")  # The attribute `fallthrough`, which needs a label.
         if self.secrecy.is_branch(node):
@@ -72,17 +132,18 @@ class Conversion:
         if node.kind == Kind.CALL_EXPR:
             self._call(node, arm)
         if arm:
-            self._refuse_lasting_effects(node, arm)
+            if node.kind in GOTOS:
+                self._before(node, f"{{ {self._giving_up('++seqct_jumps', MOST_TURNS)}")
+                return self._end(node, " }")
             if node.kind in JUMPS and self._mask_of(node):
                 return self._jump(node, arm)
             root = node.children[0].root if node.is_store else None
             if node.is_store and not (root and arm.extent.declares(root)):
                 return self._store(node, arm)
+            if node.is_store and self.dummies.is_probed(node.children[0]):
+                self.code.refuse(node, "this store under a secret branch may miss its array")
         for child in node.children:
-            if arm and node.operator in DIVISIONS and child is node.children[1]:
-                self._divisor(child, arm)
-            else:
-                self._visit(child, arm)
+            self._visit(child, arm)
 
     def _is_in_secret_switch(self, node: Tree) -> bool:
         switch = next((each for each in node.ancestors() if each.kind == Kind.SWITCH_STMT), None)
@@ -102,7 +163,16 @@ class Conversion:
         if node.kind == Kind.INDIRECT_GOTO_STMT and self.secrecy.is_secret(node.children[0]):
             self.code.refuse(node, "a secret decides where this jumps")
 
+    def _refuse_unlisted(self, node: Tree) -> None:
+        if reason := objection(self.code, node, is_copied=self.is_twin):
+            self.code.refuse(node, reason)
+
     def _refuse_lasting_effects(self, node: Tree, arm: _Arm) -> None:
+        self._refuse_unlisted(node)
+        if node.is_store and node.children[0].operator == "+x":
+            self.code.refuse(node, "this store under a secret branch must name its target plainly")
+        if node.kind == Kind.COMPOUND_LITERAL_EXPR and _may_outlive_its_statement(node):
+            self.code.refuse(node, "under a secret branch, give this literal a name")
         is_conditional = arm.predicate != PREDICATE
         if is_conditional and node.kind in (*GOTOS, Kind.LABEL_STMT):
             self.code.refuse(node, "this leaves or enters a secret branch: set a variable instead")
@@ -110,7 +180,7 @@ class Conversion:
             self.code.refuse(node, "this enters a secret branch")
         if node.kind == Kind.ASM_STMT:
             self.code.refuse(node, "assembly under a secret branch cannot be undone")
-        if node.is_store and node.children[0].cursor.type.get_canonical().is_volatile_qualified():
+        if node.is_store and node.children[0].is_volatile:
             self.code.refuse(node, "a volatile store under a secret branch cannot be undone")
         declared = node.variable if self.is_twin and node.kind == Kind.VAR_DECL else None
         if declared and declared.born is None and not declared.is_constant:
@@ -144,11 +214,15 @@ class Conversion:
         """The function runs to its end, and keeps the value of the first real `return`."""
         body, result = self.function.body, self.function.cursor.result_type
         has_result = result.get_canonical().kind != TypeKind.VOID
+        # Dummy code changes its variables freely, which a cleanup function would see.
+        for each in (each for each in body.walk() if each.kind == Kind.VAR_DECL):
+            if "cleanup" in attributes(each.cursor):
+                self._refuse_unlisted(each)
         for statement in body.children:
             if not self._masks.get((self.function, False)) and self._returns_secretly(statement):
-                arm = self._masked(arm, self.function)
+                live, arm = self._live(arm), self._masked(arm, self.function)
                 declared = f"__typeof__({result.spelling}) {_RESULT} = {{0}}; " * has_result
-                self._before(statement, f"{declared}unsigned long {arm.mask} = ~0ul; ")
+                self._before(statement, f"{declared}unsigned long {arm.mask} = {live}; ")
             self._visit(statement, arm)
         if has_result:
             self._put(range(body.span.stop - 1, body.span.stop - 1), f" return {_RESULT}; ")
@@ -162,16 +236,27 @@ class Conversion:
         """A loop or a switch whose own condition is public."""
         is_left = self.secrecy.is_left(node)
         if is_left:
-            arm = self._masked(arm, node)
-            self._before(node, f"{{ unsigned long {arm.mask} = ~0ul; ")
+            live, arm = self._live(arm), self._masked(arm, node)
+            self._before(node, f"{{ unsigned long {arm.mask} = {live}; ")
+        # The guard may be what makes the loop end.
+        count = self._name("turns") if arm and node.kind in LOOPS and may_not_end(node) else ""
+        if count:
+            self._before(node, f"{{ unsigned long {count} = 0; ")
         for child in node.children:
+            if arm and count and child is node.body:
+                test = f"seqct_gives_up({arm.predicate}, ++{count}, {MOST_TURNS})"
+                self._before(child, f"{{ if ({test}) break; ")
             if child is node.body and self.secrecy.is_continued(node):
                 turn = self._masked(arm, node, continues=True)
-                self._before(child, f"{{ unsigned long {turn.mask} = ~0ul; ")
+                self._before(child, f"{{ unsigned long {turn.mask} = {self._live(arm)}; ")
                 self._visit(child, turn)
                 self._close(child, turn.mask)
             else:
                 self._visit(child, arm)
+            if count and child is node.body:
+                self._end(child, " }")
+        if count:
+            self._end(node, " }")
         if arm and is_left:
             self._close(node, arm.mask)
 
@@ -187,7 +272,8 @@ class Conversion:
         self._visit(condition, arm)
         self._put(
             range(condition.span.stop, body.span.start),
-            f"); unsigned long {inner.mask} = 0; (void){value}, (void){inner.mask}; ",
+            f"); unsigned long {inner.mask} = ~{self._live(arm)}; "
+            f"(void){value}, (void){inner.mask}; ",
         )
         for statement in body.children:
             while statement in labels:
@@ -246,8 +332,11 @@ class Conversion:
                 self.code.refuse(jump, _ENDLESS)
 
     def _close(self, statement: Tree, label: str) -> None:
+        self._end(statement, f" {label}: __attribute__((unused)); }}")
+
+    def _end(self, statement: Tree, text: str) -> None:
         end = self.code.end(statement)
-        self._put(range(end, end), f" {label}: __attribute__((unused)); }}")
+        self._put(range(end, end), text)
 
     def _flags_for(self, condition: Tree) -> str:
         """Declarators of variables that will hold its public operands."""
@@ -255,8 +344,8 @@ class Conversion:
         self._flags |= {each: self._name("flag") for each in new}
         return "".join(f"{self._flags[each]} __attribute__((unused)) = 0, " for each in new)
 
-    def _opening(self, condition: Tree, test: str) -> str:
-        return f"unsigned long {self._flags_for(condition)}{test} = seqct_predicate(!!("
+    def _opening(self, condition: Tree, test: str, arm: _Arm | None) -> str:
+        return f"unsigned long {self._flags_for(condition)}{test} = {self._predicate(arm)}(!!("
 
     def _operand(self, node: Tree, arm: _Arm | None) -> None:
         if node in self._flags:
@@ -270,7 +359,8 @@ class Conversion:
         condition, *arms = node.children
         test, turn = self._name("test"), self._name("turn")
         self._put(
-            range(node.span.start, condition.span.start), f"for ({self._opening(condition, test)}"
+            range(node.span.start, condition.span.start),
+            f"for ({self._opening(condition, test, arm)}",
         )
         self._visit(condition, arm)
         first, second = (possible(condition, truth, self._flags) for truth in (True, False))
@@ -288,7 +378,7 @@ class Conversion:
     def _logical(self, node: Tree, arm: _Arm | None) -> None:
         (first, second), is_and = node.children, node.operator == "&&"
         test = self._name("test")
-        self._before(first, f"__extension__({{ {self._opening(node, test)}")
+        self._before(first, f"__extension__({{ {self._opening(node, test, arm)}")
         self._operand(first, arm)
         runs = possible(first, is_and, self._flags)
         joined = f")); (int)(1 & ({test} {node.operator[0]} (!({runs}) ? 0 : seqct_predicate(!!("
@@ -301,7 +391,7 @@ class Conversion:
     def _choice(self, node: Tree, arm: _Arm | None) -> None:
         condition, first, second = node.children
         test, one, two, kept, other = map(self._name, ("test", "one", "two", "kept", "other"))
-        self._before(condition, f"__extension__({{ {self._opening(condition, test)}")
+        self._before(condition, f"__extension__({{ {self._opening(condition, test, arm)}")
         self._visit(condition, arm)
         # The comma turns a bit-field into a value.
         openings = ["((void)0, "] * 2
@@ -327,7 +417,7 @@ class Conversion:
 
     def _store(self, node: Tree, arm: _Arm) -> None:
         target = node.children[0]
-        if target.kind == Kind.MEMBER_REF_EXPR and target.cursor.referenced.is_bitfield():
+        if target.is_bitfield:
             self.code.refuse(node, "a bit-field store under a secret branch cannot be undone")
         place, new, operand = map(self._name, ("place", "new", "operand"))
         opening = f"__extension__({{ __auto_type {place} = &("
@@ -338,6 +428,11 @@ class Conversion:
             self._visit(target, arm)
             stepped = node.operator.replace("x", new)
             step = f"__auto_type {new} = *{place}; __auto_type {operand} = {stepped};"
+            if target.type in SIGNED:  # The guard may be what keeps it from overflowing.
+                step = f"__auto_type {new} = *{place}; __auto_type {operand} = {new}; "
+                step += (
+                    f"{f'{operand} = ' * (node.operator[-1] == 'x')}{new} {node.operator[1]}= 1ul;"
+                )
             self._put(
                 range(target.span.stop, extent.end.offset), f"); {step} {keep} {operand}; }})"
             )
@@ -352,18 +447,8 @@ class Conversion:
             self._put(token, f"); __auto_type {operand} = +(")
             operator = self.code.text[token.start : token.stop].decode()
             update = f"__auto_type {new} = *{place}; {new} {operator} {operand}; "
-        (self._divisor if node.operator in DIVISIONS else self._visit)(source, arm)
+        self._visit(source, arm)
         self._after(source, f"); {update}{keep} {new}; }})")
-
-    def _divisor(self, node: Tree, arm: _Arm) -> None:
-        """A dummy arm divides by one, since the branch may be what rules out zero."""
-        if not self.secrecy.is_secret(node):
-            return self._visit(node, arm)
-        real, used = self._name("real"), self._name("used")
-        self._before(node, f"__extension__({{ __auto_type {real} = +(")
-        self._visit(node, arm)
-        keep = f"seqct_memcpy({arm.predicate}, &{used}, &{real}, sizeof {used});"
-        self._after(node, f"); __typeof__({real}) {used} = 1; {keep} {used}; }})")
 
     def _call(self, node: Tree, arm: _Arm | None) -> None:
         name, (callee, *arguments) = node.callee, node.children
@@ -380,11 +465,22 @@ class Conversion:
             self.calls.append(node)
         elif name not in _PREDICATED:
             self.code.refuse(node, f"'{name}' runs under a secret branch, and is not defined here")
-        new = twin(name) if name in self.code.functions else _PREDICATED[name]
-        end = arguments[0].span.start if arguments else node.cursor.extent.end.offset - 1
-        self._put(
-            range(callee.span.start, end), f"{new}({arm.predicate}{', ' if arguments else ''}"
+        new = (
+            self._twin_call(name, arm)
+            if name in self.code.functions
+            else self._library_call(node, arm)
         )
+        end = arguments[0].span.start if arguments else node.cursor.extent.end.offset - 1
+        self._put(range(callee.span.start, end), new + ", " * bool(arguments))
+
+    def _twin_call(self, name: str, arm: _Arm) -> str:
+        depth = f"{DEPTH} + 1" if self.is_twin and self.code.is_recursive(self.function) else "0"
+        is_recursive = self.code.is_recursive(self.code.functions[name])
+        return f"{twin(name)}({arm.predicate}{f', {depth}' * is_recursive}"
+
+    def _library_call(self, call: Tree, arm: _Arm) -> str:
+        prefix = "seqct_" if self.dummies.is_safe_call(call) else "seqct_probed_"
+        return f"{prefix}{call.callee}({arm.predicate}"
 
     def _under(self, arm: _Arm | None, test: str, extent: Tree) -> _Arm:
         return _Arm(f"{arm.predicate} & {test}" if arm else test, extent)
@@ -401,6 +497,19 @@ class Conversion:
 
     def _after(self, node: Tree, text: str) -> None:
         self._put(range(node.span.stop, node.span.stop), text)
+
+
+def _may_outlive_its_statement(literal: Tree) -> bool:
+    """The rewritten code has blocks of its own, and a literal ends with the block around it."""
+    pointer = literal
+    while pointer.outer.container is pointer:
+        pointer = pointer.outer
+    if pointer.outer.operator == "&x":
+        pointer = pointer.outer
+    elif not pointer.is_array:
+        return False
+    is_argument = pointer.outer.callee and not pointer.outer.is_pointer
+    return not (is_argument or pointer.outer.kind == Kind.VAR_DECL)
 
 
 def is_pure_builtin(name: str) -> bool:

@@ -4,15 +4,21 @@ Staged code works on copies. So it may not make a pointer that outlasts it, nor 
 target was not staged.
 """
 
+import re
 from dataclasses import dataclass, field
 
 from seqct.mitigations.pages.code import Code
-from seqct.mitigations.pages.reach import Reaches, is_null, is_written, stride
+from seqct.mitigations.pages.constructs import objection
+from seqct.mitigations.pages.origins import Origins, may_run_on
+from seqct.mitigations.pages.reach import Reaches, is_null, is_written
 from seqct.mitigations.pages.regions import Region
 from seqct.mitigations.pages.tree import DIVISIONS, VARIABLES, Tree, Variable
+from seqct.mitigations.pages.validity import is_within
 from seqct.mitigations.tables.syntax import Kind, TypeKind, constant
 
 _PURE = (Kind.BINARY_OPERATOR, Kind.UNARY_OPERATOR, Kind.CSTYLE_CAST_EXPR)
+# On copies, these would no longer be seen by other threads, the system or the named variable.
+_SHARING_ASSEMBLY = re.compile(rb"lock|xchg|syscall|\bint\b\s*\$|\brip\b|\bgoto\b")
 
 
 @dataclass
@@ -32,6 +38,7 @@ class Footprint:
     globals: dict[str, Staged] = field(default_factory=dict)
     pointers: list[Staged] = field(default_factory=list)  # Windows onto what each points to.
     elements: list[Staged] = field(default_factory=list)  # Windows such as `out[i]`.
+    checks_bounds: bool = False  # Whether an index could run past the end of a structure.
 
     def __post_init__(self) -> None:
         self._reaches = Reaches(self.code, self.region)
@@ -68,6 +75,10 @@ class Footprint:
         return use in self.region.statement and not self.region.statement.declares(variable)
 
     def _refuse_unstageable(self, node: Tree) -> None:
+        if reason := objection(self.code, node, is_copied=True):
+            self.code.refuse(node, reason)
+        if node.kind == Kind.ASM_STMT and _SHARING_ASSEMBLY.search(self.code.spelling(node)):
+            self.code.refuse(node, "this assembly cannot work on a staged copy")
         operands = [each for each in node.children if each.is_pointer or each.is_array]
         is_access = node.kind in (Kind.MEMBER_REF_EXPR, Kind.ARRAY_SUBSCRIPT_EXPR)
         is_access = is_access or node.operator == "*x"
@@ -86,13 +97,27 @@ class Footprint:
                 self.code.refuse(node, "staging would change this address")
         if node.kind == Kind.CALL_EXPR and not node.callee:
             self.code.refuse(node, "a call through a pointer cannot be staged")
-        # A last member of one element often stands for more.
-        is_open = is_access and node.is_array and node.size <= stride(node)
+        is_open = node.kind == Kind.CXX_UNARY_EXPR and constant(node.cursor) is None
+        if self._may_overrun(node):
+            # A last member of one element stands for more, and a pointer could not be checked.
+            is_open = node.size <= node.stride or not node.outer.index
+            self.checks_bounds = True
         if node.type == TypeKind.VARIABLEARRAY or is_open:
             self.code.refuse(node, "this array has no fixed size")
-        is_volatile = node.cursor.type.get_canonical().is_volatile_qualified()
-        if is_volatile and (is_access or is_lasting) and not (node.root and node.root.born):
+        if node.is_volatile and (is_access or is_lasting) and not (node.root and node.root.born):
             self.code.refuse(node, "volatile memory cannot be staged")
+
+    def _may_overrun(self, array: Tree) -> bool:
+        if not array.is_array or not may_run_on(array):
+            return False
+        if (index := array.outer.index) and is_within(index, array.size // array.stride):
+            return False
+        place = array
+        while place.container:
+            place = place.container
+        pointer = place.pointer
+        wholes = Origins(self.code, ()).whole_objects(pointer) if pointer else None
+        return not (pointer and wholes and all(each.size == pointer.stride for each in wholes))
 
     def _add(self, variable: Variable, uses: list[Tree]) -> None:
         first = uses[0]

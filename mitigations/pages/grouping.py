@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from seqct.mitigations.pages import copies
 from seqct.mitigations.pages.code import Code
+from seqct.mitigations.pages.constructs import objection
 from seqct.mitigations.pages.tree import VARIABLES, Tree
 from seqct.mitigations.tables.compiler import Edit
 from seqct.mitigations.tables.syntax import SIGNED, UNSIGNED, Kind, TypeKind
@@ -35,6 +36,8 @@ def group_of(code: Code, function: Tree) -> list[str] | None:
 def _is_local(node: Tree, function: Tree, code: Code) -> bool:
     if node.outer.kind == Kind.CALL_EXPR and node is node.outer.children[0]:
         return node.outer.callee in code.functions
+    if objection(code, node, is_copied=True):
+        return False
     if node.kind in _REACHES_OUT or (node.variable and not function.declares(node.variable)):
         return False
     is_value = node.variable or not node.kind or node.kind.is_expression()

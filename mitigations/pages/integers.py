@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from seqct.mitigations.pages.code import start_of
-from seqct.mitigations.pages.tree import STEPS, Tree
+from seqct.mitigations.pages.tree import STEPS, Tree, Variable
 from seqct.mitigations.tables.syntax import SIGNED, UNSIGNED, Kind, TypeKind, constant
 
 _MONOTONIC: dict[str, Callable[[int, int], int]] = {
@@ -17,6 +17,7 @@ _MONOTONIC: dict[str, Callable[[int, int], int]] = {
     "<<": operator.lshift,
     ">>": operator.rshift,
 }
+INT_BYTES = 4
 # What to add to a loop's limit to get the end of its range.
 _UPWARDS, _DOWNWARDS = {"<": 0, "<=": 1}, {">": 0, ">=": -1}
 
@@ -33,12 +34,32 @@ def counter(use: Tree) -> Counter | None:
     variable = use.variable
     if not variable or not variable.is_private:
         return None
-    for loop in use.ancestors():
-        if (start := start_of(loop, variable)) and use in loop.body:
-            stores = [s for s in variable.stores() if s in loop and s not in loop.children[0]]
-            step = _step(stores[0]) if stores == [loop.children[2]] else None
-            return Counter(loop, start, step) if step else None
+    loop = next((n for n in use.ancestors() if start_of(n, variable) and use in n.body), None)
+    return _counter_of(loop, variable) if loop else None
+
+
+def turns(loop: Tree) -> int | None:
+    """The most that it can take, if that is a constant."""
+    if loop.condition and loop.condition.kind != Kind.NULL_STMT:
+        if constant(loop.condition.cursor) == 0:
+            return 1
+        step = loop.children[2] if loop.kind == Kind.FOR_STMT else None
+        variable = step.children[0].variable if step and step.is_store else None
+        counted = _counter_of(loop, variable) if variable and variable.is_private else None
+        if counted and (values := values_of(counted)) is not None:
+            return max(-((values.start - values.stop) // values.step), 0)
     return None
+
+
+def _counter_of(loop: Tree, variable: Variable) -> Counter | None:
+    stores = [s for s in variable.stores() if s in loop and s not in loop.children[0]]
+    start, step = start_of(loop, variable), _step(stores[0]) if stores == [loop.children[2]] else 0
+    is_set_once = sum(each in loop.children[0] for each in variable.stores()) <= 1
+    return (
+        Counter(loop, start, step)
+        if start and step and is_set_once and not loop.is_entered
+        else None
+    )
 
 
 def bounds(node: Tree, *, by_type: bool) -> tuple[int, int] | None:
@@ -48,7 +69,7 @@ def bounds(node: Tree, *, by_type: bool) -> tuple[int, int] | None:
     """
     if node.type not in (*SIGNED, *UNSIGNED, TypeKind.ENUM):
         return None
-    most = (1 << 8 * node.size - (node.type not in UNSIGNED)) - 1
+    most = _most(node)
     found = _bounds(node, by_type)
     if found and 0 <= found[0] <= found[1] <= most:
         return found
@@ -65,7 +86,14 @@ def values_of(counted: Counter) -> range | None:
     start, limit = constant(counted.start.cursor), constant(test.children[1].cursor)
     if start is None or limit is None:
         return None
-    return range(start, limit + ends[test.operator], counted.step)
+    values = range(start, limit + ends[test.operator], counted.step)
+    # The counter must hold the value that ends the loop, and be compared as what it is.
+    counter_, bound = test.children
+    end = values[-1] + counted.step if values else start
+    is_unsigned = counter_.type in UNSIGNED or (bound.type in UNSIGNED and bound.size >= INT_BYTES)
+    least = 0 if is_unsigned else -_most(counter_) - 1
+    fits = counter_.type in (*SIGNED, *UNSIGNED) and limit >= least
+    return values if fits and all(least <= n <= _most(counter_) for n in (start, end)) else None
 
 
 def divisor(node: Tree) -> int:
@@ -78,6 +106,12 @@ def divisor(node: Tree) -> int:
         return divisor(node.children[0]) << (count or 0)
     parts = [divisor(each) for each in node.children] if node.operator in ("*", "+", "-") else [1]
     return math.prod(parts) if node.operator == "*" else math.gcd(*parts)
+
+
+def _most(node: Tree) -> int:
+    if node.type == TypeKind.BOOL:
+        return 1
+    return (1 << 8 * node.size - (node.type not in UNSIGNED)) - 1
 
 
 def _step(store: Tree) -> int | None:

@@ -18,6 +18,7 @@ class StagedObject:
     size: int
     is_written: bool = False
     is_window: bool = False  # Its place then holds only the address of its copy.
+    is_probed: bool = False  # Whether a part of it may not be there.
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,7 @@ from seqct.mitigations.pages.layout import PAGE, StagedObject, UnstageableError,
 from seqct.mitigations.pages.linker import CONSTANTS, Linker
 from seqct.mitigations.pages.regions import Region
 from seqct.mitigations.pages.tree import Tree
+from seqct.mitigations.pages.validity import Room, Validity
 from seqct.mitigations.tables.compiler import Edit, splice
 from seqct.mitigations.tables.syntax import TypeKind, span
 
@@ -30,6 +31,7 @@ _OPTIONS = (
     *("-fno-inline-functions", "-fno-tree-vectorize", "-fno-tree-loop-distribute-patterns"),
     *("-fno-align-jumps", "-fno-align-loops", "-mno-avx"),
 )
+_BOUNDS = ("-fsanitize=bounds-strict", "-fsanitize-undefined-trap-on-error")
 _NEXT, _RESULT = "seqct_next", "seqct_result"
 
 
@@ -61,23 +63,31 @@ class Multiplexed:
         self.edits = self._replacement()
 
     def _list_footprint(self) -> None:
-        footprint = self._footprint
+        footprint, validity = self._footprint, Validity(self._code)
         for name, each in footprint.globals.items():
             self._objects.append(
                 StagedObject(name, f"{address_of(name)}()", each.size, each.is_written)
             )
         for each in footprint.locals:
-            self._rename(each, "&{}", "(*(__typeof__({}) *){slot})", is_window=False)
+            self._rename(each, "&{}", "(*(__typeof__({}) *){slot})", None)
         for each in footprint.pointers:
-            self._rename(each, "{}", "(*(__typeof__({}) *){slot})", is_window=True)
+            self._rename(
+                each, "{}", "(*(__typeof__({}) *){slot})", validity.of_pointer(each.uses[0])
+            )
         for each in footprint.elements:
-            self._rename(each, "&{}", "(**(__typeof__({}) **){slot})", is_window=True)
+            self._rename(
+                each, "&{}", "(**(__typeof__({}) **){slot})", validity.of_place(each.uses[0])
+            )
 
-    def _rename(self, staged: Staged, address: str, copy: str, *, is_window: bool) -> None:
+    def _rename(self, staged: Staged, address: str, copy: str, window: Room | None) -> None:
+        """`window` is what is known to be there, unless this is a variable."""
+        is_probed = bool(window and not window.holds(staged.size, is_written=staged.is_written))
         slot, where = f"seqct_slot{len(self._objects)}", span(staged.uses[0].cursor)
         text = self._code.syntax.one_line(where)
         self._objects.append(
-            StagedObject(slot, address.format(text), staged.size, staged.is_written, is_window)
+            StagedObject(
+                slot, address.format(text), staged.size, staged.is_written, bool(window), is_probed
+            )
         )
         new = copy.format(text, slot=f"{slot}_").encode()
         self._renamed += [(span(each.cursor), new) for each in staged.uses]
@@ -119,7 +129,8 @@ class Multiplexed:
 
     def _link(self, readers: str) -> str:
         with tempfile.TemporaryDirectory() as folder:
-            options = (*_OPTIONS, "-fstack-usage", "-dumpbase", f"{folder}/blocks")
+            options: tuple[str, ...] = (*_OPTIONS, "-fstack-usage", "-dumpbase", f"{folder}/blocks")
+            options += _BOUNDS if self._footprint.checks_bounds else ()
             try:
                 elf = self._code.compiler.compile(self._blocks(), *options, prelude=readers)
             except UsageError as error:

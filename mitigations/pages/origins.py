@@ -30,7 +30,7 @@ class Origins:
             return self._holds(node, [counted.start], self.is_fixed)
         if node.variable:
             has_constants = node.variable.is_constant and node.variable.cursor.get_definition()
-            values = None if node.variable.stores() else self._values(node.variable)
+            values = None if node.variable.stores() else self.values(node.variable)
             return bool(has_constants) or self._holds(node, values, self.is_fixed)
         is_pure = node.base or node.kind in _OPERATORS or node.operator in ("+x", "-x", "~x", "!x")
         return bool(is_pure) and all(map(self.is_fixed, node.children))
@@ -44,7 +44,7 @@ class Origins:
         if node.root and node.is_array:
             return _is_one_of(node.root, arrays)
         if node.root:
-            return self._holds(node, self._values(node.root), test)
+            return self._holds(node, self.values(node.root), test)
         if node.operator == "&x":
             return _is_one_of(node.children[0].root, arrays)
         if node.kind == Kind.INIT_LIST_EXPR:
@@ -58,11 +58,17 @@ class Origins:
         if pointer.operator == "&x" or pointer.is_array:
             whole = pointer if pointer.is_array else pointer.children[0]
             # The address of an element leads on to its neighbours.
-            return [whole] if whole.declaration and whole.size > 0 else None
+            return (
+                [whole]
+                if whole.declaration
+                and whole.size > 0
+                and not (whole.is_array and may_run_on(whole))
+                else None
+            )
         variable = pointer.variable
         if not variable or variable in seen or len(seen) > _DEPTH or variable.stores():
             return None
-        found = [self.whole_objects(n, (*seen, variable)) for n in self._values(variable) or ()]
+        found = [self.whole_objects(n, (*seen, variable)) for n in self.values(variable) or ()]
         return [whole for each in found for whole in each or ()] if all(found) else None
 
     def _holds(self, use: Tree, values: list[Tree] | None, test: Callable[[Tree], bool]) -> bool:
@@ -73,7 +79,7 @@ class Origins:
             self._known[key] = bool(values) and all(map(test, values or ()))
         return self._known[key]
 
-    def _values(self, variable: Variable) -> list[Tree] | None:
+    def values(self, variable: Variable) -> list[Tree] | None:
         """All that is ever assigned to it, if that is known."""
         declaration = variable.declaration
         if not declaration or not (variable.is_private or variable.is_constant):
@@ -96,6 +102,22 @@ class Origins:
         position = function.parameters.index(variable) + 1
         calls = self._code.calls[function.cursor.spelling]
         return values + [each for call in calls for each in call.children[position : position + 1]]
+
+
+def may_run_on(array: Tree) -> bool:
+    """Whether it ends a structure that a pointer leads to. Its length often stands for more."""
+    place = array
+    while place.kind == Kind.MEMBER_REF_EXPR:
+        record = place.declaration.semantic_parent
+        if (
+            record.kind != Kind.UNION_DECL
+            and list(record.type.get_fields())[-1] != place.declaration
+        ):
+            return False
+        if not place.container:
+            return True
+        place = place.container
+    return place is not array and place.type == TypeKind.RECORD and bool(place.pointer)
 
 
 def _is_one_of(variable: Variable | None, arrays: Collection[str]) -> bool:

@@ -64,13 +64,7 @@ class Reaches:
         reaches = [self._reach(each) for each in uses]
         if known := [each for each in reaches if each] if all(reaches) else None:
             return Reach(max(each.size for each in known), any(each.is_written for each in known))
-        if not reaches:
-            return Reach(0)
-        # The size that a parameter is declared with is taken as a promise.
-        declared = variable.cursor.type.get_canonical()
-        if declared.kind == TypeKind.CONSTANTARRAY and declared.element_count > 1:
-            return Reach(declared.get_size(), not declared.is_const_qualified())
-        return None
+        return None if reaches else Reach(0)
 
     def _reach_of_target(self, pointer: Tree) -> Reach | None:
         """All of what it points to, if that is always of one size."""
@@ -94,7 +88,7 @@ class Reaches:
         ):
             return Reach(0)
         if outer.kind == Kind.MEMBER_REF_EXPR:
-            return Reach(stride(pointer), is_written(outer))
+            return Reach(pointer.stride, is_written(outer))
         if self.is_guarded(pointer):
             return None
         if outer.kind == Kind.CSTYLE_CAST_EXPR:
@@ -105,13 +99,15 @@ class Reaches:
             return self._reach_of_call(outer, outer.children.index(pointer) - 1)
         if outer.operator not in ("*x", "+") and outer.kind != Kind.ARRAY_SUBSCRIPT_EXPR:
             return None
+        if pointer.stride <= 0:
+            return None
         indices = [bounds(each, by_type=False) for each in outer.children if each is not pointer]
         index = indices[0] if indices else (0, 0)
         if outer.operator == "+" or outer.outer.operator == "&x":
             rest = self._reach(outer if outer.operator == "+" else outer.outer)
         else:
             rest = Reach(outer.size, is_written(outer))
-        return index and rest and Reach(index[1] * stride(pointer) + rest.size, rest.is_written)
+        return index and rest and Reach(index[1] * pointer.stride + rest.size, rest.is_written)
 
     def _reach_of_call(self, call: Tree, position: int) -> Reach | None:
         if callee := self.code.functions.get(call.callee or ""):
@@ -120,12 +116,6 @@ class Reaches:
         name = (call.callee or "").removeprefix("__builtin_")
         size = bounds(call.children[-1], by_type=False) if name in _LIBRARY else None
         return size and Reach(size[1], position == 0 and name != "memcmp")
-
-
-def stride(pointer: Tree) -> int:
-    type_ = pointer.cursor.type.get_canonical()
-    target = type_.get_pointee() if type_.kind == TypeKind.POINTER else type_.element_type
-    return max(int(target.get_size()), 1)
 
 
 def is_null(node: Tree) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from seqct.mitigations.tables.syntax import Cursor, Kind, TypeKind, kind
@@ -22,7 +23,7 @@ _TARGETS = {
 }
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Variable:
     cursor: Cursor
     name: str
@@ -53,7 +54,7 @@ class Variable:
         ]
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Tree:
     """Parentheses and implicit conversions are left out, but `span` includes them."""
 
@@ -132,6 +133,12 @@ class Tree:
             next((each for each in self.ancestors() if each.kind in kinds), None) if kinds else None
         )
 
+    @cached_property
+    def is_entered(self) -> bool:
+        """Whether a jump from outside may land within it."""
+        labels = (each for each in self.walk() if each.kind in (Kind.LABEL_STMT, *CASES))
+        return any(not each.target or each.target not in self for each in labels)
+
     @property
     def base(self) -> "Tree | None":
         """The array or structure that it is a part of, unless a pointer leads there."""
@@ -140,6 +147,42 @@ class Tree:
             if base.is_array or base.type == TypeKind.RECORD:
                 return base
         return None
+
+    @property
+    def container(self) -> "Tree | None":
+        """As `base`, but also for a vector, and for `index[array]`."""
+        if self.kind == Kind.ARRAY_SUBSCRIPT_EXPR:
+            return next((n for n in self.children if n.is_array or n.type == TypeKind.VECTOR), None)
+        return self.base if self.base and not self.base.is_array else None
+
+    @property
+    def pointer(self) -> "Tree | None":
+        """The one that it follows."""
+        follows = self.kind in (Kind.MEMBER_REF_EXPR, Kind.ARRAY_SUBSCRIPT_EXPR)
+        if self.container or not (follows or self.operator == "*x"):
+            return None
+        return next((each for each in self.children if each.is_pointer or each.is_array), None)
+
+    @property
+    def index(self) -> "Tree | None":
+        if self.kind != Kind.ARRAY_SUBSCRIPT_EXPR:
+            return None
+        return next(each for each in self.children if each not in (self.container, self.pointer))
+
+    @property
+    def is_volatile(self) -> bool:
+        return bool(self.cursor.type.get_canonical().is_volatile_qualified())
+
+    @property
+    def is_bitfield(self) -> bool:
+        return self.kind == Kind.MEMBER_REF_EXPR and bool(self.cursor.referenced.is_bitfield())
+
+    @property
+    def stride(self) -> int:
+        """The size of what it points to, or is an array of."""
+        type_ = self.cursor.type.get_canonical()
+        target = type_.get_pointee() if type_.kind == TypeKind.POINTER else type_.element_type
+        return 1 if kind(target) == TypeKind.VOID else int(target.get_size())
 
     @property
     def root(self) -> Variable | None:
