@@ -2,6 +2,7 @@
 
 import argparse
 import itertools
+import re
 import subprocess
 import sys
 import tempfile
@@ -25,6 +26,7 @@ _FENCES = (
 )
 _LUT_FORMS = ("scan", "scan", "lines")
 _PLAIN_DEFENCE_EVERY = 10
+_PAGES_GROUP = 8
 
 
 class Batch:
@@ -55,34 +57,35 @@ class Batch:
     def _harden(
         self, verb: str, programs: list[Program], command: list[str], tally: Tally
     ) -> tuple[list[Program], list[Path]]:
-        """Those that are accepted, and their files. Only a refusal splits a group."""
-        if len(programs) == 1 or verb in ("fence", "lut"):
+        """Those that are accepted, and their files. A refusal splits its group."""
+        accepted, files, groups = [], [], _groups(verb, programs)
+        for group in groups:
             try:
-                return programs, [
-                    self._harden_together(verb, programs, command)
-                ] if programs else []
+                files.append(self._harden_together(verb, group, command))
+                accepted += group
             except UsageError as error:
-                if len(programs) == 1:
-                    tally.refuse(str(programs[0].seed), error)
-                    return [], []
-        parts = [self._harden(verb, [each], command, tally) for each in programs]
-        return [n for each, _ in parts for n in each], [n for _, each in parts for n in each]
+                if len(group) == 1:
+                    tally.refuse(str(group[0].seed), error)
+                else:
+                    groups += [[each] for each in group]
+        return accepted, files
 
     def _harden_together(self, verb: str, programs: list[Program], command: list[str]) -> Path:
         source, first = self._save("in.c", programs), programs[0]
         output = self._folder / f"{first.seed}.{'s' if verb == 'fence' else 'c'}"
+        tables = [each.table for each in programs]
         if verb == "fence":
             subprocess.run([*command, "-S", source, "-o", source.with_suffix(".s")], check=True)
             options = _FENCES[self._number % len(_FENCES)]
             harden(verb, source.with_suffix(".s"), output=output, **options)
         elif verb == "lut":
             form = _LUT_FORMS[self._number % len(_LUT_FORMS)]
-            harden(verb, source, output=output, table=[n.table for n in programs], form=form)
+            harden(verb, source, output=output, table=tables, form=form)
         elif verb == "function":
             harden("lut", source, output=output, function=first.entry)
         else:
             optimise = bool(first.seed % _PLAIN_DEFENCE_EVERY)
-            harden(verb, source, output=output, table=first.table, secret="key", optimise=optimise)
+            harden(verb, source, output=output, table=tables, secret="key", optimise=optimise)
         return output
 
     def _save(self, name: str, programs: Sequence[Program]) -> Path:
@@ -97,6 +100,18 @@ class Batch:
         subprocess.run(build, check=True)
         lines = subprocess.check_output([binary, str(milliseconds)], text=True).splitlines()
         return dict(zip(programs, lines, strict=True))
+
+
+def _groups(verb: str, programs: list[Program]) -> list[list[Program]]:
+    """Programs share a file, to save time, unless one is likely to be refused."""
+    if verb in ("fence", "lut"):
+        return [programs] if programs else []
+    alone = [
+        n for n in programs if verb == "function" or re.search(r"&[gl]_|volatile|void\*", n.text)
+    ]
+    rest = [each for each in programs if each not in alone]
+    groups = [rest[at : at + _PAGES_GROUP] for at in range(0, len(rest), _PAGES_GROUP)]
+    return groups + [[each] for each in alone]
 
 
 def campaign(verbs: Sequence[str], seed: int, count: int, size: int) -> Iterator[dict[str, Tally]]:

@@ -103,7 +103,8 @@ def _hardened(verb: str, unit: Unit, command: list[str], folder: Path) -> Path |
                 harden(verb, unit.file, output=output, table=tables, cflags=unit.flags)
                 return output
             names = {"table": tables, "secret": unit.secrets, "public": unit.public}
-            result = harden(verb, unit.file, output=output, flags=unit.flags, **names)
+            names = names if verb == "pages" else {"table": tables}
+            result = harden("pages", unit.file, output=output, flags=unit.flags, **names)
             return output if result.tables or result.branches else None
         except UsageError as error:
             rest = [each for each in tables if f"'{each}'" not in str(error)]
@@ -122,7 +123,7 @@ def campaign(library: Library, root: Path, folder: Path) -> Iterator[dict[str, T
     expected = subprocess.check_output([program])
     flags = [*(f"-I{root / each}" for each in library.includes), *library.defines]
     files = sorted(n for each in library.files for n in root.glob(each) if n.stem in linked)
-    tallies = {verb: Tally() for verb in ("fence", "lut", "pages")}
+    tallies = {verb: Tally() for verb in ("fence", "lut", "pages", "pages on tables")}
     for number, file in enumerate(files):
         unit = _unit(file, flags)
         for verb, tally in tallies.items():

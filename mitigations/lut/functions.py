@@ -65,7 +65,7 @@ def _replacement(syntax: Syntax, logic: Logic, circuit: str) -> list[Edit]:
         places.append(each.name if each.is_pointer else f"&seqct_{number}")
     if result.size:
         call = f"({cursor.spelling})({', '.join(each.name for each in parameters)})"
-        lines.append(f"__typeof__({call}) seqct_result;")
+        lines.append(f"__typeof__(((void)0, {call})) seqct_result;")
         places.append("&seqct_result")
     lines.append(f"unsigned char *seqct_places[{len(places)}];")
     lines += [

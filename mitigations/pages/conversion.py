@@ -98,9 +98,7 @@ class Conversion:
         return "~0ul" if arm or self._is_closed else "seqct_enter(1)"
 
     def _giving_up(self, count: str, most: int) -> str:
-        result = self.function.cursor.result_type
-        is_void = result.get_canonical().kind == TypeKind.VOID
-        value = "" if is_void else f" (__typeof__({result.spelling})){{0}}"
+        value = self.function.result_type and f" ({self.function.result_type}){{0}}"
         return f" if (seqct_gives_up({PREDICATE}, {count}, {most})) return{value}; "
 
     def _visit(self, node: Tree, arm: _Arm | None) -> None:
@@ -212,8 +210,7 @@ class Conversion:
 
     def _returning_early(self, arm: _Arm | None) -> None:
         """The function runs to its end, and keeps the value of the first real `return`."""
-        body, result = self.function.body, self.function.cursor.result_type
-        has_result = result.get_canonical().kind != TypeKind.VOID
+        body, result = self.function.body, self.function.result_type
         # Dummy code changes its variables freely, which a cleanup function would see.
         for each in (each for each in body.walk() if each.kind == Kind.VAR_DECL):
             if "cleanup" in attributes(each.cursor):
@@ -221,10 +218,10 @@ class Conversion:
         for statement in body.children:
             if not self._masks.get((self.function, False)) and self._returns_secretly(statement):
                 live, arm = self._live(arm), self._masked(arm, self.function)
-                declared = f"__typeof__({result.spelling}) {_RESULT} = {{0}}; " * has_result
+                declared = result and f"{result} {_RESULT} = {{0}}; "
                 self._before(statement, f"{declared}unsigned long {arm.mask} = {live}; ")
             self._visit(statement, arm)
-        if has_result:
+        if result:
             self._put(range(body.span.stop - 1, body.span.stop - 1), f" return {_RESULT}; ")
 
     def _returns_secretly(self, statement: Tree) -> bool:

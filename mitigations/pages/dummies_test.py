@@ -49,6 +49,19 @@ def test_an_address_that_is_there_is_touched_either_way(tmp_path):
     assert (verdict(before), verdict(after)) == ("not-constant-time", "pass")
 
 
+def test_a_constant_result_is_still_returned(tmp_path):
+    text = f"""{HEAD}
+    #pragma GCC diagnostic ignored "-Wignored-qualifiers"
+    static const int first(void) {{
+    #if defined(__x86_64__)
+      if (key[0] & 1) return 5;
+    #endif
+      return 7;
+    }}
+    void workload(void) {{ output[0] = first(); }}"""
+    harden_and_compare(tmp_path, text, secret="key")
+
+
 def test_an_address_that_is_proved_needs_no_system_call(tmp_path):
     text = """static void add(int *to) { for (int i = 0; i < 4; ++i) to[i] += i; }
     int a[4], b[2][6]; void f(int n) { if (key) add(a), add(b[1] + 2), a[n] = 1; }"""

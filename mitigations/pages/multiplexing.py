@@ -20,7 +20,7 @@ from seqct.mitigations.pages.regions import Region
 from seqct.mitigations.pages.tree import Tree
 from seqct.mitigations.pages.validity import Room, Validity
 from seqct.mitigations.tables.compiler import Edit, splice
-from seqct.mitigations.tables.syntax import TypeKind, span
+from seqct.mitigations.tables.syntax import span
 
 _OPTIONS = (
     *("-O2", "-g0", "-fwhole-program", "-fPIE", "-ffunction-sections", "-fdata-sections"),
@@ -46,10 +46,9 @@ class Multiplexed:
         self._name = f"seqct_region{region.statement.span.start}"
         self._footprint = Footprint(code, region)
         result = region.function.cursor.result_type
-        has_result = region.is_whole and result.get_canonical().kind != TypeKind.VOID
-        self._result_type = f"__typeof__({result.spelling})" if has_result else ""
+        self._result_type = region.function.result_type if region.is_whole else ""
         self._objects = [StagedObject(_NEXT, f"&{_NEXT}", 8)]
-        if has_result:
+        if self._result_type:
             self._objects.append(
                 StagedObject(_RESULT, f"&{_RESULT}", result.get_size(), is_written=True)
             )

@@ -112,6 +112,14 @@ class Tree:
         return [n.variable for n in self.children if n.variable and n.kind == Kind.PARM_DECL]
 
     @property
+    def result_type(self) -> str:
+        """Of a function, in C, or nothing for `void`. The comma drops `const`."""
+        result = self.cursor.result_type
+        if result.get_canonical().kind == TypeKind.VOID:
+            return ""
+        return f"__typeof__(((void)0, *(__typeof__({result.spelling}) *)0))"
+
+    @property
     def condition(self) -> "Tree | None":
         """What decides which of its other children run. Every clause of a `for` is a child."""
         if self.kind in (Kind.FOR_STMT, Kind.DO_STMT):

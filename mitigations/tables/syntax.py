@@ -34,6 +34,7 @@ _BINARY = re.split(
     " ",
     ".* ->* * / % + - << >> <=> < > <= >= == != & ^ | && || = *= /= %= += -= <<= >>= &= ^= |= ,",
 )
+_DIRECTIVE = re.compile(rb"[ \t]*#")
 # A name of its own, because clang's bindings can only pass file names that are UTF-8.
 MAIN = "seqct-input.c"
 # clang refuses these by default, and gcc 12 accepts them.
@@ -219,12 +220,14 @@ class Syntax:
             stack += [Node(each, node) for each in reversed(list(node.cursor.get_children()))]
 
     def invocations(self) -> list[range]:
-        """The outermost macro invocations of the file itself."""
+        """The outermost macro invocations of the file itself, outside its directives."""
         outermost: list[range] = []
         macros = (each for each in self.top if kind(each) == Kind.MACRO_INSTANTIATION)
         macros = (each for each in macros if each.spelling != "_Pragma")
         for extent in sorted(map(span, filter(self.is_here, macros)), key=lambda at: at.start):
-            if not outermost or extent.start >= outermost[-1].stop:
+            line = self.text.rfind(b"\n", 0, extent.start) + 1
+            is_directive = _DIRECTIVE.match(self.text, line)
+            if not is_directive and (not outermost or extent.start >= outermost[-1].stop):
                 outermost.append(extent)
         return outermost
 

@@ -43,7 +43,7 @@ unsigned control(uint8_t x) {
       if (x & 2) goto done;
       return 7;
   }
-  total += x & 8 && total++;
+  if (x & 8 && total++) total *= 3;
 done:
   return total + (unsigned)primes[x & 1][x % 3];
 }
