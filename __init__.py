@@ -12,7 +12,6 @@ if TYPE_CHECKING:
     from seqct.attacks.run import attack as attack
     from seqct.harness.campaign.faults import faults as faults
     from seqct.harness.campaign.fuzz import fuzz as fuzz
-    from seqct.harness.checking.check import check as check
     from seqct.harness.suites.gadgets import gadgets as gadgets
     from seqct.harness.verbs.doctor import doctor as doctor
     from seqct.harness.verbs.leakage import leakage as leakage
@@ -21,6 +20,7 @@ if TYPE_CHECKING:
     from seqct.harness.verbs.trace import trace as trace
     from seqct.mitigations.fence.verify import verify as verify
     from seqct.mitigations.harden import harden as harden
+    from seqct.reports.check import check as check
     from seqct.reports.evaluation import evaluate as evaluate
     from seqct.reports.render import report as report
     from seqct.reports.signoff import signoff as signoff
@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 
 _MODULES = {
     "attack": "attacks.run",
-    "check": "harness.checking.check",
+    "check": "reports.check",
     "doctor": "harness.verbs.doctor",
     "evaluate": "reports.evaluation",
     "faults": "harness.campaign.faults",

@@ -12,6 +12,7 @@ Input random_input(const Program& program, Random& random) {
   for_each_slot(program.slots, input.bytes, [&](const Slot& slot, auto bytes) {
     if (slot.secrecy == Secrecy::kPublic && !slot.in_register) random.narrow(bytes);
   });
+  keep_in_bounds(program.slots, input.bytes);
   return input;
 }
 
@@ -62,6 +63,7 @@ Input boost(const Program& program, const Input& input, std::span<const Range> k
             Random& random) {
   Input boosted = input;
   boosted.secret_seed = random.next();
+  boosted.secret_draws.clear();
   for_each_slot(program.slots, boosted.bytes, [&](const Slot& slot, auto bytes) {
     if (slot.secrecy != Secrecy::kPublic) random.fill(bytes);
   });

@@ -4,17 +4,12 @@
 
 #include "machine/digest.h"
 #include "machine/operands.h"
+#include "machine/system_calls.h"
 
 namespace seqct {
 namespace {
 
 using enum Observation::Kind;
-
-[[gnu::noinline]] void note_site(std::map<Address, SecretSite>& sites,
-                                 const Observation& observation) {
-  SecretSite& site = sites.try_emplace(observation.pc, SecretSite{observation.kind}).first->second;
-  site.digest = combine(site.digest, observation.value);
-}
 
 // Tells apart the branches that come to lie at one address, by the code on both their sides. The
 // rest of the page may hold anything that was there before.
@@ -31,7 +26,19 @@ using enum Observation::Kind;
 
 }  // namespace
 
+SecretSite& Model::site_at(std::map<Address, SecretSite>& sites, Address pc, Observation::Kind kind) {
+  const auto [entry, is_new] = sites.try_emplace(pc, SecretSite{kind});
+  if (is_new) entry->second.callers = calls_.callers();
+  return entry->second;
+}
+
+void Model::note_site(std::map<Address, SecretSite>& sites, const Observation& observation) {
+  SecretSite& site = site_at(sites, observation.pc, observation.kind);
+  site.digest = combine(site.digest, observation.value);
+}
+
 ContractRun Model::run(const Input& input, Block kept) {
+  calls_.clear();
   run_ = {.trace = {.kept = kept}};
   exposure_ = {};
   last_code_ = last_data_ = last_pc_ = time_ = 0;
@@ -84,6 +91,7 @@ ContractRun Model::run_with_taint(const Input& input) {
   }
   if (tracking_) exposure_ = taint_.step(step);
   observe(step);
+  if (tracking_ && !machine_.depth()) calls_.step(step);
   if (contract_.execution.bypasses_stores && machine_.depth() < contract_.nesting && !step.faults) {
     for (const Access& access : step.accesses) {
       if (access.writes) before_store_ = {access.address, machine_.memory().read(access.range())};
@@ -117,11 +125,15 @@ void Model::observe(const Step& step) {
       }
     }
   }
-  if (instruction.is_variable_time()) {
+  if (instruction.effect == Effect::kSyscall) {
+    observe({kSystemCall, pc, inputs_of_call(machine_).digest}, exposure_.computed);
+  }
+  // Nothing but taint has a use for the operands that the contract does not observe.
+  if (instruction.is_variable_time() && (clause.division_operands || exposure_.operands & kSecretLabel)) {
     const Observation operands{kOperand, pc, operands_of(step, machine_).digest};
     if (clause.division_operands) {
       observe(operands, exposure_.operands);
-    } else if (exposure_.operands & kSecretLabel) {
+    } else {
       note_site(run_.secret_divisions, operands);
     }
   }
@@ -161,8 +173,7 @@ void Model::observe(Observation observation, Labels labels) {
   } else {  // The path still decides which accesses follow.
     run_.exposed |= exposure_.branch;
     if (exposure_.branch & kSecretLabel) {
-      SecretSite& site =
-          run_.secret_sites.try_emplace(branch.pc(), SecretSite{kBranch}).first->second;
+      SecretSite& site = site_at(run_.secret_sites, branch.pc(), kBranch);
       uint8_t& sides = site.directions[version_of(branch.branch, machine_.memory())];
       if (branch.branch.kind == BranchKind::kConditional) sides |= target == branch.next() ? 1 : 2;
     }

@@ -5,13 +5,14 @@
 
 #include "contracts/contract.h"
 #include "contracts/taint.h"
+#include "machine/call_stack.h"
 #include "machine/injector.h"
 #include "machine/trace.h"
 
 namespace seqct {
 
 struct Observation {
-  enum class Kind : uint8_t { kBranch, kLoad, kStore, kOperand, kValue };
+  enum class Kind : uint8_t { kBranch, kLoad, kStore, kOperand, kValue, kSystemCall };
 
   Kind kind;
   Address pc;
@@ -25,6 +26,7 @@ struct SecretSite {
   // For a conditional branch that the contract does not observe: 1 if not taken, 2 if taken. By
   // version, since a program may write other code to the same address.
   std::map<uint64_t, uint8_t> directions;
+  std::vector<Address> callers;  // When a secret first reached it.
 };
 
 struct ContractRun {
@@ -51,9 +53,14 @@ class Model : private Driver {
  private:
   void step(const Step& step) override;
   void branched(const Instruction& branch, Address target) override;
+  void unobserved(const Step& step) override {
+    if (tracking_) taint_.step(step);
+  }
   void dead_end(Address) override { leave_wrong_path(); }
   uint64_t timestamp() override { return ++time_; }
 
+  SecretSite& site_at(std::map<Address, SecretSite>& sites, Address pc, Observation::Kind kind);
+  [[gnu::noinline]] void note_site(std::map<Address, SecretSite>& sites, const Observation& observation);
   void observe(const Step& step);
   void observe(Observation observation, Labels labels);
   [[gnu::noinline]] void observe_units(Observation::Kind kind, Address pc, Range range,
@@ -70,6 +77,7 @@ class Model : private Driver {
   bool tracking_ = false;
   ContractRun run_;
   Exposure exposure_;
+  CallStack calls_;
   Address last_code_ = 0, last_data_ = 0, last_pc_ = 0;
   uint64_t time_ = 0;
   int window_ = 0;

@@ -3,6 +3,8 @@
 #include <numeric>
 #include <utility>
 
+#include "machine/system_calls.h"
+
 namespace seqct {
 namespace {
 
@@ -11,11 +13,8 @@ namespace {
 constexpr Labels kUnassigned = 0x400;
 constexpr int kFirstFreeBit = 11;
 
-constexpr Labels label_of(Secrecy secrecy) {
-  return secrecy == Secrecy::kSecret   ? kSecretLabel
-         : secrecy == Secrecy::kPublic ? kPublicLabel
-                                       : kUnassigned;
-}
+// The bits of MXCSR's first byte that record exceptions.
+constexpr Labels kExceptionFlags = 0x3f;
 
 // The labels of something that depends on every bit of `values`.
 template <typename Values>
@@ -34,7 +33,16 @@ uint64_t low_bytes(uint64_t value, int size) { return value & ~uint64_t{0} >> (6
 
 }  // namespace
 
-void Taint::start() {
+Labels Taint::label_of(Secrecy secrecy) const {
+  if (!sources_.inputs) return 0;
+  if (secrecy == Secrecy::kFree) return kUnassigned;
+  return (secrecy == Secrecy::kSecret ? kSecretLabel : kPublicLabel) |
+         (secrecy == sources_.by_word ? kUnassigned : 0);
+}
+
+void Taint::start(Sources sources) {
+  sources_ = sources;
+  fills_taken_ = 0;
   registers_ = {};
   line_index_.clear();
   lines_.clear();
@@ -46,7 +54,7 @@ void Taint::start() {
   for (const Slot& slot : machine_.program().slots) {
     if (!slot.in_register) continue;
     Labels label = label_of(slot.secrecy);
-    if (label == kUnassigned) label = new_free_label(slot.address, true);
+    if (label & kUnassigned) label = (label & ~kUnassigned) | new_free_label(slot.address, true);
     for_each_register(registers_of(slot), [&](int reg) {
       std::fill_n(registers_[reg].begin(), reg < kFirstVector ? 8 : 16, label);
     });
@@ -114,7 +122,7 @@ uint64_t Taint::secret_bits_of(const MemoryOperand& operand) const {
 // Of the instruction's result, if its operation is one that secret_bits.h follows.
 std::optional<uint64_t> Taint::secret_bits_of(const Step& step, const Value& loaded) const {
   const Instruction& instruction = step.instruction;
-  if (instruction.operation == Operation::kOther) return std::nullopt;
+  if (instruction.operation == Operation::kOther || instruction.operation == Operation::kCompare) return std::nullopt;
   if (instruction.operation == Operation::kAddress) return secret_bits_of(instruction.address);
   SmallList<Partial, 3> operands;
   int size = 0;
@@ -203,11 +211,12 @@ void Taint::move_state_image(const Step& step, Labels address) {
     load(step, part, value);
   };
   Value other;
-  other.fill(registers_[kOtherState][0]);
+  constexpr RegisterSet kState = set_of(kOtherState) | set_of(kFloatStatus) | set_of(kFloatControl);
+  other.fill(all_of(kState));
   // A save leaves the padding between the x87 registers as it was.
   if (image.writes) load(step, {image.address, kFirstVectorOffset}, other);
   move(0, kFirstVectorOffset, other);
-  if (image.reads) registers_[kOtherState][0] = joined(other);
+  if (image.reads) for_each_register(kState, [&](int reg) { registers_[reg][0] = joined(other); });
   for (int i = 0; i < 16; ++i) {
     move(kFirstVectorOffset + i * kVectorSize, kVectorSize, registers_[kFirstVector + i]);
   }
@@ -227,8 +236,62 @@ void Taint::spread_store(const Access& access, uint64_t secret_bits, Labels labe
   }
 }
 
+// Code that sets a mode reads the register, changes a bit and writes it back. The exceptions that
+// it carries along must not make the mode, and so all later arithmetic, look secret.
+void Taint::move_mxcsr(const Step& step, Labels address) {
+  Labels &status = registers_[kFloatStatus][0], &control = registers_[kFloatControl][0];
+  const Access& access = step.accesses[0];
+  if (access.writes) {
+    return store(access.range(), {(status & ~(kSecretLabel - kExceptionFlags)) | control, control}, address);
+  }
+  Value value{};
+  load(step, access, value);
+  status = joined(std::array{value[0], address});
+  control = joined(std::array{value[0] & ~kExceptionFlags, value[1], address});
+}
+
+// `free` looks for a double free by comparing a word of the block with a key that nobody knows.
+bool Taint::compares_with_runtime_key(const Step& step) const {
+  const auto is_key = [&](Slice slice) {
+    return slice.size == 8 && machine_.read(Gpr{slice.reg}) == kRuntimeKey;
+  };
+  return step.instruction.operation == Operation::kCompare &&
+         (std::ranges::any_of(step.instruction.sources, is_key) ||
+          (step.instruction.loads && step.accesses[0].size == 8 &&
+           machine_.memory().read_word(step.accesses[0].address, 8) == kRuntimeKey));
+}
+
+void Taint::call_kernel(Exposure& exposure) {
+  const CallInputs inputs = inputs_of_call(machine_);
+  Labels labels = all_of(inputs.registers);
+  for (Range range : inputs.memory) {
+    for_each_byte(range, [&](Address, Labels* byte) { labels |= *byte & ~kUnassigned; });
+  }
+  exposure.computed = labels = joined(std::array{labels});
+  std::fill_n(registers_[kRax].begin(), 8, labels);
+  registers_[kRcx] = registers_[kR11] = {};
+}
+
+void Taint::take_fills() {
+  for (const Fill& fill : std::span(machine_.fills()).subspan(fills_taken_)) {
+    const bool secret = fill.kind == Fill::Kind::kSecret;
+    label(fill.range, fill.is_random && sources_.randomness ? kSecretLabel : fill.kind == Fill::Kind::kConstant ? 0 : label_of(secret ? Secrecy::kSecret : Secrecy::kPublic));
+  }
+  fills_taken_ = machine_.fills().size();
+}
+
+void Taint::label(Range range, Labels labels) {
+  for_each_byte(range, [&](Address, Labels* byte) { *byte = labels; });
+}
+
+void Taint::replace(Address address, Labels labels) {
+  const Labels old = std::exchange(labels_at(address), labels);
+  if (!checkpoints_.empty()) saved_.push_back({address, old});
+}
+
 Exposure Taint::step(const Step& step) {
   const Instruction& instruction = step.instruction;
+  if (fills_taken_ < machine_.fills().size()) take_fills();
   Exposure exposure{.address = all_of(instruction.address_reads)};
   if (exposure.address & kSecretLabel) {
     for (size_t i = 0; i < instruction.memory.size(); ++i) {
@@ -243,11 +306,7 @@ Exposure Taint::step(const Step& step) {
     exposure.code = joined(code);
   }
   if (step.faults) return exposure;
-  if (instruction.is_mark() && checkpoints_.empty() &&
-      machine_.memory().allows(machine_.marked(), true)) {
-    label(machine_.marked(),
-          instruction.effect == Effect::kMarkSecret ? kSecretLabel : kPublicLabel);
-  }
+  if (instruction.effect == Effect::kSyscall) return call_kernel(exposure), exposure;
 
   Value value{};
   for (size_t i = 0; const Access& access : step.accesses) {
@@ -264,10 +323,12 @@ Exposure Taint::step(const Step& step) {
     swap(step, exposure.address);
     return exposure;
   }
+  if (instruction.flow == Flow::kMxcsr) return move_mxcsr(step, exposure.address), exposure;
   // What every byte of the result depends on.
   Labels extra = all_of(instruction.reads & kFlagsAndState) | exposure.code;
   if (instruction.loads) extra |= exposure.address;
   if (instruction.effect == Effect::kTimestamp) extra |= kPublicLabel;
+  if (instruction.float_bytes) extra |= registers_[kFloatControl][0];
   Labels everything = exposure.loaded | extra;
   for (Slice slice : instruction.sources) everything |= joined(labels_of(slice));
   const std::optional<uint64_t> bits =
@@ -285,7 +346,16 @@ Exposure Taint::step(const Step& step) {
     if (!*bits && instruction.operation == Operation::kAnd) everything &= ~kSecretLabel;
   }
 
+  if (everything & kSecretLabel && compares_with_runtime_key(step)) everything &= ~kSecretLabel;
+  exposure.computed = everything;
   if (instruction.is_variable_time()) exposure.operands = everything;
+  if (instruction.float_bytes) registers_[kFloatStatus][0] |= everything;
+  // The direction flag decides which way a string instruction's pointers move.
+  if (const Labels direction = registers_[kDirectionFlag][0]; direction && !instruction.uses_stack) {
+    for_each_register(instruction.steps & (set_of(kRsi) | set_of(kRdi)), [&](int reg) {
+      for (Labels& byte : std::span(registers_[reg]).first(8)) byte |= direction;
+    });
+  }
   if (instruction.repeats) {
     const bool compares = instruction.writes & set_of(kZeroFlag);
     exposure.branch = all_of(set_of(kRcx)) | (compares ? everything : 0);
@@ -316,16 +386,13 @@ void Taint::checkpoint() { checkpoints_.push_back({registers_, saved_.size()}); 
 void Taint::rollback() {
   registers_ = checkpoints_.back().registers;
   for (; saved_.size() > checkpoints_.back().saved; saved_.pop_back()) {
-    line(saved_.back().address).bytes[saved_.back().address % kLineSize] = saved_.back().labels;
+    labels_at(saved_.back().address) = saved_.back().labels;
   }
   checkpoints_.pop_back();
 }
 
 void Taint::skip_last_store() {
-  for (const Saved& old : last_store_) {
-    Labels& labels = line(old.address).bytes[old.address % kLineSize];
-    saved_.push_back({old.address, std::exchange(labels, old.labels)});
-  }
+  for (const Saved& old : last_store_) replace(old.address, old.labels);
 }
 
 std::vector<Range> Taint::secret_memory() const {

@@ -24,6 +24,7 @@ struct Exposure {
   Labels address = 0;
   Labels operands = 0;
   Labels loaded = 0;
+  Labels computed = 0;  // Of all that it computes with, or that a system call is given.
   Labels code = 0;  // Of the instruction's own bytes.
   // For each access, the bits of its address that can be secret.
   std::array<uint64_t, 2> secret_address_bits{};
@@ -37,9 +38,17 @@ class Taint {
     Labels label;
   };
 
+  struct Sources {
+    bool inputs = true;  // Or else only what `label` is told.
+    bool randomness = false;  // Whether all that could be secret randomness is.
+    // Inputs of this kind have a label for each word too, as Secrecy::kFree ones always do.
+    std::optional<Secrecy> by_word;
+  };
+
   explicit Taint(const Machine& machine) : machine_(machine) {}
 
-  void start();
+  void start(Sources sources);
+  void start() { start(Sources{}); }
   // Call just before each instruction that executes.
   Exposure step(const Step& step);
 
@@ -48,7 +57,11 @@ class Taint {
   void rollback();
   void skip_last_store();
 
-  void label(Range range, Labels labels) { store(range, {}, labels); }
+  void label(Range range, Labels labels);
+  Labels& labels_at(Address address) { return line(address).bytes[address % kLineSize]; }
+  // Gives a byte other labels until the current checkpoint, if there is one, is rolled back.
+  void replace(Address address, Labels labels);
+  Labels all_of(RegisterSet set) const;
   // Sorted and disjoint. Leaves out the slots that the run has not touched.
   std::vector<Range> secret_memory() const;
   RegisterSet secret_registers() const;
@@ -58,7 +71,7 @@ class Taint {
   // Later loads from `range` give kDoubtLabel too, unless they pop the stack.
   void doubt_loads_from(Range range);
 
-  // The words of Secrecy::kFree slots that the run used.
+  // The words with labels of their own that the run used.
   const std::vector<Word>& free_words() const { return free_words_; }
 
  private:
@@ -82,7 +95,11 @@ class Taint {
   template <typename Visit>
   void for_each_byte(Range range, Visit visit);
   Labels new_free_label(Address address, bool in_register);
-  Labels all_of(RegisterSet set) const;
+  Labels label_of(Secrecy secrecy) const;
+  void take_fills();
+  void call_kernel(Exposure& exposure);
+  bool compares_with_runtime_key(const Step& step) const;
+  void move_mxcsr(const Step& step, Labels address);
   std::span<const Labels> labels_of(Slice slice) const {
     return std::span(registers_[slice.reg]).subspan(slice.offset, slice.size);
   }
@@ -97,6 +114,8 @@ class Taint {
   void spread_store(const Access& access, uint64_t secret_bits, Labels labels);
 
   const Machine& machine_;
+  Sources sources_;
+  size_t fills_taken_ = 0;
   RegisterFile registers_;
   tsl::robin_map<Address, uint32_t> line_index_;
   std::vector<Line> lines_;

@@ -108,7 +108,6 @@ def _edit_json(path: Path, script: bytes) -> None:
 def _executable(data: bytes) -> None:
     elf = Elf(_file("input", data))
     elf.section(SECTION)
-    elf.source_line(elf.entry)
     elf.data_at(elf.entry)
     identity_of(Process(elf))
     Victim(Target.load("target.toml", elf="input"), 1)

@@ -9,6 +9,8 @@ import pytest
 from seqct.fuzzing.parsers import PARSERS, prepare
 
 FOUND = sorted(p for p in Path(__file__).parent.glob("found/*/*") if p.parent.name in PARSERS)
+# A missing key takes its default. The rest must be refused.
+VALID = {"cause-without-pc"}
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -30,5 +32,5 @@ def test_the_seed_is_accepted_and_damage_is_refused_cleanly(name):
 
 
 @pytest.mark.parametrize("path", FOUND, ids=lambda path: f"{path.parent.name}/{path.name}")
-def test_what_was_found_is_refused_cleanly(path):
-    assert not PARSERS[path.parent.name].accepts(path.read_bytes())
+def test_what_was_found_no_longer_crashes(path):
+    assert PARSERS[path.parent.name].accepts(path.read_bytes()) == (path.name in VALID)

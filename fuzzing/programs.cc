@@ -73,7 +73,9 @@ void make_calls(Data data) {
   program.instruction_limit = kMostInstructions;
   data = data.first(std::min<size_t>(data.size(), kPageSize));
   program.contents.push_back({kTable, {data.begin(), data.end()}});
-  for (Linux kernel : {Linux(), Linux({{"a", Bytes(5000, 1)}})}) {
+  Files files;
+  files.add("a", Bytes(5000, 1));
+  for (Linux kernel : {Linux(), Linux(files)}) {
     Machine machine(kernel);
     machine.load(program);
     Sequential driver;

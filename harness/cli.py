@@ -1,7 +1,6 @@
 """The command line. It only parses and prints: the verbs are functions of the `seqct` package."""
 
 import argparse
-import io
 import os
 import sys
 from collections.abc import Callable, Sequence
@@ -9,6 +8,7 @@ from typing import Any
 
 import seqct
 from seqct.harness.support.errors import UsageError
+from seqct.harness.support.streams import tolerate_lost_output
 from seqct.harness.support.summary import printable, to_json
 
 _EXIT_STATUS = {"pass": 0, "violation": 1, "not-constant-time": 1, "inconclusive": 3}
@@ -35,11 +35,14 @@ def _add_shared(parser: argparse.ArgumentParser) -> None:
 
 def _add_target(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    buffer: dict[str, Any] = {"action": "append", "metavar": "SYMBOL[:BYTES]"}
+    buffer: dict[str, Any] = {"action": "append", "metavar": "SYMBOL[+OFFSET][:BYTES]"}
     add("elf", metavar="ELF", help="an x86-64 executable, or a target .toml")
     add("--entry", metavar="FUNCTION", help="the function to observe; default main")
     add("--secret", **buffer, help="differs within a pair of inputs; repeatable")
-    add("--public", **buffer, help="varies, but is equal within a pair; repeatable")
+    add("--bystander", **buffer, help="a secret that the entry is not meant to use; repeatable")
+    add("--public", **buffer, help="the attacker's, equal within a pair; =MIN..MAX bounds it")
+    add("--public-randomness", action="store_true", help="what the code draws is not secret")
+    add("--allow-read", action="append", metavar="PATH", help="a file or folder for start-up")
     add("--crypto", action="append", metavar="GLOB", help="crypto functions; default: all")
     add("--max-instructions", type=int, metavar="N", help="for one run; default 100,000,000")
 
@@ -126,7 +129,8 @@ def parser() -> argparse.ArgumentParser:
     check = verb("check", "test a function of your own binary")
     _add_target(check)
     check.add_argument("--cases", type=int, metavar="N", help="default: by the function's length")
-
+    check.add_argument("--software-only", action="store_true", help="only: is it constant time?")
+    check.add_argument("--protect", action="store_true", help="list what Ghost Thread must cover")
     check.add_argument("--traces", metavar="FILE", help="from `trace`; default: embedded or fresh")
     check.add_argument("--mode", metavar="NAME", help="which mode of those traces")
 
@@ -179,14 +183,13 @@ def parser() -> argparse.ArgumentParser:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    tolerate_lost_output()
     options = vars(parser().parse_args(arguments))
     verb, as_json = options.pop("verb"), options.pop("json", False)
     if verb not in ("report", "doctor", "harden", "verify"):
         options["progress"] = True
     # Importing numpy would start a thread for each core, which spins. No verb multiplies matrices.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         result = getattr(seqct, verb)(**options)
         _print(result, as_json)

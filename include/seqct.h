@@ -1,6 +1,7 @@
 // Optional marks for buffers that have no symbol. On real hardware each is a no-op.
 //
 //   SEQCT_SECRET(key, 32);      gives it fresh values, which differ within a pair of runs
+//   SEQCT_BYSTANDER(vault, 32); the same, for a secret that the code is not meant to use
 //   SEQCT_PUBLIC(nonce, 12);    gives it fresh values, which are equal within a pair
 //   SEQCT_DECLASSIFY(tag, 16);  from here on it is public: both runs get the same value
 //
@@ -17,5 +18,6 @@
 #define SEQCT_DECLASSIFY(address, size) SEQCT_MARK(0x5ec70001, address, size)
 #define SEQCT_SECRET(address, size) SEQCT_MARK(0x5ec70002, address, size)
 #define SEQCT_PUBLIC(address, size) SEQCT_MARK(0x5ec70003, address, size)
+#define SEQCT_BYSTANDER(address, size) SEQCT_MARK(0x5ec70004, address, size)
 
 #endif

@@ -7,6 +7,9 @@
 namespace seqct {
 namespace {
 
+// As in include/seqct.h.
+constexpr int64_t kDeclassifyCode = 0x5ec70001, kSecretCode = 0x5ec70002, kPublicCode = 0x5ec70003, kBystanderCode = 0x5ec70004;
+
 Slice slice_of(ZydisRegister reg) {
   const auto id = static_cast<uint8_t>(ZydisRegisterGetId(reg));
   switch (ZydisRegisterGetClass(reg)) {
@@ -130,9 +133,10 @@ Effect effect_of(const Decoded& d) {
   if (d.is({MNEMONIC(RDTSC), MNEMONIC(RDTSCP)})) return Effect::kTimestamp;
   if (d.is({MNEMONIC(SYSCALL)})) return Effect::kSyscall;
   if (d.is({MNEMONIC(NOP)})) {
-    if (d.info.raw.disp.value == 0x5ec70001) return Effect::kDeclassify;
-    if (d.info.raw.disp.value == 0x5ec70002) return Effect::kMarkSecret;
-    if (d.info.raw.disp.value == 0x5ec70003) return Effect::kMarkPublic;
+    const int64_t code = d.info.raw.disp.value;
+    if (code == kDeclassifyCode) return Effect::kDeclassify;
+    if (code == kSecretCode || code == kBystanderCode) return Effect::kMarkSecret;
+    if (code == kPublicCode) return Effect::kMarkPublic;
   }
   return is_supported(d) ? Effect::kNone : Effect::kUnsupported;
 }
@@ -210,6 +214,7 @@ int helpers_of(const Decoded& d, const Instruction& out) {
 
 Flow flow_of(const Decoded& d) {
   if (d.is({MNEMONIC(XCHG)})) return Flow::kSwap;
+  if (d.is({MNEMONIC(LDMXCSR), MNEMONIC(STMXCSR)})) return Flow::kMxcsr;
   if (d.is({MNEMONIC(FXSAVE), MNEMONIC(FXSAVE64), MNEMONIC(FXRSTOR), MNEMONIC(FXRSTOR64)})) {
     return Flow::kStateImage;
   }
@@ -222,6 +227,7 @@ Flow flow_of(const Decoded& d) {
 Operation operation_of(const Decoded& d) {
   if (d.is({MNEMONIC(AND), MNEMONIC(TEST)})) return Operation::kAnd;
   if (d.is({MNEMONIC(ADD)})) return Operation::kAdd;
+  if (d.is({MNEMONIC(CMP)})) return Operation::kCompare;
   if (d.is({MNEMONIC(LEA)})) return Operation::kAddress;
   if (d.is({MNEMONIC(SHL)})) return Operation::kShiftLeft;
   if (d.is({MNEMONIC(SHR)})) return Operation::kShiftRight;
@@ -337,6 +343,7 @@ Instruction decode(std::span<const uint8_t> bytes, Address pc) {
   Decoded d;
   if (!d.parse(bytes)) return {.branch = {pc, pc + 1}, .effect = Effect::kUnsupported};
   Instruction out{.branch = {pc, pc + d.info.length}, .effect = effect_of(d)};
+  out.marks_bystander = out.is_mark() && d.info.raw.disp.value == kBystanderCode;
   if (out.effect == Effect::kUnsupported || d.is({MNEMONIC(NOP)})) return out;
 
   out.unit = unit_of(d);
@@ -366,11 +373,12 @@ Instruction decode(std::span<const uint8_t> bytes, Address pc) {
   out.atomic =
       out.stores && (d.is({MNEMONIC(XCHG)}) || (d.info.attributes & ZYDIS_ATTRIB_HAS_LOCK));
   add_flags(out, d);
-  if (d.is({MNEMONIC(FNSAVE), MNEMONIC(FNSTENV)})) out.reads |= set_of(kOtherState);
-  if (d.is({MNEMONIC(FRSTOR), MNEMONIC(FLDENV)})) {
-    out.writes |= set_of(kOtherState);
-    out.merges |= set_of(kOtherState);
-  }
+  // Zydis lists only some uses of the x87's control and status words, and `flags_of` leaves out
+  // the system flags, which hold whatever `popf` puts there.
+  const bool pops_flags = d.is({MNEMONIC(POPF), MNEMONIC(POPFQ)});
+  const bool x87 = d.info.meta.isa_ext == ZYDIS_ISA_EXT_X87;
+  if (x87 || d.is({MNEMONIC(PUSHF), MNEMONIC(PUSHFQ)})) out.reads |= set_of(kOtherState);
+  if (x87 || pops_flags) out.writes |= set_of(kOtherState), out.merges |= set_of(kOtherState);
   out.helpers = helpers_of(d, out);
   if (d.is({MNEMONIC(LEA)})) out.needless_reads = out.writes;
   if (d.in({ZYDIS_CATEGORY_SHIFT}) || d.is({MNEMONIC(TEST)}))

@@ -18,7 +18,10 @@ enum : uint8_t {
   kZeroFlag,
   kOtherFlags,
   kDirectionFlag,
-  kOtherState,  // x87, MMX, MXCSR and segment registers, as one.
+  kOtherState,  // x87, MMX, segment registers and the system flags, as one.
+  // MXCSR. Arithmetic uses both halves without naming them in `reads` or `writes`.
+  kFloatStatus,
+  kFloatControl,
   kRegisterCount,
   kNoRegister = 0xff,
 };
@@ -84,6 +87,7 @@ enum class Flow : uint8_t {
   kBytewise,  // Byte i comes from byte i of each source, or is zero.
   kSwap,
   kStateImage,  // Between memory and all vector and x87 registers, as `fxsave` lays them out.
+  kMxcsr,       // Between memory and that register.
 };
 
 // The integer operations whose effect on single bits is worth following.
@@ -91,6 +95,7 @@ enum class Operation : uint8_t {
   kOther,
   kAnd,
   kAdd,
+  kCompare,
   kAddress,  // `lea`. Its operand is `Instruction::address`.
   kShiftLeft,
   kShiftRight,
@@ -130,6 +135,7 @@ struct Instruction {
   bool stores = false;
   bool uses_stack = false;
   bool atomic = false;  // Has a `lock` prefix, or exchanges with memory.
+  bool marks_bystander = false;  // With Effect::kMarkSecret.
   // Integer micro-operations beside the main one, as gem5 cracks the instruction.
   uint8_t helpers = 0;
   // For floating-point arithmetic, the size of its numbers. Moves, logic and shuffles have 0.

@@ -2,14 +2,18 @@
 
 #include <asm/prctl.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
+#include <poll.h>
+#include <sys/random.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <sys/utsname.h>
 
-#include "machine/random.h"
+#include <filesystem>
+
 #include "machine/validation.h"
 
 namespace seqct {
@@ -19,15 +23,17 @@ using enum Ending::Kind;
 
 // Libraries lie apart from anonymous mappings, which are handed out from one zeroed region.
 constexpr Address kLibraryArea = 0x7e00'0000'0000;
-constexpr uint64_t kLibrarySpacing = 1 << 30;
-constexpr int kFirstDescriptor = 3, kMostDescriptors = 1024;
+constexpr int kFirstDescriptor = 3, kMostDescriptors = 1000;
+// /dev/urandom always gets this one, so that it stays open from start-up into every run.
+constexpr int kRandomDescriptor = kMostDescriptors;
+constexpr size_t kLongestOutput = 2048;
 
 // Throws std::out_of_range, which becomes EFAULT.
 void copy_out(Machine& machine, Address address, std::span<const uint8_t> bytes) {
   if (!machine.memory().allows({address, address + bytes.size()}, true)) {
     throw std::out_of_range("bad buffer");
   }
-  machine.write(address, bytes);
+  machine.give(address, bytes);
 }
 
 template <typename T>
@@ -68,20 +74,53 @@ int64_t move_break(Range& free, Address address) {
   return free.begin;
 }
 
-int64_t get_random(Machine& machine, Range buffer) {
-  Bytes bytes = machine.memory().read(buffer);
-  Random(buffer.begin).fill(bytes);
-  copy_out(machine, buffer.begin, bytes);
-  return bytes.size();
+int64_t get_random(Machine& machine, Range buffer, bool for_secrets) {
+  if (!machine.memory().allows(buffer, true)) return -EFAULT;
+  machine.give_random(buffer, for_secrets);
+  return buffer.size();
 }
 
-int64_t total_length(const Memory& memory, Address vectors, uint64_t count) {
-  if (count > IOV_MAX) return -EINVAL;
-  uint64_t total = 0;
-  for (uint64_t i = 0; i < count; ++i) {
-    total += memory.read_word(vectors + i * sizeof(iovec) + offsetof(iovec, iov_len), 8);
+// Cut off at PATH_MAX, where it names no file.
+std::string string_at(const Machine& machine, Address address) {
+  std::string text;
+  while (const char letter = machine.memory().read_word(address++, 1)) {
+    if ((text += letter).size() >= PATH_MAX) break;
   }
-  return total;
+  return text;
+}
+
+bool is_random_device(const std::string& path) {
+  return path == "/dev/urandom" || path == "/dev/random";
+}
+
+int64_t store_status(Machine& machine, Address buffer, mode_t type, const Files::File* file = nullptr) {
+  struct stat status{};
+  status.st_mode = type | 0555;
+  status.st_blksize = kPageSize;
+  if (file) {
+    status.st_size = file->bytes.size();
+    status.st_dev = 1;
+    status.st_ino = file->number;  // The loader takes two files with one inode for one library.
+  }
+  return store(machine, buffer, status);
+}
+
+// Every descriptor is ready.
+int64_t poll(Machine& machine, Address list, uint64_t count) {
+  if (count > kMostDescriptors) return -EINVAL;
+  int64_t ready = 0;
+  for (; count--; list += sizeof(pollfd)) {
+    const short events = machine.memory().read_word(list + offsetof(pollfd, events), 2);
+    store(machine, list + offsetof(pollfd, revents), events);
+    ready += events != 0;
+  }
+  return ready;
+}
+
+int64_t store_text(Machine& machine, Range buffer, std::string_view text) {
+  text = text.substr(0, buffer.size());
+  copy_out(machine, buffer.begin, {reinterpret_cast<const uint8_t*>(text.data()), text.size()});
+  return text.size();
 }
 
 }  // namespace
@@ -106,11 +145,9 @@ int64_t Linux::dispatch(Machine& machine) {
     case SYS_mprotect:
       return protect(machine, a, page_after(b), c);
     case SYS_openat:
+      return open(machine, b, c);
     case SYS_open:
-      if (starting_) return open(machine, number == SYS_open ? a : b);
-      // As for an unknown call, below.
-      machine.finish(kUnsupported, "opening a file");
-      return -ENOENT;
+      return open(machine, a, b);
     case SYS_read:
       return read(machine, a, {b, b + c}, std::nullopt);
     case SYS_pread64:
@@ -118,16 +155,31 @@ int64_t Linux::dispatch(Machine& machine) {
     case SYS_fstat:
       return stat(machine, a, b);
     case SYS_newfstatat:
-      return machine.memory().read_word(b, 1) ? -ENOENT : stat(machine, a, c);
+      return machine.memory().read_word(b, 1) ? stat_path(machine, b, c) : stat(machine, a, c);
+    case SYS_stat:
+      return stat_path(machine, a, b);
+    case SYS_access:
+      return files_.find(string_at(machine, a)) ? 0 : -ENOENT;
+    case SYS_readlink:
+      return read_link(machine, a, {b, b + c});
+    case SYS_readlinkat:
+      return read_link(machine, b, {c, c + d});
+    case SYS_getcwd: {
+      std::error_code error;
+      const std::string path = (starting_ ? std::filesystem::current_path(error).string() : "/") + '\0';
+      return path.size() > b ? -ERANGE : store_text(machine, {a, a + b}, path);
+    }
+    case SYS_poll:
+      return poll(machine, a, b);
     case SYS_close:
       open_files_.erase(a);
       return 0;
     case SYS_write:
-      return c;
+      return print(machine.memory(), {b, b + c});
     case SYS_writev:
-      return total_length(machine.memory(), b, c);
+      return print_all(machine.memory(), b, c);
     case SYS_getrandom:
-      return get_random(machine, {a, a + b});
+      return get_random(machine, {a, a + b}, !(c & GRND_INSECURE));
     case SYS_arch_prctl:
       if (a != ARCH_SET_FS) return -EINVAL;
       machine.set_thread_base(b);
@@ -150,14 +202,10 @@ int64_t Linux::dispatch(Machine& machine) {
     case SYS_mlock:
     case SYS_munlock:
     case SYS_futex:
+    case SYS_fcntl:
     case SYS_rt_sigaction:
     case SYS_rt_sigprocmask:
       return 0;
-    case SYS_access:
-    case SYS_stat:
-    case SYS_readlink:
-    case SYS_readlinkat:
-      return -ENOENT;
     case SYS_ioctl:
       return -ENOTTY;
     case SYS_mremap:
@@ -169,7 +217,7 @@ int64_t Linux::dispatch(Machine& machine) {
       return -ENOSYS;  // The C library does without these.
     case SYS_exit:
     case SYS_exit_group:
-      machine.finish(kFault, "the program exited with status " + std::to_string(a & 0xff));
+      machine.finish(kFault, std::string(kExited) + " with status " + std::to_string(a & 0xff));
       return 0;
     case SYS_kill:
     case SYS_tgkill:
@@ -209,9 +257,13 @@ int64_t Linux::map(Machine& machine, Address address, uint64_t size, int protect
   if (!anonymous) {
     const auto open = open_files_.find(descriptor);
     if (open == open_files_.end()) return -EBADF;
-    const auto& [path, contents] = *open->second.file;
-    if (!(flags & MAP_FIXED)) address = kLibraryArea + load_addresses_.size() * kLibrarySpacing;
-    load_addresses_.emplace(path, address);
+    const auto& [path, contents, number] = *open->second.file;
+    if (open->second.file->is_elf()) {
+      if (!(flags & MAP_FIXED)) address = kLibraryArea + load_addresses_.size() * kLibrarySpacing;
+      load_addresses_.emplace(path, address);
+    } else if (!(flags & MAP_FIXED)) {
+      address = kLibraryArea - number * kLibrarySpacing;
+    }
     bytes = std::span(contents).subspan(std::min<size_t>(offset, contents.size()));
     bytes = bytes.first(std::min<size_t>(size, bytes.size()));
   }
@@ -219,25 +271,30 @@ int64_t Linux::map(Machine& machine, Address address, uint64_t size, int protect
   return address;
 }
 
-int64_t Linux::open(const Machine& machine, Address path) {
-  std::string name;
-  while (const char letter = machine.memory().read_word(path++, 1)) {
-    if ((name += letter).size() >= PATH_MAX) return -ENAMETOOLONG;
+int64_t Linux::open(Machine& machine, Address path, int flags) {
+  const std::string name = string_at(machine, path);
+  if (is_random_device(name)) return kRandomDescriptor;
+  if (!starting_) {
+    // As for an unknown call: an error could skip the code under test.
+    machine.finish(kUnsupported, "opening a file");
+    return -ENOENT;
   }
-  const auto file = files_.find(name);
-  if (file == files_.end()) return -ENOENT;
+  if ((flags & O_ACCMODE) != O_RDONLY) return -EROFS;
+  const Files::File* file = files_.find(name);
+  if (!file) return -ENOENT;
   int descriptor = kFirstDescriptor;
   while (open_files_.contains(descriptor)) ++descriptor;
   if (descriptor == kMostDescriptors) return -EMFILE;
-  open_files_[descriptor] = {&*file};
+  open_files_[descriptor] = {file};
   return descriptor;
 }
 
 int64_t Linux::read(Machine& machine, int descriptor, Range buffer,
                     std::optional<size_t> position) {
+  if (descriptor == kRandomDescriptor) return get_random(machine, buffer, true);
   const auto open = open_files_.find(descriptor);
   if (open == open_files_.end()) return descriptor == 0 ? 0 : -EBADF;
-  const Bytes& contents = open->second.file->second;
+  const Bytes& contents = open->second.file->bytes;
   const size_t start = std::min(position.value_or(open->second.position), contents.size());
   const size_t size = std::min<size_t>(buffer.size(), contents.size() - start);
   copy_out(machine, buffer.begin, std::span(contents).subspan(start, size));
@@ -246,18 +303,43 @@ int64_t Linux::read(Machine& machine, int descriptor, Range buffer,
 }
 
 int64_t Linux::stat(Machine& machine, int descriptor, Address buffer) {
-  struct stat status{};
-  status.st_mode = S_IFIFO;
-  status.st_blksize = kPageSize;
-  if (const auto open = open_files_.find(descriptor); open != open_files_.end()) {
-    const auto& [path, contents] = *open->second.file;
-    status.st_mode = S_IFREG | 0555;
-    status.st_size = contents.size();
-    status.st_dev = 1;
-    // The loader takes two files with the same inode for one library.
-    status.st_ino = std::distance(files_.begin(), files_.find(path)) + 1;
+  const auto open = open_files_.find(descriptor);
+  if (open != open_files_.end()) return store_status(machine, buffer, S_IFREG, open->second.file);
+  return store_status(machine, buffer, descriptor == kRandomDescriptor ? S_IFCHR : S_IFIFO);
+}
+
+int64_t Linux::stat_path(Machine& machine, Address path, Address buffer) {
+  const std::string name = string_at(machine, path);
+  if (is_random_device(name)) return store_status(machine, buffer, S_IFCHR);
+  if (files_.is_folder(name)) return store_status(machine, buffer, S_IFDIR);
+  const Files::File* file = files_.find(name);
+  return file ? store_status(machine, buffer, S_IFREG, file) : -ENOENT;
+}
+
+// The loader asks this for $ORIGIN.
+int64_t Linux::read_link(Machine& machine, Address path, Range buffer) {
+  const std::string& executable = files_.host().executable;
+  if (executable.empty() || string_at(machine, path) != "/proc/self/exe") return -ENOENT;
+  return store_text(machine, buffer, executable);
+}
+
+int64_t Linux::print(const Memory& memory, Range buffer) {
+  if (starting_ && memory.allows(buffer, false)) {
+    const Bytes end = memory.read({buffer.end - std::min(buffer.size(), kLongestOutput), buffer.end});
+    output_.append(end.begin(), end.end());
+    output_.erase(0, output_.size() - std::min(output_.size(), kLongestOutput));
   }
-  return store(machine, buffer, status);
+  return buffer.size();
+}
+
+int64_t Linux::print_all(const Memory& memory, Address vectors, uint64_t count) {
+  if (count > IOV_MAX) return -EINVAL;
+  uint64_t total = 0;
+  for (; count--; vectors += sizeof(iovec)) {
+    const Address begin = memory.read_word(vectors + offsetof(iovec, iov_base), 8);
+    total += print(memory, {begin, begin + memory.read_word(vectors + offsetof(iovec, iov_len), 8)});
+  }
+  return total;
 }
 
 }  // namespace seqct

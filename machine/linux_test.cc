@@ -22,7 +22,11 @@ struct StartUp {
   }
   int64_t result() const { return machine.read(kRax); }
 
-  Linux kernel{{{"a", {1}}}};
+  Linux kernel{[] {
+    Files files;
+    files.add("a", {1});
+    return files;
+  }()};
   Machine machine{kernel};
   Sample program;
   Ending ending;
@@ -86,7 +90,7 @@ TEST(Linux, LeavesTheDescriptorsOfTheHostAlone) {
 }
 
 TEST(Linux, EndsTheRunAtACallThatItDoesNotModel) {
-  Bench bench("mov rax, [known]; it: syscall");
+  Bench bench("mov rax, [known]; mov edi, offset table; mov esi, edi; it: syscall");
   for (int number :
        {SYS_open, SYS_openat, SYS_socket, SYS_execve, SYS_unlink, SYS_fork, SYS_clone, 9999}) {
     const Ending ending = bench.run(input_of(0, number)).ending;

@@ -96,8 +96,13 @@ void Machine::forget_code(Range range) {
 }
 
 Outcome Machine::run(const Input& input, Driver& driver) {
-  driver_ = &driver;
+  observer_ = &driver;
   input_ = &input;
+  unobserved_.listener = listener_ ? listener_ : &driver;
+  unobserved_.time = call_ = 0;
+  resume_ = program_->calls.resume;
+  stop_ = program_->exit;
+  choose_driver();
   if (has_writable_code_) {
     for (Range line : memory_.changed_lines()) forget_code(line);
   }
@@ -107,6 +112,7 @@ Outcome Machine::run(const Input& input, Driver& driver) {
   thread_base_ = program_->registers.fs_base;
   Registers start = program_->registers;
   for_each_slot(program_->slots, input.bytes, [&](const Slot& slot, auto bytes) {
+    if (!is_fresh()) return;
     if (slot.in_register) {
       set_register(start, slot, bytes);
       emulator_.set_register(slot.address, start);
@@ -127,7 +133,10 @@ Outcome Machine::run(const Input& input, Driver& driver) {
   undo_.clear();
   undo_bytes_.clear();
   declassified_.clear();
-  marks_ = 0;
+  secret_draws_.clear();
+  public_draws_.clear();
+  fills_.clear();
+  marks_ = random_draws_ = 0;
   marked_secret_ = false;
 
   while (!ending_) {
@@ -161,14 +170,14 @@ bool Machine::report_branch(Address target) {
 void Machine::arrive(Address pc) {
   if (!report_branch(pc)) return;
   const Instruction* instruction = instruction_at(pc);
-  if (!instruction || instruction->effect != Effect::kNone || pc == program_->exit || stale_block_)
+  if (!instruction || instruction->effect != Effect::kNone || pc == stop_ || stale_block_)
       [[unlikely]] {
     if (!may_run(instruction)) return;
   }
 
   Step step(*instruction);
   if (!instruction->memory.empty()) locate_accesses(step);
-  if (step.faults || instructions_ >= std::min(program_->stop_after, limit_) || has_writable_code_)
+  if (step.faults || instructions_ >= std::min(program_->stop_after, limit_) || has_writable_code_ || tap_)
       [[unlikely]] {
     if (!may_take(step)) return;
   }
@@ -180,7 +189,11 @@ void Machine::arrive(Address pc) {
 bool Machine::may_run(const Instruction* instruction) {
   if (std::exchange(stale_block_, false)) {
     jump(pc_);
-  } else if (pc_ == program_->exit) {
+  } else if (pc_ == stop_ && is_between_calls()) {
+    enter_call();
+  } else if (pc_ == stop_ && resume_ && call_ < program_->calls.observed && !depth()) {
+    leave_call();
+  } else if (pc_ == stop_) {
     cannot_continue(kFinished, {});
   } else if (!instruction) {
     cannot_continue(kFault, "jump to an address without code");
@@ -192,6 +205,7 @@ bool Machine::may_run(const Instruction* instruction) {
 }
 
 bool Machine::may_take(const Step& step) {
+  if (tap_) tap_->step(step);
   const auto overwrites_itself = [&](const Access& access) {
     return access.writes && access.range().overlaps({pc_, step.instruction.next()});
   };
@@ -275,29 +289,6 @@ void Machine::emulate(const Instruction& instruction) {
     default:
       return;
   }
-}
-
-void Machine::fill_marked(Effect mark) {
-  marked_secret_ |= mark == Effect::kMarkSecret && marked().size();
-  const auto seed = mark == Effect::kMarkSecret ? input_->secret_seed : input_->public_seed;
-  if (!seed) return;
-  // The two extreme seeds stand for the two extreme values.
-  Bytes bytes(marked().size(), static_cast<uint8_t>(*seed));
-  Random random(combine(*seed, ++marks_));
-  if (*seed != 0 && ~*seed != 0) random.fill(bytes);
-  if (mark == Effect::kMarkPublic) random.narrow(bytes);
-  write(marked().begin, bytes);
-}
-
-void Machine::declassify() {
-  const Range range = marked();
-  const Bytes& released = input_->declassified;
-  if (declassified_.size() + range.size() <= released.size()) {
-    write(range.begin, std::span(released).subspan(declassified_.size(), range.size()));
-  }
-  charge(8 * range.size());  // These bytes are kept, so they bound memory as well as time.
-  const Bytes value = memory_.read(range);
-  declassified_.insert(declassified_.end(), value.begin(), value.end());
 }
 
 // Unicorn has returned in the middle of a run.

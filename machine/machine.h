@@ -14,6 +14,16 @@ namespace seqct {
 
 class Machine;
 
+// Memory that got its value, or its secrecy, from outside the program.
+struct Fill {
+  enum class Kind : uint8_t { kConstant, kPublic, kSecret };
+
+  Range range;
+  Kind kind;
+  bool is_random = false;
+  std::optional<size_t> draw;  // Where its bytes are among the run's draws of that kind.
+};
+
 class Driver {
  public:
   virtual ~Driver() = default;
@@ -28,6 +38,10 @@ class Driver {
   virtual void ending() {}
   // A system call or a mark is about to write to `range`.
   virtual void writing(Range /*range*/) {}
+  // In place of `step`, for what comes before the observed call, or between calls.
+  virtual void unobserved(const Step& /*step*/) {}
+  // A call of the entry function begins that is not the first.
+  virtual void entered() {}
   // What `rdtsc` returns.
   virtual uint64_t timestamp() { return 0; }
 };
@@ -67,7 +81,18 @@ class Machine {
   Range marked() const { return {read(kRdi), read(kRdi) + read(kRsi)}; }
   // The loaded program, but starting from where the last run ended.
   Program snapshot() const;
+  // Whether the run has marked or drawn a secret.
   bool marked_secret() const { return marked_secret_; }
+  // These are of the current run, or else the last.
+  const std::vector<Fill>& fills() const { return fills_; }
+  const Bytes& secret_draws() const { return secret_draws_; }
+  const Bytes& public_draws() const { return public_draws_; }
+  uint64_t call() const { return call_; }  // The latest to have begun.
+  bool is_between_calls() const { return stop_ != program_->exit; }
+  // Until it is set to null again, `listener` gets the unobserved steps in place of the driver.
+  void overhear(Driver* listener) { listener_ = listener; }
+  // Likewise, `tap` gets every step on any path, before the driver does. It must only look.
+  void tap(Driver* tap) { tap_ = tap; }
   // The values that the last run declassified.
   const Bytes& declassified() const { return declassified_; }
 
@@ -88,6 +113,9 @@ class Machine {
 
   // For the kernel.
   void write(Gpr reg, uint64_t value) { emulator_.write(reg, value); }
+  void give(Address address, std::span<const uint8_t> bytes);
+  // Random bytes. They are secret if the program says so, and they are `for_secrets`.
+  void give_random(Range range, bool for_secrets);
   void set_thread_base(Address address);
   // Replaces what it overlaps, and lasts beyond the run.
   void map(const Region& region, std::span<const uint8_t> bytes = {});
@@ -107,6 +135,15 @@ class Machine {
     size_t offset;
   };
 
+  // Stands in for the run's driver while nothing is observed.
+  struct Unobserved : Driver {
+    Driver* listener = nullptr;
+    uint64_t time = 0;
+
+    void step(const Step& step) override { listener->unobserved(step); }
+    uint64_t timestamp() override { return ++time; }
+  };
+
   static void hook(uc_engine*, uint64_t pc, uint32_t, void* self);
   void arrive(Address pc);
   bool report_branch(Address target);
@@ -118,7 +155,13 @@ class Machine {
   Address address_of(const MemoryOperand& operand) const;
   void execute(const Step& step);
   [[gnu::noinline]] void emulate(const Instruction& instruction);
+  void leave_call();
+  void enter_call();
+  void choose_driver();
+  bool is_fresh() const { return call_ >= program_->calls.fresh_from; }
+  void fill_slots();
   void fill_marked(Effect mark);
+  void draw(Fill fill, Bytes bytes);
   void declassify();
   void charge(uint64_t bytes);
   [[gnu::noinline]] void prepare_write(Range range);
@@ -136,6 +179,11 @@ class Machine {
 
   // The state of the current run.
   Driver* driver_ = nullptr;
+  Driver *observer_ = nullptr, *listener_ = nullptr, *tap_ = nullptr;
+  Unobserved unobserved_;
+  uint64_t call_ = 0;
+  Address resume_ = 0;
+  Address stop_ = 0;  // Where the call ends, or the next begins.
   const Input* input_ = nullptr;
   Address pc_ = 0;
   Address thread_base_ = 0;
@@ -153,7 +201,9 @@ class Machine {
   std::vector<Undo> undo_;
   Bytes undo_bytes_;
   Bytes declassified_;
-  uint64_t marks_ = 0;
+  Bytes secret_draws_, public_draws_;
+  std::vector<Fill> fills_;
+  uint64_t marks_ = 0, random_draws_ = 0;
   bool marked_secret_ = false;
 };
 

@@ -48,6 +48,14 @@ enum class Secrecy : uint8_t {
   kFree,    // Differs within a pair wherever the contract hides it.
 };
 
+// The values from `lowest` to `highest`, which wrap around if `lowest` is negative.
+struct Bounds {
+  uint64_t lowest = 0;
+  uint64_t highest = 0;
+
+  bool operator==(const Bounds&) const = default;
+};
+
 // Memory, or a register, that an input fills.
 struct Slot {
   Address address =
@@ -55,6 +63,9 @@ struct Slot {
   uint32_t size = 0;
   Secrecy secrecy = Secrecy::kSecret;
   bool in_register = false;
+  bool lasting = false;    // It outlives a call of the entry function, and is filled at each one.
+  bool bystander = false;  // A secret that the program is not meant to use.
+  std::optional<Bounds> bounds;  // Of a public integer.
 
   Range range() const { return {address, address + size}; }
   bool operator==(const Slot&) const = default;
@@ -66,6 +77,19 @@ struct Heap {
   Range mappings;
 };
 
+// A program starts in the first call of its entry function, and may make more.
+struct Calls {
+  static constexpr uint64_t kEvery = ~uint64_t{0};
+
+  Address resume = 0;  // Where the first call would have returned to. 0: there are no others.
+  // The one that drivers see, counting from 0. The run ends with it.
+  uint64_t observed = 0;
+  uint64_t fresh_from = 0;  // Earlier calls run on the program's own values.
+};
+
+// The key of an allocator, which is public whoever draws it.
+inline constexpr uint64_t kRuntimeKey = 0x6b3f'91d4'c2a7'5e18;
+
 struct Program {
   std::vector<Region> regions;
   std::vector<Contents> contents;
@@ -76,6 +100,12 @@ struct Program {
   std::vector<Range> crypto;  // Sorted and disjoint.
   uint64_t instruction_limit = 1'000'000;
   uint64_t stop_after = ~uint64_t{0};  // For a sample: it ends after this many instructions.
+  Calls calls;
+  // Whether what it draws from the kernel is secret, unless that goes into `runtime_data`.
+  bool secret_randomness = false;
+  std::vector<Range> runtime_data;  // The C library's own variables. Sorted and disjoint.
+  // In a finding, all the memory whose contents were kept. Sorted and disjoint. Empty: all of it.
+  std::vector<Range> kept;
 };
 
 // See machine/injector.h.
@@ -88,8 +118,10 @@ struct Input {
   Bytes bytes;         // The slots' values, one after another.
   Bytes declassified;  // What the declassifications release, in order. Empty: their real values.
   Injection injection;
-  // What fills the buffers that the program marks as it runs. Empty: they keep their values.
+  // What fills the buffers that the program marks as it runs, and its secret randomness. Empty:
+  // marked buffers keep their values.
   std::optional<uint64_t> secret_seed, public_seed;
+  Bytes secret_draws, public_draws;  // As far as they go, these replace what the seeds give.
 };
 
 inline size_t input_size(std::span<const Slot> slots) {
@@ -122,6 +154,19 @@ void for_each_slot(std::span<const Slot> slots, Buffer& bytes, Visit visit) {
     visit(slot, std::span(bytes).subspan(offset, slot.size));
     offset += slot.size;
   }
+}
+
+// Moves each bounded slot's value into its bounds, and leaves it alone if it is within them.
+inline void keep_in_bounds(std::span<const Slot> slots, Bytes& input) {
+  for_each_slot(slots, input, [](const Slot& slot, std::span<uint8_t> bytes) {
+    if (!slot.bounds) return;
+    const auto [lowest, highest] = *slot.bounds;
+    uint64_t value = 0;
+    std::memcpy(&value, bytes.data(), bytes.size());
+    const uint64_t offset = (value - lowest) & ~uint64_t{0} >> (64 - 8 * bytes.size());
+    if (offset > highest - lowest) value = lowest + offset % (highest - lowest + 1);
+    std::memcpy(bytes.data(), &value, bytes.size());
+  });
 }
 
 // Whether one of the sorted, disjoint `ranges` holds `address`.

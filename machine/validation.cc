@@ -47,6 +47,7 @@ void validate(const Program& program) {
   }
   for (const Slot& slot : program.slots) {
     require(slot.size > 0, "an empty input");
+    require(!slot.bounds || slot.size <= 8, "bounds on an input that is no integer");
     if (slot.in_register) {
       const uint32_t size = slot.address >= 16 && slot.address < kLastRegisterSlot ? 16 : 8;
       require(slot.address <= kLastRegisterSlot && slot.size <= size,
@@ -59,6 +60,8 @@ void validate(const Program& program) {
     require(!area.size() || is_mapped(area.begin, area.size()), "a heap outside its memory");
   }
   require(are_sorted_and_disjoint(program.crypto), "crypto ranges that are out of order");
+  require(are_sorted_and_disjoint(program.runtime_data) && are_sorted_and_disjoint(program.kept),
+          "ranges of memory that are out of order");
 }
 
 }  // namespace seqct

@@ -6,7 +6,7 @@ import re
 import pandas as pd
 
 from seqct.harness.support.summary import printable
-from seqct.reports.tables import Tables
+from seqct.reports.tables import Tables, records, sites
 
 _MOST_MARKDOWN_REASONS = 10
 
@@ -35,6 +35,7 @@ def markdown(tables: Tables) -> str:
     lines = [f"## seqct {tables.verb}: {summary['verdict']}", ""]
     for key, label in (("claim", "Claim"), ("gem5", "gem5")):
         lines += [f"**{label}:** {text(summary[key])}", ""] if key in summary else []
+    lines += [f"{text(answer)}\n" for answer in summary.get("answers", [])]
     reasons = summary["reasons"]
     lines += [f"- {text(reason)}" for reason in reasons[:_MOST_MARKDOWN_REASONS]]
     lines += [f"- and {len(reasons) - _MOST_MARKDOWN_REASONS} more"] * (
@@ -44,4 +45,15 @@ def markdown(tables: Tables) -> str:
         columns = ["part", "design", "backend", "verdict", "expected", "cases"]
         rows = [columns, ["---"] * len(columns), *tables.runs[columns].to_numpy().tolist()]
         lines += ["", *(f"| {' | '.join(map(text, row))} |" for row in rows)]
+    listed = [
+        f"- `{row['id']}` ({row['status']}) {text(summary)}"
+        for row in records(tables.findings)
+        if row["status"] != "control"
+        for _, summary in sites(row)
+    ]
+    for title, items in (
+        ("Findings", listed),
+        ("Limits", [f"- {text(each)}" for each in tables.limits]),
+    ):
+        lines += ["", f"### {title}", "", *items] if items else []
     return "\n".join([*lines, ""])

@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 
 from seqct.attacks.results import AttackResult
-from seqct.harness.results.result import LEAKS, Finding, Result, Verdict, worst
+from seqct.harness.results.result import Finding, Result, Verdict, Waived, worst
+from seqct.harness.results.waivers import objection, waive
 from seqct.harness.suites.gadgets import GadgetResult
 from seqct.harness.suites.regressions import Detection
 from seqct.reports.policy import Policy
-from seqct.reports.record import TargetResult, Waived
+from seqct.reports.record import TargetResult
 
 _SOURCE_OF_SUITE = {"v1": "pht", "v2": "btb", "rsb": "rsb", "v4": "stl"}
 
@@ -38,20 +39,11 @@ class Judge:
     def result(self, name: str, result: Result) -> None:
         where = f"{name} on {result.design} ({result.backend})"
         for finding in result.findings + result.problems:
-            waivers = [each for each in self._policy.waivers if each.matches(finding)]
-            # A waiver accepts a known leak. It cannot stand in for a test that did not run.
-            current = [
-                w for w in waivers if w.is_current and finding.kind in (*LEAKS, "taint-only")
-            ]
-            if current:
-                self.waived.append(Waived(finding, current[0].reason, str(current[0].expires)))
+            if waived := waive(finding, self._policy.waivers):
+                self.waived.append(waived)
                 continue
-            expired = "".join(
-                f" (its waiver expired on {each.expires})"
-                for each in waivers
-                if not each.is_current
-            )
-            self._objections[f"{where}: {finding}{expired}"] = finding.verdict
+            reason = objection(finding, self._policy.waivers)
+            self._objections[f"{where}: {reason}"] = finding.verdict
             (self.problems if finding.verdict == "inconclusive" else self.findings).append(finding)
         for reason in result.doubts:
             self.doubt(f"{where}: {reason}")
@@ -61,6 +53,7 @@ class Judge:
             self.doubt(f"the control {target.name} should be {target.expected}, and it passed")
         elif not target.is_control:
             self.result(target.name, target.check)
+            self.waived += target.check.waived
 
     def _is_waived(self, source: str | None) -> bool:
         return any(waiver.matches_all_of(source) for waiver in self._policy.waivers)

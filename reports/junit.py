@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 
 from seqct.harness.results.result import LEAKS
 from seqct.harness.support.summary import printable
-from seqct.reports.tables import Tables, records
+from seqct.reports.tables import Tables, records, sites
 
 _Case = tuple[str, str, str]  # Its name, its verdict, and why.
 
@@ -24,6 +24,8 @@ def junit(tables: Tables) -> str:
                 tag, why = "failure" if verdict in LEAKS else "error", printable(text)
                 # Some readers show the attribute, and others the text.
                 ElementTree.SubElement(case, tag, type=verdict, message=why).text = why
+            elif text and group in ("verdict", "findings"):
+                ElementTree.SubElement(case, "system-out").text = printable(text)
     for parent in (root, *root):
         for count, tag in {"tests": "testcase", "failures": "failure", "errors": "error"}.items():
             parent.set(count, str(len(parent.findall(f".//{tag}"))))
@@ -34,8 +36,13 @@ def junit(tables: Tables) -> str:
 def _groups(tables: Tables) -> dict[str, list[_Case]]:
     summary = tables.summary
     return {
-        "verdict": [(tables.verb, summary["verdict"], "; ".join(summary["reasons"][:20]))],
+        "verdict": [
+            (tables.verb, summary["verdict"], "; ".join(summary["reasons"][:20] + tables.limits))
+        ],
         "runs": [_of_run(row) for row in records(tables.runs)],
+        "findings": [
+            _of_finding(row) for row in records(tables.findings) if row["status"] != "control"
+        ],
         "gadgets": [_of_suite(row) for row in records(tables.gadgets)],
         "attacks": [_of_suite(row) for row in records(tables.attacks)],
         "faults": [
@@ -43,6 +50,18 @@ def _groups(tables: Tables) -> dict[str, list[_Case]]:
             for row in records(tables.faults)
         ],
     }
+
+
+def _of_finding(row: Any) -> _Case:
+    verdict = (
+        "pass"
+        if row["status"] == "waived"
+        else row["kind"]
+        if row["kind"] in LEAKS
+        else "inconclusive"
+    )
+    text = "; ".join(summary for _, summary in sites(row))
+    return f"{row['id']} in {row['part']}", verdict, f"waived: {text}" if row["note"] else text
 
 
 def _of_run(row: Any) -> _Case:

@@ -1,10 +1,8 @@
 """What a sign-off has to show (docs/signoff.md)."""
 
-import datetime
-import fnmatch
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated
 
 import pydantic
 
@@ -16,7 +14,7 @@ from seqct.harness.cost.evaluate import workload_names
 from seqct.harness.cost.timing import WORKLOADS
 from seqct.harness.host.libraries import MissingLibrary
 from seqct.harness.options import StrPath, require_one_of
-from seqct.harness.results.result import Finding
+from seqct.harness.results.waivers import Waiver
 from seqct.harness.support.documents import Document, read_toml
 from seqct.harness.support.errors import UsageError
 
@@ -24,37 +22,6 @@ _WORKLOADS = tuple(
     f"bearssl/{name}" for name in ("chacha20", "poly1305", "sha256", "aes_ct", "aes_big")
 )
 _Count = Annotated[int, pydantic.Field(gt=0, lt=2**63, strict=True)]
-
-
-class Waiver(Document):
-    """Accepts the findings that match all of its keys, up to and including the day it expires."""
-
-    reason: str = pydantic.Field(pattern=r"\S")
-    expires: datetime.date
-    id: str | None = None
-    source: Literal["pht", "btb", "rsb", "stl", "btu", "lvi", "latency", "sequential"] | None = None
-    function: str | None = None
-
-    @pydantic.model_validator(mode="after")
-    def _is_specific(self) -> Self:
-        if not (self.id or self.source or self.function):
-            raise ValueError("a waiver needs an id, a source or a function")
-        return self
-
-    @property
-    def is_current(self) -> bool:
-        return datetime.date.today() <= self.expires
-
-    def matches(self, finding: Finding) -> bool:
-        return (
-            self.id in (None, finding.id)
-            and self.source in (None, finding.source)
-            and fnmatch.fnmatchcase(finding.function, self.function or "*")
-        )
-
-    def matches_all_of(self, source: str | None) -> bool:
-        """Gadgets and attacks have no identifier, so only a waiver of a source covers them."""
-        return self.is_current and not self.id and not self.function and self.source == source
 
 
 class Policy(Document):

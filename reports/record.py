@@ -7,9 +7,9 @@ from seqct.attacks.results import AttackResult
 from seqct.harness.backends import registry
 from seqct.harness.backends.model import Capability
 from seqct.harness.campaign.fuzz import CampaignResult
-from seqct.harness.checking.check import CheckResult
+from seqct.harness.checking.result import CheckResult
 from seqct.harness.cost.evaluate import Row
-from seqct.harness.results.result import Finding, Judgement, Totals, Verdict
+from seqct.harness.results.result import Finding, Judgement, Totals, Verdict, Waived
 from seqct.harness.suites.gadgets import GadgetResult
 from seqct.harness.suites.regressions import Detection
 from seqct.harness.support.summary import conclusion, table
@@ -26,13 +26,6 @@ class TargetResult:
     def is_control(self) -> bool:
         """It is known to fail, and does. That shows that the check can."""
         return self.expected != "pass" and self.check.verdict == self.expected
-
-
-@dataclass(frozen=True)
-class Waived:
-    finding: Finding
-    reason: str
-    expires: str
 
 
 @dataclass(frozen=True, kw_only=True)

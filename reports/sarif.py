@@ -3,13 +3,14 @@
 import json
 import os
 import re
+from collections.abc import Iterator
 from pathlib import PurePath
 from typing import Any
 from urllib.parse import quote
 
 from seqct.harness.results.result import LEAKS
 from seqct.harness.results.store import RESULTS
-from seqct.reports.tables import Json, Tables, records
+from seqct.reports.tables import Json, Tables, records, sites
 
 _SCHEMA = (
     "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
@@ -39,9 +40,10 @@ def sarif(tables: Tables) -> str:
         for reason in tables.summary["reasons"]
         if reason not in told and _AROUND_SUMMARY.sub("", reason) not in told
     ]
-    if len(findings) > _MOST_RESULTS:
-        untold.insert(0, f"only {_MOST_RESULTS:,} of {len(findings):,} findings are listed")
-    results = [_of_finding(row, tables) for row in findings[:_MOST_RESULTS]]
+    results = [each for row in findings for each in _of_finding(row, tables)]
+    if len(results) > _MOST_RESULTS:
+        untold.insert(0, f"only {_MOST_RESULTS:,} of {len(results):,} findings are listed")
+    del results[_MOST_RESULTS:]
     # Code scanning reads results alone, and would show a leaking gadget as a clean run.
     level = "error" if verdict in LEAKS else "warning"
     if verdict != "pass" and all(each["level"] != level for each in results):
@@ -52,7 +54,7 @@ def sarif(tables: Tables) -> str:
     notifications = [
         {"level": "error" if failed else "warning", "message": _message(reason)}
         for reason in untold[:_MOST_NOTIFICATIONS]
-    ]
+    ] + [{"level": "note", "message": _message(limit)} for limit in tables.limits]
     rules = [_rule(name) for name in sorted({each["ruleId"] for each in results})]
     run = {
         "tool": {"driver": {"name": "seqct", "rules": rules}},
@@ -100,20 +102,26 @@ def _result(
     }
 
 
-def _of_finding(row: Any, tables: Tables) -> Json:
+def _of_finding(row: Any, tables: Tables) -> Iterator[Json]:
+    """One result for each of its instructions."""
     waived = row["status"] == "waived"
-    # GitHub refuses the whole file if one result has no file, and it ignores suppressions.
-    has_source = row["file"] and row["line"]
-    result = _result(
-        f"violation/{row['source']}" if row["kind"] == "violation" else row["kind"],
-        "note" if waived else "error" if row["kind"] in LEAKS else "warning",
-        f"{row['part']} on {row['design']}: {row['summary']}",
-        row["id"],
-        PurePath(row["file"]) if has_source else tables.folder / RESULTS,
-        row["line"] if has_source else 1,
-    )
-    if row["function"]:
-        result["locations"][0]["logicalLocations"] = [{"name": row["function"], "kind": "function"}]
-    if waived:
-        result["suppressions"] = [{"kind": "external", "justification": row["note"]}]
-    return result
+    for number, (site, summary) in enumerate(sites(row)):
+        result = _result(
+            f"violation/{row['source']}" if row["kind"] == "violation" else row["kind"],
+            "note" if waived else "error" if row["kind"] in LEAKS else "warning",
+            f"{row['part']} on {row['design']}: {summary}",
+            f"{row['id']}/{number}" if number else row["id"],
+            # GitHub refuses the whole file if one result has no file, and it ignores suppressions.
+            *(
+                (PurePath(site.file), site.line)
+                if site.file and site.line
+                else (tables.folder / RESULTS, 1)
+            ),
+        )
+        if site.function:
+            result["locations"][0]["logicalLocations"] = [
+                {"name": site.function, "kind": "function"}
+            ]
+        if waived:
+            result["suppressions"] = [{"kind": "external", "justification": row["note"]}]
+        yield result

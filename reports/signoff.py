@@ -56,19 +56,14 @@ class _Signoff:
         self._designs = list(dict.fromkeys(each.design for each in subjects))
         self._judge = Judge(policy, self._designs)
         self._targets = policy.named_targets(self._judge.doubt)
-        self._hashes = {
-            n: hashlib.sha256(read_file(t.elf)).hexdigest() for n, t in self._targets.items()
+        request = {
+            "subjects": [each.describe() for each in subjects],
+            "policy": policy.model_dump(mode="json"),
         }
-        request = (
-            [each.describe() for each in subjects],
-            policy.model_dump(mode="json"),
-            self._hashes,
-        )
-        self._store = Store(
-            first.out,
-            "signoff",
-            dict(zip(("subjects", "policy", "binaries"), request, strict=True)),
-        )
+        with Store.opened(first.out, "signoff", request) as self._store:
+            self._hashes = {
+                n: hashlib.sha256(read_file(t.elf)).hexdigest() for n, t in self._targets.items()
+            }
         self._gadgets: list[GadgetResult] = []
         self._campaigns: list[CampaignResult] = []
         self._checks: list[TargetResult] = []
@@ -101,11 +96,21 @@ class _Signoff:
         tally = Tally()
         for campaign in self._campaigns:
             tally.update(campaign.counts if campaign.backend == first.backend else {})
+        libraries = {
+            path: digest for each in self._checks for path, digest in each.check.libraries.items()
+        }
         result = SignoffResult(
             verdict=judge.verdict,
             reasons=judge.reasons,
             claim=claim_of(self._subjects),
-            outside_claim=outside_claim(self._subjects, policy),
+            outside_claim=outside_claim(self._subjects, policy)
+            + list(
+                dict.fromkeys(
+                    f"In {each.name}, {limit}."
+                    for each in self._checks
+                    for limit in each.check.limits
+                )
+            ),
             gem5=gem5_status,
             design=", ".join(self._designs),
             backend=first.backend,
@@ -122,7 +127,7 @@ class _Signoff:
             faults=faults,
             performance=self._performance,
             software_defences=defences,
-            provenance=provenance_of(first, policy, self._hashes),
+            provenance=provenance_of(first, policy, self._hashes | libraries),
             out=str(self._store.folder),
         )
         self._store.save(result)

@@ -1,6 +1,6 @@
 """Stored results as pandas tables. Every format of the report is made from these."""
 
-from dataclasses import dataclass, fields
+from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +8,7 @@ import pandas as pd
 
 from seqct.harness.backends.registry import REFERENCE
 from seqct.harness.options import StrPath
-from seqct.harness.results.result import LEAKS, Finding, Verdict, worst
+from seqct.harness.results.result import LEAKS, Finding, Location, Verdict, worst
 from seqct.harness.results.store import RESULTS, read_results
 from seqct.harness.support.errors import UsageError
 from seqct.harness.support.files import reading
@@ -37,6 +37,12 @@ class Tables:
     performance: pd.DataFrame
     software_defences: pd.DataFrame
 
+    @property
+    def limits(self) -> list[str]:
+        """What a pass does not cover."""
+        limits: list[str] = self.summary.get("outside_claim") or self.summary.get("limits", [])
+        return limits
+
     def frames(self) -> dict[str, pd.DataFrame]:
         return {
             name: value for name, value in vars(self).items() if isinstance(value, pd.DataFrame)
@@ -45,6 +51,12 @@ class Tables:
 
 def records(frame: pd.DataFrame) -> list[Any]:
     return frame.astype(object).where(frame.notna(), None).to_dict("records")
+
+
+def sites(row: Json) -> list[tuple[Location, str]]:
+    """Each instruction of a finding, with the finding's summary as it reads for that one."""
+    finding = Finding.from_json({each.name: row[each.name] for each in fields(Finding)})
+    return [(each, str(replace(finding, **vars(each)))) for each in finding.sites]
 
 
 def load(folder: StrPath) -> pd.DataFrame:
@@ -74,10 +86,15 @@ def _tabulate(verb: str, result: Json, folder: Path) -> Tables:
     runs = [
         {"part": name, "expected": expected}
         | {key: value for key, value in run.items() if not isinstance(value, list | dict)}
-        | {f"control_{key}": value for key, value in run.get("control", {}).items()}
+        | {
+            f"control_{key}": value
+            for key, value in (run.get("control") or {}).items()
+            if key != "findings"
+        }
         | {
             "functions": ", ".join(run.get("functions", [])[:6]),
             "reason": "; ".join(run["reasons"][:3]),
+            "limits": "; ".join(run.get("limits", [])),
             "unwaived_verdict": _unwaived_verdict(run, result),
         }
         for name, expected, run in parts
@@ -129,7 +146,8 @@ def _findings(result: Json, parts: list[tuple[str, str, Json]], folder: Path) ->
     rows: dict[tuple[str, str], Json] = {}
     # A sign-off's own findings come last: they add those of a planted fault's regression.
     for name, expected, run in [*parts, ("regression", "pass", result)]:
-        for data in run.get("findings", []) + run.get("problems", []):
+        waived = [each["finding"] for each in run.get("waived", []) if "elf" in run]
+        for data in run.get("findings", []) + run.get("problems", []) + waived:
             waiver = waivers.get(data["id"])
             status = (
                 "control"
@@ -150,7 +168,7 @@ def _findings(result: Json, parts: list[tuple[str, str, Json]], folder: Path) ->
                 or result.get("confirmed_on_gem5", {}).get(data["id"]),
                 "folder": inside and str(folder / inside),
             }
-            rows.setdefault((data["id"], status), row | data)
+            rows.setdefault((data["id"], status), row | asdict(Finding.from_json(data)))
     ordered = sorted(
         rows.values(),
         key=lambda row: (

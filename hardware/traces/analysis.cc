@@ -12,6 +12,7 @@
 
 #include "contracts/inputs.h"
 #include "contracts/taint.h"
+#include "hardware/traces/fork_tree.h"
 #include "hardware/traces/kmers.h"
 #include "machine/cpu_timer.h"
 
@@ -35,9 +36,9 @@ struct Profile {
   bool irregular = false;
   uint64_t period = 0;  // If not 0, the trace has to repeat after this many outcomes.
 
-  // For a fork: the edges taken, and how often each branch had run at the first visit.
-  std::vector<Address> targets;
-  std::optional<std::vector<uint64_t>> positions;
+  uint64_t at_fork = 0;  // How often it had run at the latest fork.
+
+  std::vector<Address> targets;  // For a fork, the edges taken.
 };
 
 class Profiler : public Driver {
@@ -47,6 +48,8 @@ class Profiler : public Driver {
 
   Outcome run(const Input& input) {
     taint_.start();
+    forks_.restart();
+    moved_.clear();
     const Outcome outcome = machine_.run(input, *this);
     for (Profile& profile : profiles_) merge_run(profile);
     ++runs_;
@@ -68,13 +71,26 @@ class Profiler : public Driver {
     }
   }
 
+  // The hardware guards no edge before the observed call, so nothing after such a fork is sure.
+  void unobserved(const Step& step) override {
+    this->step(step);
+    if (exposure_.branch & ~kDoubtLabel) unguarded_ = true;
+  }
+
+  void entered() override {
+    if (unguarded_) taint_.doubt_everything();
+  }
+
   void branched(const Instruction& branch, Address target) override {
     if (branch.branch.is_direct()) return;
     const auto [entry, is_new] = index_.try_emplace(branch.pc(), profiles_.size());
     if (is_new) profiles_.push_back({branch.pc(), covers(machine_.program().crypto, branch.pc())});
     Profile& profile = profiles_[entry->second];
     profile.labels |= exposure_.branch & (procedure_.uses_taint ? ~Labels{0} : kSecretLabel);
-    if (profile.crypto) profile.current.add(target);
+    if (profile.crypto) {
+      if (!profile.labels && profile.current.length() == profile.at_fork) moved_.push_back(entry->second);
+      profile.current.add(target);
+    }
     if (profile.labels && procedure_.uses_taint) visit_fork(profile, target);
   }
 
@@ -84,16 +100,14 @@ class Profiler : public Driver {
       fork.targets.push_back(target);
       ++edges_;
     }
-    if (!fork.positions) {
-      fork.positions.emplace();
-      for (const Profile& profile : profiles_) fork.positions->push_back(profile.current.length());
+    ForkTree::Counts stretch;
+    for (size_t index : moved_) {
+      const uint64_t length = profiles_[index].current.length();
+      stretch.emplace_back(index, length - std::exchange(profiles_[index].at_fork, length));
     }
-    fork.positions->resize(profiles_.size());
-    for (size_t i = 0; i < profiles_.size(); ++i) {
-      Profile& profile = profiles_[i];
-      if (profile.labels || profile.period == 1) continue;
-      const auto drift = static_cast<int64_t>(profile.current.length() - (*fork.positions)[i]);
-      profile.period = std::gcd(profile.period, static_cast<uint64_t>(std::abs(drift)));
+    moved_.clear();
+    for (const auto& [index, drift] : forks_.visit(fork.pc, std::move(stretch))) {
+      profiles_[index].period = std::gcd(profiles_[index].period, static_cast<uint64_t>(std::abs(drift)));
     }
   }
 
@@ -106,6 +120,7 @@ class Profiler : public Driver {
     profile.irregular |= profile.current.overflowed() || profile.longest.overflowed();
     profile.consistent &= profile.irregular || profile.current.follows(profile.longest);
     profile.current = {};
+    profile.at_fork = 0;
   }
 
   Machine& machine_;
@@ -114,8 +129,11 @@ class Profiler : public Driver {
   Exposure exposure_;
   tsl::robin_map<Address, size_t> index_;
   std::vector<Profile> profiles_;
+  ForkTree forks_;
+  std::vector<size_t> moved_;  // The profiles that have run since the latest fork.
   size_t edges_ = 0;
   int runs_ = 0;
+  bool unguarded_ = false;
 };
 
 Status make_hint(const Profile& profile, Hint& hint) {

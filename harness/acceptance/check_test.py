@@ -3,7 +3,7 @@ import pytest
 from seqct.harness.acceptance.user import BACKENDS, COMPILERS, build, check, leaking_line, seqct
 
 KEY = ("--secret", "key", "--cases", 60)
-SECRET = ("--secret", "secret", "--cases", 120)
+SECRET = ("--bystander", "secret", "--cases", 120)
 BASELINE = ("--design", "baseline")
 
 
@@ -54,7 +54,7 @@ def test_spectre_leaks_on_baseline_and_not_on_cassandra(compiler, entry, source,
 @pytest.mark.parametrize(("entry", "source"), [("v1", "pht"), ("v2", "btb"), ("v4", "stl")])
 def test_gem5_confirms_the_leaks_and_the_defence(backend, entry, source):
     elf = build("spectre", entry, "-DFOR_GEM5")
-    arguments = elf, "--secret", "secret", "--cases", 8, "--backend", backend
+    arguments = elf, "--bystander", "secret", "--cases", 8, "--backend", backend
     findings = check(*arguments, *BASELINE).has("violation")["findings"]
     assert source in {each["source"] for each in findings}
     check(*arguments).has("pass")
@@ -62,7 +62,7 @@ def test_gem5_confirms_the_leaks_and_the_defence(backend, entry, source):
 
 @pytest.mark.parametrize("backend", BACKENDS[1:])
 def test_a_leak_that_gem5_hides_earns_no_pass(backend):
-    arguments = "--secret", "secret", "--cases", 8, "--backend", backend, *BASELINE
+    arguments = "--bystander", "secret", "--cases", 8, "--backend", backend, *BASELINE
     (reason,) = check(build("spectre", "v1"), *arguments).has("inconclusive")["reasons"]
     assert "the embedded backend" in reason and "bounds_check" in reason
 
@@ -220,4 +220,4 @@ def test_a_gem5_script_earns_a_pass_only_for_leaks_that_gem5_can_show(
     script = tmp_path / "mine.py"
     script.write_text(f"def build_cpu(cpu):\n    cpu.numROBEntries = {entries}\n    return cpu\n")
     elf = build("spectre", "v1", "-static", *flags)
-    check(elf, "--secret", "secret", "--backend", backend, "--design", script).has(verdict)
+    check(elf, "--bystander", "secret", "--backend", backend, "--design", script).has(verdict)

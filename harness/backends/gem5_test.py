@@ -11,7 +11,7 @@ import pytest
 import seqct
 from seqct.harness import engine
 from seqct.harness.backends import gem5
-from seqct.harness.checking.check import run_check
+from seqct.harness.checking.pairs import run_check
 from seqct.harness.cost.timing import WORKLOADS
 from seqct.harness.options import Options
 from seqct.harness.suites.gadgets import Gadget

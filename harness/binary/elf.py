@@ -4,6 +4,7 @@ import bisect
 import functools
 import itertools
 import os
+import re
 import struct
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -16,7 +17,7 @@ from seqct.harness.support.errors import UsageError
 from seqct.harness.support.files import in_words, read_file
 
 _LARGEST_IMAGE = 4 << 30
-_DT_NEEDED, _DT_STRTAB, _DT_RPATH, _DT_RUNPATH = 1, 5, 15, 29
+_DT_NEEDED = 1
 
 
 @dataclass(frozen=True)
@@ -63,9 +64,8 @@ class Elf:
         self.header_address = self.thread_local_size = 0
         self.segments: list[Segment] = []
         self.interpreter: str | None = None
-        self.needed: list[str] = []
-        self.search_path: list[str] = []
-        self.source_line = SourceLines(tables).at
+        self.needs_libraries = False
+        self.lines = SourceLines(path)
         with tables.parsing():
             # The others refer to what is loaded.
             for header in sorted(tables.segments, key=lambda each: each.p_type != "PT_LOAD"):
@@ -82,7 +82,8 @@ class Elf:
         elif header.p_type == "PT_TLS":
             self.thread_local_size = header.p_memsz + -header.p_memsz % max(header.p_align, 1)
         elif header.p_type == "PT_DYNAMIC":
-            self._read_dependencies(data)
+            tags = itertools.takewhile(bool, (tag for tag, _ in struct.iter_unpack("<qQ", data)))
+            self.needs_libraries = _DT_NEEDED in tags
 
     def _load(self, header: Header, data: bytes) -> None:
         address, size = header.p_vaddr, header.p_memsz
@@ -95,17 +96,6 @@ class Elf:
         self.segments.append(Segment(address, size, data, *permissions))
         if 0 <= (offset := self._tables.file["e_phoff"] - header.p_offset) < len(data):
             self.header_address = address + offset
-
-    def _read_dependencies(self, data: bytes) -> None:
-        entries = list(itertools.takewhile(lambda each: each[0], struct.iter_unpack("<qQ", data)))
-        start = dict(entries).get(_DT_STRTAB, -1)
-        holders = (each for each in self.segments if 0 <= start - each.address < len(each.data))
-        strings = next((each.data[start - each.address :] for each in holders), b"")
-        for tag, value in entries:
-            if tag == _DT_NEEDED:
-                self.needed.append(os.fsdecode(self._tables.string(strings, value)))
-            elif tag in (_DT_RPATH, _DT_RUNPATH):
-                self.search_path += os.fsdecode(self._tables.string(strings, value)).split(":")
 
     @functools.cached_property
     def symbols(self) -> list[Symbol]:
@@ -126,8 +116,25 @@ class Elf:
             by_name.setdefault(each.name, {})[each.address] = each
         return by_name
 
+    def _called(self, name: str) -> dict[int, Symbol]:
+        """By its symbol, or else as C++ or Rust source writes it."""
+        if name in self._by_name or not name:
+            return self._by_name.get(name, {})
+        path = "L?".join(f"{len(part)}{re.escape(part)}" for part in name.split("::"))
+        mangled = re.compile(
+            rf"_ZL?{path}(?!\d).*|_ZNK?{path}E.*|_ZN(.*\D)?{path}17h\w{{16}}E|_R.*\D{path}"
+        )
+        return {
+            each.address: each
+            for each in self.symbols
+            if each.name[:2] in ("_Z", "_R") and mangled.fullmatch(each.name)
+        }
+
+    def has(self, name: str) -> bool:
+        return bool(self._called(name))
+
     def symbol(self, name: str) -> Symbol:
-        if not (matches := self._by_name.get(name)):
+        if not (matches := self._called(name)):
             hint = "" if self._tables.section_of_type("SHT_SYMTAB") else ", which is stripped"
             raise UsageError(f"no symbol '{name}' in {self.path}{hint}")
         # The C library has static symbols with names as common as `key`.
@@ -154,7 +161,7 @@ class Elf:
         return sorted(sized, key=lambda s: (s.address, s.is_global, -len(s.name)))
 
     @functools.cached_property
-    def _objects(self) -> list[Symbol]:
+    def objects(self) -> list[Symbol]:
         objects = (
             each for each in self.symbols if each.size and each.type in (STT_OBJECT, STT_NOTYPE)
         )
@@ -164,4 +171,4 @@ class Elf:
         return _holding(self.functions, address)
 
     def data_at(self, address: int) -> Symbol | None:
-        return _holding(self._objects, address)
+        return _holding(self.objects, address)

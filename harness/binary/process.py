@@ -1,5 +1,6 @@
 """Lays out an executable as Linux would, for the engine to start."""
 
+import hashlib
 import itertools
 import os
 import struct
@@ -10,7 +11,6 @@ from pathlib import Path
 from seqct.harness import engine
 from seqct.harness.binary.elf import Elf
 from seqct.harness.support.errors import UsageError
-from seqct.harness.support.files import LARGEST_FILE, in_words
 
 _PAGE = 4096
 _RSP = 4
@@ -19,12 +19,11 @@ _INTERPRETER_BASE = 0x7F00_0000_0000
 _BRK = range(0x6000_0000_0000, 0x6000_0000_0000 + (256 << 20))
 _MAPPINGS = range(0x6100_0000_0000, 0x6100_0000_0000 + (256 << 20))
 _STACK = range(0x7FFF_0000_0000 - (8 << 20), 0x7FFF_0000_0000)
-_MOST_LIBRARIES = 64
-_LIBRARY_FOLDER = "/lib"
-_HOST_FOLDERS = ("/usr/local/lib", "/usr/lib/x86_64-linux-gnu", "/usr/lib64", "/usr/lib")
+# The victim's own loader chooses its libraries, as it would on the host.
+_FOR_THE_LOADER = ("LD_LIBRARY_PATH", "LD_PRELOAD")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Module:
     elf: Elf
     base: int
@@ -38,46 +37,21 @@ class Process:
     def __init__(self, elf: Elf) -> None:
         self.main = Module(elf, _PIE_BASE if elf.relocatable else 0)
         self.modules = [self.main]
-        self._libraries: dict[str, Elf] = {}
         if elf.interpreter:
             self.modules.append(Module(Elf(Path(elf.interpreter)), _INTERPRETER_BASE))
-            self._find_libraries(elf)
-        elif elf.needed or not elf.entry:
+        elif elf.needs_libraries or not elf.entry:
             raise UsageError(f"{elf.path} is a shared library: check a program that calls it")
-
-    def _find_libraries(self, user: Elf) -> None:
-        origin = str(user.path.resolve().parent)
-        folders = [
-            each.replace("${ORIGIN}", origin).replace("$ORIGIN", origin)
-            for each in user.search_path
-        ]
-        folders += [*filter(None, os.environ.get("LD_LIBRARY_PATH", "").split(":")), *_HOST_FOLDERS]
-        for name in user.needed:
-            simulated = name if "/" in name else f"{_LIBRARY_FOLDER}/{name}"
-            if simulated in self._libraries:
-                continue
-            candidates = [Path(name)] if "/" in name else [Path(each, name) for each in folders]
-            path = next(filter(os.path.isfile, candidates), None)
-            if not name.isprintable():
-                raise UsageError(f"{user.path} needs a library whose name is not text: {name!r}")
-            if not path:
-                raise UsageError(f"{user.path} needs {name}: add its folder to LD_LIBRARY_PATH")
-            self._libraries[simulated] = library = Elf(path)
-            size = sum(len(each.data) for each in self._libraries.values())
-            if len(self._libraries) > _MOST_LIBRARIES or size > LARGEST_FILE:
-                limit = f"{_MOST_LIBRARIES} libraries or {in_words(LARGEST_FILE)} of them"
-                raise UsageError(f"{self.main.elf.path} needs more than {limit}")
-            self._find_libraries(library)
+        self._mapped = list(self.modules)  # By the kernel.
 
     def boot(self, stop_at: int, instruction_limit: int, arguments: Sequence[str]) -> engine.Boot:
         stack_pointer, stack = self._stack(arguments)
         general = [stack_pointer if number == _RSP else 0 for number in range(16)]
         contents: list[engine.Contents] = [
             {"address": module.base + segment.address, "bytes": segment.data}
-            for module in self.modules
+            for module in self._mapped
             for segment in module.elf.segments
         ]
-        first = self.modules[-1]
+        first = self._mapped[-1]
         process: engine.Program = {
             "regions": self._regions(),
             "contents": [*contents, {"address": stack_pointer, "bytes": stack}],
@@ -86,10 +60,19 @@ class Process:
             "exit": stop_at,
             "instruction_limit": instruction_limit,
         }
-        return {"process": process, "files": {n: elf.data for n, elf in self._libraries.items()}}
+        return {"process": process, "executable": os.fsencode(self.main.elf.path.resolve())}
 
-    def add_libraries(self, load_addresses: dict[str, int]) -> None:
-        self.modules += [Module(self._libraries[n], base) for n, base in load_addresses.items()]
+    def set_libraries(self, libraries: list[engine.Library]) -> None:
+        known = {(each.elf.path, each.base): each for each in self.modules}
+        places = ((Path(os.fsdecode(each["path"])), each["base"]) for each in libraries)
+        loaded = [known.get(place) or Module(Elf(place[0]), place[1]) for place in places]
+        self.modules = self._mapped + sorted(loaded, key=lambda each: each.elf.path.name)
+
+    def library_hashes(self) -> dict[str, str]:
+        return {
+            str(each.elf.path.absolute()): hashlib.sha256(each.elf.data).hexdigest()
+            for each in self.modules[1:]
+        }
 
     def module_at(self, pc: int) -> Module | None:
         for module in self.modules:
@@ -99,7 +82,7 @@ class Process:
 
     def _regions(self) -> list[engine.Region]:
         wanted = [(area, True, False) for area in (_BRK, _MAPPINGS, _STACK)]
-        for module in self.modules:
+        for module in self._mapped:
             for segment in module.elf.segments:
                 begin = module.base + segment.address
                 end = begin + segment.size
@@ -119,7 +102,10 @@ class Process:
 
     def _stack(self, arguments: Sequence[str]) -> tuple[int, bytes]:
         # Binding at start-up keeps the dynamic loader out of the observed function.
-        variables = ["LD_BIND_NOW=1", f"LD_LIBRARY_PATH={_LIBRARY_FOLDER}"]
+        variables = [
+            "LD_BIND_NOW=1",
+            *(f"{name}={os.environ.get(name, '')}" for name in _FOR_THE_LOADER),
+        ]
         texts = [os.fsencode(text) + b"\0" for text in ("victim", *arguments, *variables)]
         strings = (_STACK.stop - _PAGE - sum(map(len, texts))) & -_PAGE
         pointers = list(itertools.accumulate(map(len, texts[:-1]), initial=strings))

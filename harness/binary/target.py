@@ -8,13 +8,18 @@ import pydantic
 
 from seqct.harness.host import libraries
 from seqct.harness.options import Options, SharedOptions, StrPath
+from seqct.harness.results.waivers import Waiver
 from seqct.harness.support.documents import Document, read_toml
 
 
 def beside(file: Path, values: dict[str, Any]) -> dict[str, Any]:
     """A target's keys, with its paths taken from the folder of the `file` that holds them."""
     paths = (key for key in ("elf", "traces") if isinstance(values.get(key), str))
-    return values | {key: file.parent / values[key] for key in paths}
+    values = values | {key: file.parent / values[key] for key in paths}
+    if isinstance(allowed := values.get("allow_read"), str | list):
+        listed = [allowed] if isinstance(allowed, str) else allowed
+        values["allow_read"] = [file.parent / p if isinstance(p, str) else p for p in listed]
+    return values
 
 
 class TargetOptions(SharedOptions, total=False):
@@ -22,7 +27,10 @@ class TargetOptions(SharedOptions, total=False):
 
     entry: str | None
     secret: str | Sequence[str]
+    bystander: str | Sequence[str]
     public: str | Sequence[str]
+    public_randomness: bool | None
+    allow_read: StrPath | Sequence[StrPath]
     crypto: str | Sequence[str]
     max_instructions: int | None
 
@@ -31,16 +39,26 @@ class Target(Document):
     elf: Path
     entry: str = "main"
     secret: tuple[str, ...] = ()
+    bystander: tuple[str, ...] = ()
     public: tuple[str, ...] = ()
+    public_randomness: bool = pydantic.Field(default=False, strict=True)
+    allow_read: tuple[Path, ...] = ()
     crypto: tuple[str, ...] = ()
     max_instructions: int = pydantic.Field(default=100_000_000, gt=0, lt=2**63, strict=True)
     # Stored traces to use in place of fresh ones, and which of their modes.
     traces: Path | None = None
     mode: str | None = None
+    software_only: bool = pydantic.Field(default=False, strict=True)
+    waivers: tuple[Waiver, ...] = ()
     # Only `signoff` reads the rest.
     output: str | None = None
     expected_output: str | None = None
     expected_verdict: Literal["pass", "inconclusive", "not-constant-time", "violation"] = "pass"
+
+    @pydantic.field_validator("allow_read", mode="before")
+    @classmethod
+    def _one_path_is_a_list(cls, value: Any) -> Any:
+        return [value] if isinstance(value, str | Path) else value
 
     @pydantic.field_validator("elf", "traces")
     @classmethod

@@ -2,7 +2,7 @@ import pytest
 
 import seqct
 from seqct.harness import engine
-from seqct.harness.checking.check import report_check, run_check
+from seqct.harness.checking.pairs import report_check, run_check
 from seqct.harness.options import Options
 from seqct.harness.suites.gadgets import FOLDER, Gadget
 from seqct.harness.suites.regressions import detections

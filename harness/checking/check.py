@@ -1,207 +1,171 @@
-"""`check`: tests one function of a user's binary."""
+"""Tests one function of a user's binary: in software, on a design, and on the control."""
 
-import dataclasses
-import functools
 from collections import Counter
-from dataclasses import dataclass
-from typing import Unpack
+from dataclasses import replace
 
-from seqct.harness import engine
 from seqct.harness.backends import registry
-from seqct.harness.binary.target import Target, TargetOptions
-from seqct.harness.binary.trace_file import TraceFile
+from seqct.harness.binary.target import Target
 from seqct.harness.binary.victim import Victim
+from seqct.harness.checking import wording
+from seqct.harness.checking.examination import Examination, Outcome
+from seqct.harness.checking.result import CheckResult, Control, Unreached
 from seqct.harness.checking.secret_use import SecretUse
-from seqct.harness.options import Options, StrPath, require_positive
-from seqct.harness.protect import Protection, regions_to_protect
-from seqct.harness.results.result import Finding, Result, counted, summarise
+from seqct.harness.options import Options
+from seqct.harness.protect import regions_to_protect
+from seqct.harness.results.result import Finding, summarise, worst
 from seqct.harness.results.store import Store
-from seqct.harness.support.errors import UsageError
-from seqct.harness.support.workers import run_alone
-
-_FUNCTIONS_SHOWN = 8
-# Each load can open a wrong path of its own.
-_INJECTION_BUDGET: engine.CheckBudget = {
-    "instructions": 100_000,
-    "fewest_pairs": 3,
-    "most_pairs": 240,
-}
+from seqct.harness.results.waivers import objection, waive
 
 
-@dataclass(frozen=True, kw_only=True)
-class CheckResult(Result):
-    elf: str
-    entry: str
-    branches: dict[str, int]  # How many static crypto branches have each status.
-    # The crypto functions that ran, busiest first. This shows which implementation was tested.
-    functions: list[str]
-    # Unless something was found: the secrets that only a wrong path could have read.
-    unread_secrets: list[str] = dataclasses.field(default_factory=list)
-    secrets_read_early: list[str] = dataclasses.field(default_factory=list)
-    protect: Protection | None = None
-
-    def notes(self) -> list[str]:
-        counts = ", ".join(f"{count} {status}" for status, count in self.branches.items())
-        more = ", ..." if len(self.functions) > _FUNCTIONS_SHOWN else ""
-        return [
-            f"Crypto branches: {counts or 'none'}",
-            f"Ran: {', '.join(self.functions[:_FUNCTIONS_SHOWN]) or 'no crypto code'}{more}",
-            *(f"The sequential path never reads the secret {name}" for name in self.unread_secrets),
-            *(self.protect.lines() if self.protect else []),
-        ]
-
-
-def check(
-    elf: StrPath,
-    *,
-    traces: StrPath | None = None,
-    mode: str | None = None,
-    cases: int | None = None,
-    **given: Unpack[TargetOptions],
+def check_target(
+    target: Target, options: Options, cases: int | None = None, protect: bool = False
 ) -> CheckResult:
-    """`elf` is an executable, or a target file whose keys the other arguments replace."""
-    require_positive(cases, "cases")
-    target, options = Target.with_options(elf, given, traces=traces, mode=mode)
-    return check_target(target, options, cases)
-
-
-def check_target(target: Target, options: Options, cases: int | None = None) -> CheckResult:
-    victim = Victim(target, options.seed)
-    victim.require_secret()
-    traces = _stored_traces(victim)
-    request = target.model_dump(mode="json") | {"sha256": victim.sha256, "cases": cases}
-    store = Store(options.out, "check", options.describe() | request)
-    work = functools.partial(run_check, victim.program, options, cases, traces)
-    result = report_check(victim, options, None if victim.problem else run_alone(work), store)
-    if result.verdict == "not-constant-time":
-        protection = regions_to_protect(victim, result.findings + result.problems, options.seed)
-        result = dataclasses.replace(result, protect=protection)
-    if result.verdict == "pass" and options.simulator.hides_leaks:
-        result = _second_opinion(result, victim, options, cases, traces)
+    """With `protect`, the result says what Ghost Thread would have to cover."""
+    request = options.describe() | target.model_dump(mode="json") | {"cases": cases}
+    with Store.opened(options.out, "check", request) as store:
+        if target.software_only:
+            contract = options.contract.replace("ct-", "ct+div-")
+            options = replace(
+                options, contract=contract, backend=registry.DEFAULT.name, design="baseline"
+            )
+        victim = Victim(target, options.seed)
+        result = _Trial(victim, options, cases).result(store)
+    if protect and result.verdict == "not-constant-time":
+        result = replace(
+            result,
+            protect=regions_to_protect(victim, result.findings + result.problems, options.seed),
+        )
+    result = _with_waivers(result, target)
     store.save(result)
     return result
 
 
-def _second_opinion(
-    passed: CheckResult,
-    victim: Victim,
-    options: Options,
-    cases: int | None,
-    traces: engine.TraceSet | None,
-) -> CheckResult:
-    """gem5's x86 has false dependencies that hide even a compiled textbook Spectre v1."""
-
-    def leaks(design: str, backend: str) -> list[Finding]:
-        other = dataclasses.replace(options, design=design, backend=backend)
-        work = functools.partial(run_check, victim.program, other, cases, traces)
-        return report_check(victim, other, run_alone(work), None).findings
-
-    def window(finding: Finding) -> tuple[str, str]:
-        return finding.source, (finding.mispredicted or finding).function
-
-    if options.design in registry.DEFAULT.designs:
-        hidden, told = leaks(options.design, registry.DEFAULT.name), "gem5 shows no leak"
-    else:
-        # A user's own CPU runs on gem5 alone. It can claim the leaks that gem5 shows without it.
-        hidden, told = (
-            leaks("baseline", registry.DEFAULT.name),
-            "gem5 does not show this even on baseline",
-        )
-        shown = set(map(window, leaks("baseline", options.backend))) if hidden else set()
-        hidden = [each for each in hidden if window(each) not in shown]
-    reasons = [f"{told}, but the embedded backend finds a {each}" for each in hidden]
-    return (
-        dataclasses.replace(passed, verdict="inconclusive", reasons=reasons) if hidden else passed
-    )
-
-
-def _stored_traces(victim: Victim) -> engine.TraceSet | None:
-    """Also puts the victim into the mode that they are for."""
-    target = victim.target
-    file = None if victim.problem else TraceFile.find(target.traces, victim.process, target.entry)
-    if not file:
-        if target.mode and not victim.problem:
-            raise UsageError(
-                f"the mode '{target.mode}' needs traces: write them with `seqct trace`"
+class _Trial:
+    def __init__(self, victim: Victim, options: Options, cases: int | None) -> None:
+        self._victim, self._options = victim, options
+        self._examination = examination = Examination(victim, options.seed, cases)
+        self._control: Outcome | None = None
+        self._doubts: list[str] = []
+        unprotected = replace(options, design="baseline", fault="", backend=registry.DEFAULT.name)
+        if options.simulator.hides_leaks:
+            self._control = examination.attack(unprotected)
+            self._outcome = examination.attack(options, aimed_by=self._control)
+            self._doubts += self._second_opinion(self._control)
+            return
+        self._outcome = examination.attack(options)
+        if not victim.target.software_only:
+            is_control = options == unprotected
+            self._control = (
+                self._outcome
+                if is_control
+                else examination.attack(unprotected, stops_at_a_leak=True)
             )
-        return None
-    mode = file.mode(target.mode)
-    if target.crypto and set(target.crypto) != set(file.patterns):
-        raise UsageError(
-            f"the traces take {', '.join(file.patterns) or 'everything'} as crypto code: "
-            "leave out --crypto, or write them again with `seqct trace`"
+
+    def _second_opinion(self, control: Outcome) -> list[str]:
+        """gem5's x86 has false dependencies that hide even a compiled textbook Spectre v1."""
+        options, examination = self._options, self._examination
+
+        def window(finding: Finding) -> tuple[str, str]:
+            return finding.source, (finding.mispredicted or finding).function
+
+        if options.design in registry.DEFAULT.designs:
+            told = f"{options.backend} does not show this"
+            other = replace(options, backend=registry.DEFAULT.name)
+            found = (control if other == control.options else examination.attack(other)).reported
+            shown = self._outcome.reported
+        else:
+            # A user's CPU runs on gem5 alone. It can claim the leaks that gem5 shows without it.
+            told, found = f"{options.backend} does not show this even on baseline", control.reported
+            unprotected = replace(options, design="baseline")
+            shown = examination.attack(unprotected, aimed_by=control).reported if found else []
+        return [
+            f"{told}, but the embedded backend finds a {each}"
+            for each in found
+            if window(each) not in map(window, shown)
+        ]
+
+    def result(self, store: Store) -> CheckResult:
+        victim, examination, outcome = self._victim, self._examination, self._outcome
+        survey = examination.survey
+        use = SecretUse.surveyed(victim, survey) if survey.get("plans") else SecretUse()
+        # A run that ended early has said why it read no secret.
+        stopped = any(
+            each.verdict == "inconclusive" and each.kind != "taint-only"
+            for each in outcome.reported
         )
-    victim.set_values(mode["values"])
-    victim.program["crypto"] = engine.stored_ranges(mode["crypto"])
-    return engine.stored_traces(mode["traces"])
-
-
-def run_check(
-    program: engine.Program,
-    options: Options,
-    cases: int | None,
-    traces: engine.TraceSet | None = None,
-) -> engine.CheckResult:
-    """The engine's CheckResult."""
-    pairs = cases and (cases + 1) // 2
-    budget: engine.CheckBudget = (
-        {"fewest_pairs": pairs, "most_pairs": pairs}
-        if pairs
-        else _INJECTION_BUDGET
-        if options.lvi
-        else options.simulator.budgets.check
-    )
-    return options.tester().check(program, budget | {"seed": options.seed}, traces)
-
-
-def report_check(
-    victim: Victim, options: Options, outcome: engine.CheckResult | None, store: Store | None
-) -> CheckResult:
-    """`outcome` is None if the victim did not start or the simulator died."""
-    if outcome is None:
-        reported = [victim.problem or Finding.of_crash("the simulator died")]
-    else:
-        reported = _group(victim, options, outcome, store)
-    outcome = outcome or {"tally": {}, "branches": []}
-    functions: Counter[str] = Counter()
-    for branch in outcome["branches"]:
-        functions[victim.name_of(branch["pc"])[1]] += branch["executions"]
-    may_be_clean = all(each.kind == "taint-only" for each in reported)
-    use = SecretUse.of(victim, options.seed) if may_be_clean else SecretUse()
-    return CheckResult(
-        **options.describe(),
-        **summarise(counted(outcome["tally"]), reported, use.doubts),
-        unread_secrets=use.unread,
-        secrets_read_early=victim.read_early,
-        elf=str(victim.target.elf),
-        entry=victim.target.entry,
-        branches=dict(Counter(branch["status"] for branch in outcome["branches"])),
-        functions=[name for name, _ in functions.most_common()],
-        out=str(store.folder) if store else None,
-    )
-
-
-def _group(
-    victim: Victim, options: Options, outcome: engine.CheckResult, store: Store | None
-) -> list[Finding]:
-    """One finding for each function and cause. Its identifier outlasts a recompilation."""
-    described = options.describe()
-    groups: dict[str, list[tuple[Finding, engine.Finding]]] = {}
-    for case in outcome["findings"]:
-        cause = case["cause"]
-        identity = (
-            victim.target.elf.name,
-            victim.locate(cause["pc"], "").function,
-            *(described[key] for key in ("design", "contract")),
-            *(cause[key] for key in ("kind", "source", "transmitter", "origin_in_crypto")),
+        doubts = self._doubts + ([] if stopped else use.doubts)
+        examination.keep(outcome, store)
+        control = None
+        if self._control:
+            if self._control is not outcome:
+                self._control.sites = [
+                    each
+                    for each in self._control.sites
+                    if each.finding.kind == "violation" or each.finding.mispredicted
+                ]
+                examination.keep(self._control, store, "control")
+            shared = [
+                each
+                for each in outcome.reported
+                if each.kind == "not-constant-time" or not each.mispredicted
+            ]
+            reported = self._control.reported + (shared if self._control is not outcome else [])
+            verdict = worst(
+                [*(each.verdict for each in reported), "inconclusive" if use.doubts else "pass"]
+            )
+            control = Control(
+                verdict, [each for each in self._control.reported if each.verdict != "inconclusive"]
+            )
+        sides = survey.get("unreached", [])
+        victim.look_up(each["pc"] for each in sides)
+        unreached = [
+            Unreached(
+                victim.locate(each["pc"], each["instruction"]),
+                "taken" if each["taken"] else "not taken",
+            )
+            for each in sides
+        ]
+        discarded = survey.get("discarded", 0) + outcome.discarded
+        summary = summarise(outcome.tally, outcome.reported, doubts)
+        return CheckResult(
+            **self._options.describe(),
+            **summary,
+            elf=str(victim.target.elf),
+            entry=victim.target.entry,
+            branches=dict(Counter(each["status"] for each in outcome.branches.values())),
+            functions=examination.functions(outcome),
+            software_only=victim.target.software_only,
+            control=control,
+            calls=survey.get("calls", 0),
+            unreached=unreached,
+            discarded_inputs=discarded,
+            unread_secrets=use.unread,
+            secrets_read_early=victim.read_early,
+            libraries=victim.process.library_hashes(),
+            answers=wording.answers(
+                self._options.design, outcome.reported, summary["doubts"], control
+            ),
+            limits=wording.limits(examination, unreached, use.unread, discarded),
+            out=str(store.folder),
         )
-        finding = Finding.of(cause, identity, victim.locate)
-        groups.setdefault(finding.id, []).append((finding, case))
-    findings = []
-    for (finding, case), *others in groups.values():
-        finding = dataclasses.replace(finding, also=[other.location for other, _ in others])
-        if store:
-            whole = case | {"program": victim.program, "traces": outcome["traces"]}
-            finding = store.add(finding, described, whole, victim)
-        findings.append(finding)
-    return findings
+
+
+def _with_waivers(result: CheckResult, target: Target) -> CheckResult:
+    reported = result.findings + result.problems
+    waived = {each.id: waiver for each in reported if (waiver := waive(each, target.waivers))}
+    findings = [each for each in result.findings if each.id not in waived]
+    problems = [each for each in result.problems if each.id not in waived]
+    return replace(
+        result,
+        verdict=worst(
+            [
+                *(each.verdict for each in findings + problems),
+                "inconclusive" if result.doubts else "pass",
+            ]
+        ),
+        reasons=[objection(each, target.waivers) for each in findings or problems]
+        + ([] if findings else result.doubts),
+        findings=findings,
+        problems=problems,
+        waived=list(waived.values()),
+    )

@@ -1,10 +1,13 @@
 // The calls that start and check a binary.
-#include "harness/attacker/check.h"
+#include "harness/attacker/attack.h"
+#include "harness/attacker/excerpt.h"
+#include "harness/attacker/survey.h"
+#include "harness/startup/generators.h"
 #include "harness/attacker/footprint.h"
 #include "harness/engine/api.h"
 #include "harness/relational/messages.h"
 #include "harness/startup/crypto_code.h"
-#include "harness/startup/secret_use.h"
+#include "harness/startup/stale_values.h"
 #include "harness/startup/startup.h"
 
 namespace seqct {
@@ -20,14 +23,22 @@ SEQCT_FIELDS(BranchReport, pc, status, executions, vanilla_size)
 SEQCT_FIELDS(Analysis, traces, branches, runs, instructions, ending, recording_seconds,
              compression_seconds)
 SEQCT_FIELDS(CheckBudget, seed, instructions, fewest_pairs, most_pairs)
-SEQCT_FIELDS(CheckResult, tally, findings, traces, branches)
+SEQCT_FIELDS(CheckResult, tally, findings, traces, branches, discarded)
 SEQCT_FIELDS(Touched, pc, range, is_code)
 SEQCT_FIELDS(Footprint, touched, problem)
-SEQCT_FIELDS(Boot, process, files, secrets)
+SEQCT_FIELDS(Boot, process, executable, readable, secrets)
 SEQCT_FIELDS(Derived, memory, registers)
 SEQCT_FIELDS(Use, pc, address)
-SEQCT_FIELDS(Started, ending, program, load_addresses, read_early, derived)
-SEQCT_FIELDS(UnreadSecret, address, replaced_bytes, distinct_values)
+SEQCT_RESULT(Library, path, base)
+SEQCT_RESULT(Started, ending, program, libraries, read_early, derived, random, targets, output, refused_files)
+SEQCT_RESULT(Seeded, generators, data)
+SEQCT_FIELDS(Terrain, seed, objects, targets)
+SEQCT_FIELDS(Lever, pc, input)
+SEQCT_FIELDS(Plan, calls, instructions, instruction_limit, inputs, is_steered, branches, stores, targets)
+SEQCT_RESULT(Side, pc, taken, instruction)
+SEQCT_RESULT(SecretUse, range, unread, read_back, bystander)
+SEQCT_RESULT(Survey, plans, endless, calls, more_calls, unreached, discarded, secrets, draws_secrets, runs_crypto)
+SEQCT_FIELDS(Attack, budget, plan, objects, software_only, prepares, aimed, stops_at_a_leak)
 
 namespace {
 
@@ -53,12 +64,15 @@ void add_check_calls(Api& api) {
   api.add("length_of", length_of);
   api.add("advance", seqct::advance);
   api.add("start_up", start_up);
-  api.add("unread_secrets", unread_secrets);
+  api.add("find_generators", find_generators);
   api.add("use_of", use_of);
   api.add("find_crypto", find_crypto);
   api.add("analyse", analyse_program);
   api.add("footprint", footprint);
   api.add("check", check);
+  api.add("survey", survey);
+  api.add("attack", attack);
+  api.add("excerpts", excerpts);
   api.add("replay", replay);
   api.add("stored_finding", opened<Finding>);
   api.add("stored_traces", opened<TraceSet>);

@@ -5,7 +5,7 @@ import pytest
 
 from seqct.harness.binary.target import Target
 from seqct.harness.binary.victim import Victim
-from seqct.harness.checking.check import check
+from seqct.harness.checking.pairs import check
 from seqct.harness.protect import Protection, regions_to_protect
 
 FOLDER = Path(__file__).parent

@@ -107,7 +107,7 @@ def _run_time_pcs(victim: Victim, finding: Finding) -> Iterator[int]:
     for location in (finding.location, *finding.also):
         address = int(location.address, 16)
         for module in victim.process.modules:
-            if victim.name_of(module.base + address)[1] == location.function:
+            if victim.locate(module.base + address, "").function == location.function:
                 yield module.base + address
 
 

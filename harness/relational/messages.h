@@ -20,7 +20,8 @@ SEQCT_FIELDS(Settings, design, contract, observer, procedure, fault, lvi, contra
              contract_nesting, core, gem5_command, custom_gem5_command)
 SEQCT_FIELDS(Pair, inputs, start)
 SEQCT_FIELDS(Cause, kind, source, pc, origin, pc_in_crypto, origin_in_crypto, transmitter,
-             instruction, origin_instruction, detail, caused_by_fault, timelines, parted_at)
+             instruction, origin_instruction, detail, caused_by_fault, timelines, parted_at,
+             callers)
 SEQCT_FIELDS(Finding, cause, program, traces, pair, profile_seed, program_number, occurrences)
 SEQCT_FIELDS(Tally, programs, leaking_programs, cases, simulated_cases, effective_cases,
              violating_cases, unjudged_cases, instructions, cycles, crypto_branches,

@@ -42,6 +42,7 @@ struct Cause {
   // Each run's events around the first difference, which is at `parted_at`.
   std::array<std::vector<Event>, 2> timelines;
   size_t parted_at = 0;
+  std::vector<Address> callers;  // The calls that led to `pc`, the latest first.
 };
 
 struct Finding {

@@ -26,7 +26,8 @@ Contract contract_of(const Settings& settings) {
 }  // namespace
 
 std::string_view name_of(Observation::Kind kind) {
-  constexpr std::string_view names[] = {"branch", "load", "store", "division", "value"};
+  constexpr std::string_view names[] = {"branch",   "load",  "store",
+                                        "division", "value", "system-call"};
   return names[static_cast<int>(kind)];
 }
 

@@ -9,7 +9,7 @@ from typing import Any, Literal, cast
 
 from seqct.harness import engine
 from seqct.harness.conditions import Conditions
-from seqct.harness.support.summary import Json, conclusion
+from seqct.harness.support.summary import Json, conclusion, count
 
 Verdict = Literal["pass", "inconclusive", "violation", "not-constant-time"]
 Tally = Counter[str]
@@ -72,8 +72,12 @@ class Finding:
     caused_by_fault: bool = False
     occurrences: int = 1
     path: str | None = None
-    # Further instructions of the same function that leak in the same way.
+    # Further instructions of the same line, or without lines of the same function, that leak alike.
     also: list[Location] = field(default_factory=list)
+    # The functions that it was inlined into, and then the calls that led to it.
+    callers: list[Location] = field(default_factory=list)
+    symbol: str = ""  # Of `function`, as the linker knows it.
+    cpu: str = ""  # The first processor that showed it.
 
     @classmethod
     def of(cls, cause: engine.Cause, identity: Iterable[object], locate: Locator) -> "Finding":
@@ -113,11 +117,16 @@ class Finding:
     def from_json(cls, data: dict[str, Any]) -> "Finding":
         mispredicted = data["mispredicted"] and Location(**data["mispredicted"])
         also = [Location(**other) for other in data["also"]]
-        return replace(cls(**data), mispredicted=mispredicted, also=also)
+        callers = [Location(**each) for each in data.get("callers", ())]
+        return replace(cls(**data), mispredicted=mispredicted, also=also, callers=callers)
 
     @property
     def location(self) -> Location:
         return Location(self.address, self.function, self.instruction, self.file, self.line)
+
+    @property
+    def sites(self) -> list[Location]:
+        return [self.location, *self.also]
 
     @property
     def verdict(self) -> Verdict:
@@ -126,10 +135,22 @@ class Finding:
     def __str__(self) -> str:
         if self.kind == "violation":
             scope = ", redirected" if self.redirect else "" if self.in_scope else ", out of scope"
-            return f"leak through {self.source} ({self.transmitter}{scope}) in {self.location}"
+            advice = ". Its time depends on its operands: the software can avoid it" * (
+                self.source == "latency"
+            )
+            return (
+                f"leak through {self.source} ({self.transmitter}{scope}) in {self.location}{advice}"
+            )
         if self.kind == "not-constant-time":
             return f"secret-dependent {self.transmitter} in {self.location}"
         return f"{self.kind} in {self.location}: {self.detail}" if self.address else self.detail
+
+
+@dataclass(frozen=True)
+class Waived:
+    finding: Finding
+    reason: str
+    expires: str
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -175,23 +196,32 @@ class Result(Totals, Conditions, Judgement):
     out: str | None = None
 
     def lines(self) -> list[str]:
-        lines = [
-            f"{self.design}{f' with the fault {self.fault}' if self.fault else ''} "
-            f"against {self.contract} on the {self.backend} backend",
-            f"{self.cases:,} cases, {self.effective_cases:,} of them effective; "
-            f"{self.programs:,} programs of {self.mean_instructions:,.0f} instructions; "
-            f"{self.replayed_share:.1%} of crypto branches replayed",
-            *self.notes(),
-        ]
+        lines = [*self.heading(), *self.notes()]
         for each in self.findings + self.problems:
             lines += ["", str(each)]
+            lines += [f"  and in {other}" for other in each.also]
+            lines += [f"  from {caller}" for caller in each.callers]
             lines += [f"  speculation began in {each.mispredicted}"] if each.mispredicted else []
-            lines += [f"  {len(each.also)} more instructions there do too"] if each.also else []
+            lines += [f"  on {each.cpu}"] if each.cpu else []
             lines += [f"  seqct replay {shlex.quote(each.path)}"] if each.path else []
         told = {str(each) for each in self.findings + self.problems}
-        return [*lines, "", *conclusion(self.verdict, [r for r in self.reasons if r not in told])]
+        reasons = [each for each in self.reasons if each not in told]
+        return [*lines, "", *self.closing(), *conclusion(self.verdict, reasons)]
+
+    def heading(self) -> list[str]:
+        return [
+            f"{self.design}{f' with the fault {self.fault}' if self.fault else ''} "
+            f"against {self.contract} on the {self.backend} backend",
+            f"{count(self.cases, 'case')}, {self.effective_cases:,} of them effective; "
+            f"{count(self.programs, 'program')} of "
+            f"{count(round(self.mean_instructions), 'instruction')}; "
+            f"{self.replayed_share:.1%} of crypto branches replayed",
+        ]
 
     def notes(self) -> list[str]:
+        return []
+
+    def closing(self) -> list[str]:
         return []
 
 

@@ -6,11 +6,14 @@ import json
 import tempfile
 import time
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, get_args
 
 import msgpack
 
+import seqct
 from seqct.harness import engine
 from seqct.harness.options import StrPath
 from seqct.harness.results.evidence import evidence_of
@@ -24,7 +27,11 @@ FORMAT = 1
 RESULTS = "results.json"
 _FINDING = "finding.json"
 _CASE = "case.msgpack.gz"
-_OWN_NAMES = ("findings", "problems", "index.html")
+_OWN_NAMES = ("findings", "problems", "control", "index.html")
+# What `report` makes of the results.
+_RENDERED = ("index.html", "results.sarif", "junit.xml", "summary.md", "tables/runs.csv")
+_USERS_MAPS = ("generator", "modes", "core")
+_STALE = "stale: a later run into this folder has begun, and has not finished"
 _DEFAULT_PARENT = Path("seqct-out")
 _LARGEST_JSON = 256 << 20
 _LARGEST_CASE = 1 << 30
@@ -107,28 +114,74 @@ class Store:
     """The folder of one request. It refuses to replace the results of another."""
 
     def __init__(self, out: StrPath | None, verb: str, request: Json) -> None:
+        """Marks an earlier run's verdict as stale. A campaign does that itself, if it runs."""
         require_writable(out)
         self.folder = Path(out) if out is not None else _fresh_folder(verb)
         self._header = {"format": FORMAT, "verb": verb, "request": json.loads(to_json(request))}
         self.previous: dict[str, Any] | None = None
         if (self.folder / RESULTS).exists():
             self.previous = read_results(self.folder)
-            if any(self.previous.get(key) != self._header[key] for key in ("verb", "request")):
+            stored = {key: self.previous.get(key) for key in ("verb", "request")}
+            if not _is_same_request(stored, self._header):
                 raise UsageError(f"{self.folder} holds other results: choose another --out")
+            if "state" not in self.previous:
+                self.mark_stale()
         elif taken := [name for name in _OWN_NAMES if (self.folder / name).exists()]:
             raise UsageError(f"{self.folder} already has {taken[0]}: choose another --out")
         else:
             self.save(None)
+
+    @classmethod
+    @contextmanager
+    def opened(cls, out: StrPath | None, verb: str, request: Json) -> Iterator["Store"]:
+        """Opens it before the input is read. Input that is refused leaves no new folder behind."""
+        existed = out is not None and Path(out).exists()
+        store = cls(out, verb, request)
+        try:
+            yield store
+        except UsageError:
+            if store.previous is None:
+                with suppress(OSError):
+                    (store.folder / RESULTS).unlink()
+                    if not existed:
+                        store.folder.rmdir()
+            raise
+
+    def mark_stale(self) -> None:
+        """So that an old pass does not outlive a run that fails or is killed."""
+        parts = sorted(path.parent for path in self.folder.glob(f"parts/*/{RESULTS}"))
+        rendered = []
+        for folder in (self.folder, *parts):
+            contents = read_results(folder)
+            if result := contents["result"]:
+                reasons = [_STALE, *(each for each in result["reasons"] if each != _STALE)]
+                result = _without_passes(result) | {"verdict": "inconclusive", "reasons": reasons}
+                write_atomically(
+                    folder / RESULTS, to_json(contents | {"result": result, "stale": True}).encode()
+                )
+            if files := [path for pattern in _RENDERED for path in folder.glob(pattern)]:
+                rendered += [folder] if result else []
+                for path in files:
+                    path.unlink()
+        for folder in rendered:
+            seqct.report(folder)
 
     def save(self, result: object, **more: object) -> None:
         contents = self._header | {"result": result} | more
         write_atomically(self.folder / RESULTS, to_json(contents).encode())
 
     def add(
-        self, finding: Finding, options: Json, case: engine.Finding, symbols: Symbols
+        self,
+        finding: Finding,
+        options: Json,
+        case: engine.Finding,
+        symbols: Symbols,
+        whole: engine.Finding | None = None,
+        folder: str | None = None,
     ) -> Finding:
-        evidence = evidence_of(case, symbols)
-        return write_finding(self._folder_of(finding), finding, options, case, evidence)
+        """If `case` has only an excerpt of its program, `whole` has all, for the evidence."""
+        path = self.folder / folder / finding.id if folder else self._folder_of(finding)
+        return write_finding(path, finding, options, case, evidence_of(whole or case, symbols))
 
     def rehome(self, finding: Finding) -> Finding:
         """A stored finding with its path of today: the folder may have moved."""
@@ -143,6 +196,34 @@ class Store:
         identity = (*(options[key] for key in ("design", "contract", "fault")), root_cause)
         finding = Finding.of(case["cause"], identity, Sandbox().locate)
         return self.add(finding, options, case, Sandbox())
+
+
+def _is_same_request(stored: object, request: object) -> bool:
+    """A release may add options or drop some, so only the keys that both have count.
+
+    Users choose the keys of a few maps, and those are compared whole.
+    """
+    if isinstance(stored, dict) and isinstance(request, dict):
+        if any(key in stored and stored[key] != request.get(key) for key in _USERS_MAPS):
+            return False
+        return all(
+            _is_same_request(stored[key], request[key]) for key in stored.keys() & request.keys()
+        )
+    if isinstance(stored, list) and isinstance(request, list):
+        return len(stored) == len(request) and all(map(_is_same_request, stored, request))
+    return stored == request
+
+
+def _without_passes(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_without_passes(each) for each in value]
+    if not isinstance(value, dict):
+        return value
+    return {
+        key: "inconclusive" if (key, each) == ("verdict", "pass") else _without_passes(each)
+        for key, each in value.items()
+        if key != "answers"
+    }
 
 
 def _fresh_folder(verb: str) -> Path:

@@ -25,23 +25,24 @@ void Derivation::note_read(Range range) {
   for (Range secret : secrets_) {
     if (!secret.overlaps(range)) continue;
     if (!std::ranges::count(read_, secret.begin)) read_.push_back(secret.begin);
-    if (!taint_) taint_.emplace(machine_).start();
+    if (!taint_) taint_.emplace(machine_).start({.inputs = false});
     taint_->label({std::max(secret.begin, range.begin), std::min(secret.end, range.end)},
                   kSecretLabel);
   }
 }
 
+std::vector<Range> live_secrets(const Taint& taint, const Machine& machine) {
+  std::vector<Range> memory = taint.secret_memory();
+  const Address top = machine.read(kRsp);
+  if (const Memory::Area* stack = machine.memory().find(top)) {
+    std::erase_if(memory, [&](Range range) { return range.begin >= stack->range.begin && range.end <= top; });
+  }
+  return memory;
+}
+
 Derived Derivation::derived() const {
   if (!taint_) return {};
-  Derived derived{taint_->secret_memory(), taint_->secret_registers()};
-  // Frames that have been popped hold nothing.
-  const Address top = machine_.read(kRsp);
-  if (const Memory::Area* stack = machine_.memory().find(top)) {
-    std::erase_if(derived.memory, [&](Range range) {
-      return range.begin >= stack->range.begin && range.end <= top;
-    });
-  }
-  return derived;
+  return {live_secrets(*taint_, machine_), taint_->secret_registers()};
 }
 
 }  // namespace seqct

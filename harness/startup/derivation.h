@@ -11,6 +11,9 @@ struct Derived {
   RegisterSet registers = 0;
 };
 
+// The memory that holds secrets, but for frames that have been popped.
+std::vector<Range> live_secrets(const Taint& taint, const Machine& machine);
+
 class Derivation {
  public:
   Derivation(const Machine& machine, std::vector<Range> secrets)

@@ -1,170 +1,104 @@
 #include "harness/startup/secret_use.h"
 
-#include <bitset>
-#include <unordered_set>
-
-#include "harness/startup/explorer.h"
-
 namespace seqct {
-namespace {
 
-constexpr RegisterSet kArguments = set_of(kRdi) | set_of(kRsi) | set_of(kRdx) | set_of(kRcx) |
-                                   set_of(kR8) | set_of(kR9) | RegisterSet{0xff} << kFirstVector;
-
-class SecretWatcher : public Driver {
- public:
-  explicit SecretWatcher(Machine& machine) : machine_(machine) {
-    for (const Slot& slot : machine.program().slots) {
-      saw_a_secret_ |= slot.secrecy != Secrecy::kPublic;
-      if (slot.secrecy == Secrecy::kSecret && !slot.in_register) unread_.push_back({slot.range()});
-    }
+UseWatcher::UseWatcher(const Machine& machine) : machine_(machine) {
+  for (const Slot& slot : machine.program().slots) {
+    if (slot.secrecy != Secrecy::kSecret || slot.in_register) continue;
+    secrets_.push_back({{.range = slot.range(), .bystander = slot.bystander}});
   }
-
-  bool saw_a_secret() const { return saw_a_secret_; }
-  bool is_done() const { return saw_a_secret_ && unread_.empty(); }
-
-  void run(const Input& input) {
-    for (Secret& secret : unread_)
-      secret.bytes.assign(secret.range.size(), kFresh), secret.values.reset();
-    machine_.run(input, *this);
-    for (Secret& secret : unread_) {
-      secret.replaced =
-          std::max<uint64_t>(secret.replaced, std::ranges::count(secret.bytes, kReadBack));
-    }
-  }
-
-  std::vector<UnreadSecret> unread() const {
-    std::vector<UnreadSecret> result;
-    for (const Secret& secret : unread_)
-      result.push_back({secret.range.begin, secret.replaced, secret.values.count()});
-    return result;
-  }
-
- private:
-  enum State : uint8_t { kFresh, kOverwritten, kReadBack };
-
-  struct Secret {
-    Range range;
-    std::vector<State> bytes;
-    uint64_t replaced = 0;
-    std::bitset<256> values;  // That the last run read back.
-
-    std::span<State> within(Range other) {
-      if (!range.overlaps(other)) return {};
-      const Address begin = std::max(range.begin, other.begin);
-      return {&bytes[begin - range.begin], std::min(range.end, other.end) - begin};
-    }
-  };
-
-  void step(const Step& step) override {
-    for (const Access& access : step.accesses) {
-      if (access.reads) reading(access.range());
-    }
-    for (const Access& access : step.accesses) {
-      if (access.writes) writing(access.range());
-    }
-    saw_a_secret_ |= step.instruction.effect == Effect::kMarkSecret;
-    if (is_done()) machine_.finish(Ending::Kind::kFinished, {});
-  }
-
-  void reading(Range range) {
-    for (Secret& secret : unread_) {
-      for (State& state : secret.within(range)) {
-        if (state != kOverwritten) continue;
-        state = kReadBack;
-        secret.values.set(
-            machine_.memory().read_word(secret.range.begin + (&state - secret.bytes.data()), 1));
-      }
-    }
-    std::erase_if(unread_,
-                  [&](Secret& secret) { return std::ranges::count(secret.within(range), kFresh); });
-  }
-
-  void writing(Range range) override {
-    for (Secret& secret : unread_) std::ranges::replace(secret.within(range), kFresh, kOverwritten);
-  }
-
-  Machine& machine_;
-  std::vector<Secret> unread_;
-  bool saw_a_secret_ = false;
-};
-
-class DerivedWatcher : public Driver {
- public:
-  DerivedWatcher(Machine& machine, const Derived& derived) : machine_(machine), derived_(derived) {
-    for (const Slot& slot : machine.program().slots) {
-      if (!slot.in_register) slots_.push_back(slot.range());
-    }
-    slots_ = merged(std::move(slots_));
-  }
-
-  std::optional<Use> run(const Input& input) {
-    registers_ = derived_.registers & kArguments;
-    overwritten_.clear();
-    machine_.run(input, *this);
-    return use_;
-  }
-
- private:
-  void step(const Step& step) override {
-    const Instruction& instruction = step.instruction;
-    // Compilers push any register to align the stack.
-    const RegisterSet data = instruction.uses_stack ? 0 : instruction.reads;
-    if ((data | instruction.address_reads) & registers_) use_ = {instruction.pc()};
-    registers_ &= ~instruction.writes;
-    if (instruction.is_mark()) writing(machine_.marked());
-    for (const Access& access : step.accesses) {
-      if (!access.reads || instruction.uses_stack) continue;
-      for (Address byte = access.address; byte < access.range().end && !use_; ++byte) {
-        if (is_derived(byte) && !overwritten_.contains(byte)) use_ = {instruction.pc(), byte};
-      }
-    }
-    for (const Access& access : step.accesses) {
-      if (access.writes) writing(access.range());
-    }
-    if (use_) machine_.finish(Ending::Kind::kFinished, {});
-  }
-
-  void writing(Range range) override {
-    if (!machine_.memory().allows(range, true)) return;
-    for (Address byte = range.begin; byte < range.end; ++byte) {
-      if (is_derived(byte)) overwritten_.insert(byte);
-    }
-  }
-
-  bool is_derived(Address byte) const {
-    return covers(derived_.memory, byte) && !covers(slots_, byte);
-  }
-
-  Machine& machine_;
-  const Derived& derived_;
-  std::vector<Range> slots_;
-  RegisterSet registers_ = 0;
-  std::unordered_set<Address> overwritten_;
-  std::optional<Use> use_;
-};
-
-}  // namespace
-
-std::vector<UnreadSecret> unread_secrets(const Program& program, uint64_t seed) {
-  Explorer explorer(program);
-  SecretWatcher watcher(explorer.machine());
-  explorer.explore(seed, [&](const Input& input) {
-    watcher.run(input);
-    return !watcher.is_done();
-  });
-  if (!watcher.saw_a_secret()) {
-    throw std::invalid_argument("nothing is secret: the entry function never reached SEQCT_SECRET");
-  }
-  return watcher.unread();
+  slots_ = secrets_.size();
 }
 
-std::optional<Use> use_of(const Program& program, const Derived& derived, uint64_t seed) {
-  Explorer explorer(program);
-  DerivedWatcher watcher(explorer.machine(), derived);
-  std::optional<Use> use;
-  explorer.explore(seed, [&](const Input& input) { return !(use = watcher.run(input)); });
-  return use;
+void UseWatcher::start() {
+  line_index_.clear();
+  lines_.clear();
+  fills_taken_ = 0;
+  mark_ = nullptr;
+  for (size_t slot = 0; slot < slots_; ++slot) refresh(slot, secrets_[slot].use.range);
+}
+
+template <typename Visit>
+void UseWatcher::for_each_byte(Range range, Visit visit) {
+  for (Address line = line_of(range.begin); line < range.end; line += kLineSize) {
+    const auto known = line_index_.find(line);
+    if (known == line_index_.end()) continue;
+    const Address end = std::min(range.end, line + kLineSize);
+    for (Address at = std::max(range.begin, line); at < end; ++at) visit(at, lines_[known->second][at - line]);
+  }
+}
+
+void UseWatcher::refresh(size_t secret, Range range) {
+  std::vector<bool>& read = secrets_[secret].read;
+  read.resize(std::max<size_t>(read.size(), range.size()));
+  for (Address line = line_of(range.begin); line < range.end; line += kLineSize) {
+    if (line_index_.try_emplace(line, lines_.size()).second) lines_.emplace_back();
+  }
+  for_each_byte(range, [&](Address at, Byte& byte) {
+    byte = {Byte::State::kFresh, static_cast<uint32_t>(secret), static_cast<uint32_t>(at - range.begin)};
+  });
+}
+
+void UseWatcher::overwrite(Range range) {
+  for_each_byte(range, [](Address, Byte& byte) {
+    if (byte.state == Byte::State::kFresh) byte.state = Byte::State::kOverwritten;
+  });
+}
+
+void UseWatcher::take(const Fill& fill) {
+  if (fill.kind != Fill::Kind::kSecret || fill.is_random) return overwrite(fill.range);
+  if (!mark_) {
+    for (size_t slot = 0; slot < slots_; ++slot) {
+      if (secrets_[slot].use.range == fill.range) refresh(slot, fill.range);
+    }
+    return;
+  }
+  // Marking a secret again, before it has been read, is no new secret.
+  std::optional<size_t> secret;
+  for_each_byte({fill.range.begin, fill.range.begin + 1}, [&](Address, Byte& byte) {
+    if (byte.state != Byte::State::kOther && !byte.offset) secret = byte.secret;
+  });
+  if (!secret) secret = marks_.try_emplace(mark_->pc(), secrets_.size()).first->second;
+  if (*secret == secrets_.size()) secrets_.push_back({{.range = fill.range, .bystander = mark_->marks_bystander}});
+  refresh(*secret, fill.range);
+}
+
+void UseWatcher::step(const Step& step, bool observed) {
+  while (fills_taken_ < machine_.fills().size()) {
+    const Fill& fill = machine_.fills()[fills_taken_++];
+    if (fill.range.size()) take(fill);
+  }
+  mark_ = step.instruction.is_mark() ? &step.instruction : nullptr;
+  for (const Access& access : step.accesses) {
+    if (!access.reads) continue;
+    for_each_byte(access.range(), [&](Address, Byte& byte) {
+      if (byte.state == Byte::State::kOther || !observed) return;
+      Secret& secret = secrets_[byte.secret];
+      if (byte.state == Byte::State::kFresh) secret.read[byte.offset] = true;
+      secret.use.read_back |= byte.state == Byte::State::kOverwritten;
+      byte.state = Byte::State::kOther;
+    });
+  }
+  for (const Access& access : step.accesses) {
+    if (!access.writes) continue;
+    // The caller is free to reuse a buffer that a call left unread.
+    if (observed) overwrite(access.range());
+    else for_each_byte(access.range(), [](Address, Byte& byte) { byte.state = Byte::State::kOther; });
+  }
+}
+
+std::vector<SecretUse> UseWatcher::uses() const {
+  std::vector<SecretUse> uses;
+  for (const Secret& secret : secrets_) {
+    SecretUse& use = uses.emplace_back(secret.use);
+    use.range.end = use.range.begin + secret.read.size();
+    for (Address at = use.range.begin; bool read : secret.read) {
+      if (!read && (use.unread.empty() || use.unread.back().end != at)) use.unread.push_back({at, at});
+      if (!read) ++use.unread.back().end;
+      ++at;
+    }
+  }
+  return uses;
 }
 
 }  // namespace seqct

@@ -1,27 +1,56 @@
-// Secrets get their fresh values at the entry function. These find the ways in which that can miss
-// the code under test, which would then pass unearned.
+// Whether the fresh values of a program's secrets reach its sequential path.
 #pragma once
 
-#include "harness/startup/derivation.h"
+#include <tsl/robin_map.h>
+
+#include <map>
+
+#include "machine/machine.h"
 
 namespace seqct {
 
-// A secret whose fresh value the entry function never reads, on its sequential path.
-struct UnreadSecret {
-  Address address;
-  uint64_t replaced_bytes;   // How many of its bytes it reads after overwriting them,
-  uint64_t distinct_values;  // and how many different values those have.
+// Of a secret slot, or of all that one mark inside the entry function makes secret.
+struct SecretUse {
+  Range range;
+  std::vector<Range> unread;  // The parts whose fresh value no run loaded.
+  bool read_back = false;     // A run overwrote a byte before loading it, and loaded it then.
+  bool bystander = false;
 };
 
-// Throws if nothing is secret: neither a slot, nor a buffer that the entry function marks.
-std::vector<UnreadSecret> unread_secrets(const Program& program, uint64_t seed);
+class UseWatcher {
+ public:
+  explicit UseWatcher(const Machine& machine);
 
-struct Use {
-  Address pc;
-  std::optional<Address> address;  // Or else it is an argument of the entry function.
+  // Before each run.
+  void start();
+  // `observed` is false between calls, where a load is no use.
+  void step(const Step& step, bool observed);
+  std::vector<SecretUse> uses() const;
+
+ private:
+  struct Secret {
+    SecretUse use;
+    std::vector<bool> read;
+  };
+  struct Byte {
+    enum class State : uint8_t { kOther, kFresh, kOverwritten } state = State::kOther;
+    uint32_t secret = 0, offset = 0;
+  };
+
+  void take(const Fill& fill);
+  void refresh(size_t secret, Range range);
+  void overwrite(Range range);
+  template <typename Visit>
+  void for_each_byte(Range range, Visit visit);
+
+  const Machine& machine_;
+  std::vector<Secret> secrets_;  // The slots come first.
+  size_t slots_ = 0;
+  std::map<Address, size_t> marks_;  // By the mark's address, into `secrets_`.
+  const Instruction* mark_ = nullptr;
+  size_t fills_taken_ = 0;
+  tsl::robin_map<Address, uint32_t, Scramble> line_index_;
+  std::vector<std::array<Byte, kLineSize>> lines_;
 };
-
-// The first use of something `derived` that no slot gives a fresh value.
-std::optional<Use> use_of(const Program& program, const Derived& derived, uint64_t seed);
 
 }  // namespace seqct

@@ -12,7 +12,8 @@ from seqct.harness.binary.target import Target
 from seqct.harness.binary.victim import Victim
 from seqct.harness.campaign.batches import SUITES
 from seqct.harness.campaign.fuzz import parse_suites
-from seqct.harness.checking.check import CheckResult, report_check, run_check
+from seqct.harness.checking.pairs import report_check, run_check
+from seqct.harness.checking.result import CheckResult
 from seqct.harness.options import Options, SharedOptions
 from seqct.harness.results.result import Verdict, worst
 from seqct.harness.results.store import Store

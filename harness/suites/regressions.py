@@ -4,7 +4,8 @@ import functools
 from dataclasses import dataclass, replace
 
 from seqct.harness import engine
-from seqct.harness.checking.check import CheckResult, report_check, run_check
+from seqct.harness.checking.pairs import report_check, run_check
+from seqct.harness.checking.result import CheckResult
 from seqct.harness.options import Options
 from seqct.harness.results.store import Store
 from seqct.harness.suites.gadgets import FOLDER, Gadget

@@ -131,10 +131,10 @@ def leakage(
     target, options = Target.with_options(elf, given)
     require_positive(cases, "cases")
     cache = Cache(cache_bytes, ways, line_bytes, hit_cycles, miss_cycles)
-    victim = Victim(target, options.seed)
-    request = {"sha256": victim.sha256, "cases": cases, "cache": cache, "seed": options.seed}
-    store = Store(options.out, "leakage", victim.target.model_dump(mode="json") | request)
-    result = dataclasses.replace(measure(victim, cache, options.seed, cases), out=str(store.folder))
+    request = {"cases": cases, "cache": cache, "seed": options.seed}
+    with Store.opened(options.out, "leakage", target.model_dump(mode="json") | request) as store:
+        result = measure(Victim(target, options.seed), cache, options.seed, cases)
+    result = dataclasses.replace(result, out=str(store.folder))
     store.save(result)
     return result
 

@@ -116,7 +116,6 @@ def trace(
     doubts: list[str] = []
     for name, values in modes.items():
         victim = Victim(target, options.seed, values=values)
-        victim.require_secret()
         analysis, problem = _analyse(victim, options)
         if problem:
             return TraceResult("inconclusive", [str(problem)], [])
@@ -138,11 +137,7 @@ def trace(
     if doubts:
         # Taint did not follow that secret, so a trace could publish it.
         return TraceResult("inconclusive", list(dict.fromkeys(doubts)), results)
-    request = (
-        options.describe()
-        | target.model_dump(mode="json")
-        | {"sha256": victim.sha256, "modes": modes}
-    )
+    request = options.describe() | target.model_dump(mode="json") | {"modes": modes}
     store = Store(options.out, "trace", request)
     file = TraceFile(
         binary=identity_of(victim.process),

@@ -6,7 +6,7 @@ from dataclasses import replace
 from seqct.attacks.cache import first_round
 from seqct.attacks.model import SECRET_BYTES
 from seqct.harness.binary.victim import Victim
-from seqct.harness.checking.check import report_check, run_check
+from seqct.harness.checking.pairs import report_check, run_check
 from seqct.harness.options import Options
 from seqct.harness.protect import Region, regions_to_protect
 from seqct.harness.support.errors import UsageError

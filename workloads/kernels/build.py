@@ -8,7 +8,7 @@ from pathlib import Path
 from seqct.harness import engine
 from seqct.harness.binary.target import Target
 from seqct.harness.binary.victim import Victim
-from seqct.harness.checking.check import report_check, run_check
+from seqct.harness.checking.pairs import report_check, run_check
 from seqct.harness.options import Options, StrPath
 from seqct.harness.results.result import Verdict
 from seqct.harness.support.errors import UsageError

@@ -1,0 +1,26 @@
+// What the attacker has learnt about one call of the entry function, whatever the design.
+#pragma once
+
+#include "hardware/backend/start_state.h"
+
+namespace seqct {
+
+// An instruction that the attacker can make late, and one of the inputs that reach it.
+struct Lever {
+  Address pc;
+  size_t input;
+};
+
+struct Plan {
+  Calls calls;
+  uint64_t instructions = 0;       // Of a run on the program's own public values.
+  uint64_t instruction_limit = 0;  // For other values.
+  // Between them they take every path that was found. Only their public parts matter.
+  std::vector<Input> inputs;
+  bool is_steered = false;  // Public inputs reach a branch or an address, so some may be invalid.
+  std::vector<Lever> branches;
+  std::vector<Lever> stores;  // Those that a load follows closely.
+  std::vector<TrainedTarget> targets;  // Of its indirect branches, in start-up or on any input.
+};
+
+}  // namespace seqct
