@@ -26,7 +26,8 @@ using enum Observation::Kind;
 
 }  // namespace
 
-SecretSite& Model::site_at(std::map<Address, SecretSite>& sites, Address pc, Observation::Kind kind) {
+SecretSite& Model::site_at(std::map<Address, SecretSite>& sites, Address pc,
+                           Observation::Kind kind) {
   const auto [entry, is_new] = sites.try_emplace(pc, SecretSite{kind});
   if (is_new) entry->second.callers = calls_.callers();
   return entry->second;
@@ -129,7 +130,8 @@ void Model::observe(const Step& step) {
     observe({kSystemCall, pc, inputs_of_call(machine_).digest}, exposure_.computed);
   }
   // Nothing but taint has a use for the operands that the contract does not observe.
-  if (instruction.is_variable_time() && (clause.division_operands || exposure_.operands & kSecretLabel)) {
+  if (instruction.is_variable_time() &&
+      (clause.division_operands || exposure_.operands & kSecretLabel)) {
     const Observation operands{kOperand, pc, operands_of(step, machine_).digest};
     if (clause.division_operands) {
       observe(operands, exposure_.operands);

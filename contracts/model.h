@@ -60,7 +60,8 @@ class Model : private Driver {
   uint64_t timestamp() override { return ++time_; }
 
   SecretSite& site_at(std::map<Address, SecretSite>& sites, Address pc, Observation::Kind kind);
-  [[gnu::noinline]] void note_site(std::map<Address, SecretSite>& sites, const Observation& observation);
+  [[gnu::noinline]] void note_site(std::map<Address, SecretSite>& sites,
+                                   const Observation& observation);
   void observe(const Step& step);
   void observe(Observation observation, Labels labels);
   [[gnu::noinline]] void observe_units(Observation::Kind kind, Address pc, Range range,

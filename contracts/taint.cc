@@ -122,7 +122,8 @@ uint64_t Taint::secret_bits_of(const MemoryOperand& operand) const {
 // Of the instruction's result, if its operation is one that secret_bits.h follows.
 std::optional<uint64_t> Taint::secret_bits_of(const Step& step, const Value& loaded) const {
   const Instruction& instruction = step.instruction;
-  if (instruction.operation == Operation::kOther || instruction.operation == Operation::kCompare) return std::nullopt;
+  if (instruction.operation == Operation::kOther || instruction.operation == Operation::kCompare)
+    return std::nullopt;
   if (instruction.operation == Operation::kAddress) return secret_bits_of(instruction.address);
   SmallList<Partial, 3> operands;
   int size = 0;
@@ -242,7 +243,8 @@ void Taint::move_mxcsr(const Step& step, Labels address) {
   Labels &status = registers_[kFloatStatus][0], &control = registers_[kFloatControl][0];
   const Access& access = step.accesses[0];
   if (access.writes) {
-    return store(access.range(), {(status & ~(kSecretLabel - kExceptionFlags)) | control, control}, address);
+    return store(access.range(), {(status & ~(kSecretLabel - kExceptionFlags)) | control, control},
+                 address);
   }
   Value value{};
   load(step, access, value);
@@ -275,7 +277,10 @@ void Taint::call_kernel(Exposure& exposure) {
 void Taint::take_fills() {
   for (const Fill& fill : std::span(machine_.fills()).subspan(fills_taken_)) {
     const bool secret = fill.kind == Fill::Kind::kSecret;
-    label(fill.range, fill.is_random && sources_.randomness ? kSecretLabel : fill.kind == Fill::Kind::kConstant ? 0 : label_of(secret ? Secrecy::kSecret : Secrecy::kPublic));
+    label(fill.range, fill.is_random && sources_.randomness ? kSecretLabel
+                      : fill.kind == Fill::Kind::kConstant
+                          ? 0
+                          : label_of(secret ? Secrecy::kSecret : Secrecy::kPublic));
   }
   fills_taken_ = machine_.fills().size();
 }
@@ -351,7 +356,8 @@ Exposure Taint::step(const Step& step) {
   if (instruction.is_variable_time()) exposure.operands = everything;
   if (instruction.float_bytes) registers_[kFloatStatus][0] |= everything;
   // The direction flag decides which way a string instruction's pointers move.
-  if (const Labels direction = registers_[kDirectionFlag][0]; direction && !instruction.uses_stack) {
+  if (const Labels direction = registers_[kDirectionFlag][0];
+      direction && !instruction.uses_stack) {
     for_each_register(instruction.steps & (set_of(kRsi) | set_of(kRdi)), [&](int reg) {
       for (Labels& byte : std::span(registers_[reg]).first(8)) byte |= direction;
     });

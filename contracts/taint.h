@@ -25,7 +25,7 @@ struct Exposure {
   Labels operands = 0;
   Labels loaded = 0;
   Labels computed = 0;  // Of all that it computes with, or that a system call is given.
-  Labels code = 0;  // Of the instruction's own bytes.
+  Labels code = 0;      // Of the instruction's own bytes.
   // For each access, the bits of its address that can be secret.
   std::array<uint64_t, 2> secret_address_bits{};
 };
@@ -39,7 +39,7 @@ class Taint {
   };
 
   struct Sources {
-    bool inputs = true;  // Or else only what `label` is told.
+    bool inputs = true;       // Or else only what `label` is told.
     bool randomness = false;  // Whether all that could be secret randomness is.
     // Inputs of this kind have a label for each word too, as Secrecy::kFree ones always do.
     std::optional<Secrecy> by_word;

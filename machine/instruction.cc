@@ -8,7 +8,8 @@ namespace seqct {
 namespace {
 
 // As in include/seqct.h.
-constexpr int64_t kDeclassifyCode = 0x5ec70001, kSecretCode = 0x5ec70002, kPublicCode = 0x5ec70003, kBystanderCode = 0x5ec70004;
+constexpr int64_t kDeclassifyCode = 0x5ec70001, kSecretCode = 0x5ec70002, kPublicCode = 0x5ec70003,
+                  kBystanderCode = 0x5ec70004;
 
 Slice slice_of(ZydisRegister reg) {
   const auto id = static_cast<uint8_t>(ZydisRegisterGetId(reg));

@@ -134,7 +134,7 @@ struct Instruction {
   bool loads = false;
   bool stores = false;
   bool uses_stack = false;
-  bool atomic = false;  // Has a `lock` prefix, or exchanges with memory.
+  bool atomic = false;           // Has a `lock` prefix, or exchanges with memory.
   bool marks_bystander = false;  // With Effect::kMarkSecret.
   // Integer micro-operations beside the main one, as gem5 cracks the instruction.
   uint8_t helpers = 0;

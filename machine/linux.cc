@@ -5,8 +5,8 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <poll.h>
-#include <sys/random.h>
 #include <sys/mman.h>
+#include <sys/random.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
@@ -93,7 +93,8 @@ bool is_random_device(const std::string& path) {
   return path == "/dev/urandom" || path == "/dev/random";
 }
 
-int64_t store_status(Machine& machine, Address buffer, mode_t type, const Files::File* file = nullptr) {
+int64_t store_status(Machine& machine, Address buffer, mode_t type,
+                     const Files::File* file = nullptr) {
   struct stat status{};
   status.st_mode = type | 0555;
   status.st_blksize = kPageSize;
@@ -166,7 +167,8 @@ int64_t Linux::dispatch(Machine& machine) {
       return read_link(machine, b, {c, c + d});
     case SYS_getcwd: {
       std::error_code error;
-      const std::string path = (starting_ ? std::filesystem::current_path(error).string() : "/") + '\0';
+      const std::string path =
+          (starting_ ? std::filesystem::current_path(error).string() : "/") + '\0';
       return path.size() > b ? -ERANGE : store_text(machine, {a, a + b}, path);
     }
     case SYS_poll:
@@ -325,7 +327,8 @@ int64_t Linux::read_link(Machine& machine, Address path, Range buffer) {
 
 int64_t Linux::print(const Memory& memory, Range buffer) {
   if (starting_ && memory.allows(buffer, false)) {
-    const Bytes end = memory.read({buffer.end - std::min(buffer.size(), kLongestOutput), buffer.end});
+    const Bytes end =
+        memory.read({buffer.end - std::min(buffer.size(), kLongestOutput), buffer.end});
     output_.append(end.begin(), end.end());
     output_.erase(0, output_.size() - std::min(output_.size(), kLongestOutput));
   }
@@ -337,7 +340,8 @@ int64_t Linux::print_all(const Memory& memory, Address vectors, uint64_t count) 
   uint64_t total = 0;
   for (; count--; vectors += sizeof(iovec)) {
     const Address begin = memory.read_word(vectors + offsetof(iovec, iov_base), 8);
-    total += print(memory, {begin, begin + memory.read_word(vectors + offsetof(iovec, iov_len), 8)});
+    total +=
+        print(memory, {begin, begin + memory.read_word(vectors + offsetof(iovec, iov_len), 8)});
   }
   return total;
 }

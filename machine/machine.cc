@@ -177,8 +177,8 @@ void Machine::arrive(Address pc) {
 
   Step step(*instruction);
   if (!instruction->memory.empty()) locate_accesses(step);
-  if (step.faults || instructions_ >= std::min(program_->stop_after, limit_) || has_writable_code_ || tap_)
-      [[unlikely]] {
+  if (step.faults || instructions_ >= std::min(program_->stop_after, limit_) ||
+      has_writable_code_ || tap_) [[unlikely]] {
     if (!may_take(step)) return;
   }
   driver_->step(step);

@@ -56,7 +56,9 @@ struct Branch {
     return target == fall_through && kind == BranchKind::kConditional ? BranchKind::kNone : kind;
   }
   bool is_direct() const { return kind == BranchKind::kJump || kind == BranchKind::kCall; }
-  bool is_indirect() const { return kind == BranchKind::kIndirectJump || kind == BranchKind::kIndirectCall; }
+  bool is_indirect() const {
+    return kind == BranchKind::kIndirectJump || kind == BranchKind::kIndirectCall;
+  }
   bool is_call() const { return kind == BranchKind::kCall || kind == BranchKind::kIndirectCall; }
 };
 

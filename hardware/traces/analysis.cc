@@ -88,7 +88,8 @@ class Profiler : public Driver {
     Profile& profile = profiles_[entry->second];
     profile.labels |= exposure_.branch & (procedure_.uses_taint ? ~Labels{0} : kSecretLabel);
     if (profile.crypto) {
-      if (!profile.labels && profile.current.length() == profile.at_fork) moved_.push_back(entry->second);
+      if (!profile.labels && profile.current.length() == profile.at_fork)
+        moved_.push_back(entry->second);
       profile.current.add(target);
     }
     if (profile.labels && procedure_.uses_taint) visit_fork(profile, target);
@@ -107,7 +108,8 @@ class Profiler : public Driver {
     }
     moved_.clear();
     for (const auto& [index, drift] : forks_.visit(fork.pc, std::move(stretch))) {
-      profiles_[index].period = std::gcd(profiles_[index].period, static_cast<uint64_t>(std::abs(drift)));
+      profiles_[index].period =
+          std::gcd(profiles_[index].period, static_cast<uint64_t>(std::abs(drift)));
     }
   }
 

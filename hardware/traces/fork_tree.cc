@@ -18,7 +18,8 @@ ForkTree::Counts ForkTree::visit(Address pc, Counts stretch) {
   std::map<size_t, int64_t> drift(stretch.begin(), stretch.end());
   while (from != to) {  // Up to where their paths from the start part.
     size_t& later = from > to ? from : to;
-    for (const auto& [branch, count] : nodes_[later].stretch) drift[branch] += from > to ? count : -count;
+    for (const auto& [branch, count] : nodes_[later].stretch)
+      drift[branch] += from > to ? count : -count;
     later = nodes_[later].parent;
   }
   return {drift.begin(), drift.end()};

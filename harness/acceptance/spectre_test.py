@@ -28,7 +28,7 @@ CASES = [
 def check(tmp_path, victim, compiler, level, *flags, design="baseline"):
     elf = build(
         "gadgets",
-        "main",
+        "masked",
         level,
         "-static",
         *flags,

@@ -95,8 +95,6 @@ def test_every_site_is_in_every_format(debug):
     assert len(sites) == 3
     for text in ("\n".join(result.lines()), *(Path("out", name).read_text() for name in FORMATS)):
         assert all(site in text for site in sites)
-            "mispredicted" in text
-        )
 
 
 def test_a_finding_names_what_it_was_inlined_into_and_its_callers():

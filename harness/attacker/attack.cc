@@ -28,11 +28,21 @@ std::vector<Address> addresses_of(std::span<const Lever> levers) {
 class Attacker {
  public:
   Attacker(Tester& tester, const Attack& request, CheckResult& result)
-      : tester_(tester), program_(tester.program()), request_(request), plan_(request.plan), result_(result),
+      : tester_(tester),
+        program_(tester.program()),
+        request_(request),
+        plan_(request.plan),
+        result_(result),
         random_(combine(request.budget.seed, plan_.calls.observed)),
-        judge_(tester, request.software_only ? Judge::Mode::kSoftware : request.prepares ? Judge::Mode::kTaint : Judge::Mode::kPairs, result.tally),
-        wrong_paths_(judge_.wrong_paths()), scout_(tester.machine(), request.objects),
-        budget_(std::max(request.budget.instructions, kLeastInstructions)), partners_(tester, budget_) {}
+        judge_(tester,
+               request.software_only ? Judge::Mode::kSoftware
+               : request.prepares    ? Judge::Mode::kTaint
+                                     : Judge::Mode::kPairs,
+               result.tally),
+        wrong_paths_(judge_.wrong_paths()),
+        scout_(tester.machine(), request.objects),
+        budget_(std::max(request.budget.instructions, kLeastInstructions)),
+        partners_(tester, budget_) {}
 
   void run() {
     if (test_pairs() && request_.prepares && !request_.software_only) prepare();
@@ -40,8 +50,9 @@ class Attacker {
     // Once a call has completed, the program may end as it likes. Only a crash is held against it.
     std::erase_if(result_.findings, [&](const Finding& finding) {
       const Cause& cause = finding.cause;
-      return plan_.calls.observed && (cause.kind == Cause::Kind::kTimeout || cause.kind == Cause::Kind::kUnsupported ||
-                                      cause.detail.starts_with(kExited));
+      return plan_.calls.observed &&
+             (cause.kind == Cause::Kind::kTimeout || cause.kind == Cause::Kind::kUnsupported ||
+              cause.detail.starts_with(kExited));
     });
   }
 
@@ -50,7 +61,9 @@ class Attacker {
     return request_.stops_at_a_leak && judge_.has_found(Cause::Kind::kViolation);
   }
   bool has_budget() const { return !is_done() && wrong_paths_.spent() < budget_; }
-  bool may_aim() const { return wrong_paths_.spent() < 2 * budget_ + 2 * kRunsToAim * plan_.instructions; }
+  bool may_aim() const {
+    return wrong_paths_.spent() < 2 * budget_ + 2 * kRunsToAim * plan_.instructions;
+  }
 
   // The public part of `input`, with fresh secrets.
   Input refreshed(const Input& input) {
@@ -71,10 +84,13 @@ class Attacker {
   bool test(Pair pair, bool boost = true) {
     Tester::Expectation expected = boost ? tester_.boost(pair, random_) : tester_.expect(pair);
     // The caller's own code, between calls, may have sent one of the two elsewhere.
-    const auto was_observed = [](const ContractRun& run) { return run.trace.length || run.outcome.ending.finished(); };
+    const auto was_observed = [](const ContractRun& run) {
+      return run.trace.length || run.outcome.ending.finished();
+    };
     if (plan_.calls.observed && !std::ranges::all_of(expected.runs, was_observed)) return true;
     if (!judge_.judge(pair, expected)) return false;
-    if (expected.equivalent() || request_.software_only || !partners_.narrow(pair, random_)) return true;
+    if (expected.equivalent() || request_.software_only || !partners_.narrow(pair, random_))
+      return true;
     return judge_.judge(pair, tester_.expect(pair));
   }
 
@@ -87,7 +103,8 @@ class Attacker {
     for (uint64_t index = 0; index < pairs && !is_done(); ++index) {
       Pair pair{{random_input(program_, random_)}};
       if (index < paths || index % 2 || (plan_.is_steered && !is_valid(pair.inputs[0]))) {
-        pair.inputs[0] = refreshed(index < paths ? plan_.inputs[index] : random_.pick(plan_.inputs));
+        pair.inputs[0] =
+            refreshed(index < paths ? plan_.inputs[index] : random_.pick(plan_.inputs));
       }
       vary_secrets(program_, in_memory_, index, pair.inputs[0]);
       tester_.choose_attack(index, start_seed, pair);
@@ -96,8 +113,10 @@ class Attacker {
     return std::ranges::all_of(request_.aimed, [&](Pair pair) {
       bool judged = true;
       for (uint64_t index = 0; index < StartState::kStates / 2 && judged; ++index) {
-        pair.start = {.cached = StartState::numbered(index, start_seed).cached, .bias = static_cast<Bias>(index % 3),
-                      .seed = pair.start.seed, .targets = pair.start.targets};
+        pair.start = {.cached = StartState::numbered(index, start_seed).cached,
+                      .bias = static_cast<Bias>(index % 3),
+                      .seed = pair.start.seed,
+                      .targets = pair.start.targets};
         judged = test(pair, false);
       }
       return judged;
@@ -106,13 +125,16 @@ class Attacker {
 
   StartState state(Bias bias, std::vector<Address> late) {
     std::ranges::sort(late);
-    // With everything cached a wrong path gets furthest, but one that fills nothing leaves no line behind.
-    const Cached cached = tester_.observer().sees_time || random_.percent(30) ? Cached::kEverything : Cached::kSecrets;
+    // With everything cached a wrong path gets furthest, but one that fills nothing leaves no line
+    // behind.
+    const Cached cached = tester_.observer().sees_time || random_.percent(30) ? Cached::kEverything
+                                                                              : Cached::kSecrets;
     return {.cached = cached, .bias = bias, .seed = random_.next(), .late = std::move(late)};
   }
 
   bool speculates(const std::vector<Address>& late) {
-    const uint64_t inputs = std::clamp<uint64_t>(budget_ / (4 * plan_.instructions + 1), 1, plan_.inputs.size());
+    const uint64_t inputs =
+        std::clamp<uint64_t>(budget_ / (4 * plan_.instructions + 1), 1, plan_.inputs.size());
     for (const Input& input : std::span(plan_.inputs).first(inputs)) {
       for (Bias bias : {Bias::kNotTaken, Bias::kTaken}) {
         if (tester_.run(input, state(bias, late), tester_.design()).counters.squashes) return true;
@@ -122,13 +144,15 @@ class Attacker {
   }
 
   void prepare() {
-    const std::vector<Address> branches = addresses_of(plan_.branches), stores = addresses_of(plan_.stores);
+    const std::vector<Address> branches = addresses_of(plan_.branches),
+                               stores = addresses_of(plan_.stores);
     std::vector<Address> all = branches;
     all.insert(all.end(), stores.begin(), stores.end());
     if (is_done() || !speculates(all)) return;
 
     for (size_t i = 0; i < plan_.inputs.size() && (!i || has_budget()); ++i) {
-      for (Bias bias : {Bias::kNotTaken, Bias::kTaken}) probe(plan_.inputs[i], state(bias, branches));
+      for (Bias bias : {Bias::kNotTaken, Bias::kTaken})
+        probe(plan_.inputs[i], state(bias, branches));
     }
     for (const TrainedTarget& target : plan_.targets) {
       for (size_t i = 0; i < plan_.inputs.size() && i < kSecretsToAimAt && has_budget(); ++i) {
@@ -167,14 +191,20 @@ class Attacker {
     input = with_draws(input, Secrecy::kPublic, tester_.machine());
     std::vector<std::vector<Field>> fields;
     for (const WrongPaths::Reach& reach : run.reaches) {
-      fields.push_back(fields_behind(reach.labels, Secrecy::kPublic, wrong_paths_.taint(), tester_.machine()));
+      fields.push_back(
+          fields_behind(reach.labels, Secrecy::kPublic, wrong_paths_.taint(), tester_.machine()));
     }
     const Pair pair{{input, input}, start};
     const auto fresh = judge_.suspect(run, pair);
     for (const auto& [pc, source] : fresh) show(pc, source, pair);
-    const auto is_open = [&](const auto& leak) { return !judge_.has_shown(leak.first.first, leak.first.second); };
-    if (fresh.empty() && run.transmits && (run.leaks.empty() || std::ranges::any_of(run.leaks, is_open))) test(pair);
-    for (size_t i = 0; i < run.reaches.size() && depth < kDeepestAim; ++i) aim(run.reaches[i], fields[i], input, start, depth);
+    const auto is_open = [&](const auto& leak) {
+      return !judge_.has_shown(leak.first.first, leak.first.second);
+    };
+    if (fresh.empty() && run.transmits &&
+        (run.leaks.empty() || std::ranges::any_of(run.leaks, is_open)))
+      test(pair);
+    for (size_t i = 0; i < run.reaches.size() && depth < kDeepestAim; ++i)
+      aim(run.reaches[i], fields[i], input, start, depth);
   }
 
   void show(Address pc, Source source, Pair pair) {
@@ -198,31 +228,40 @@ class Attacker {
   void flip(const WrongPaths::Leak& leak, Pair pair, IsOpen is_open) {
     Machine& machine = tester_.machine();
     pair.inputs[0].declassified = machine.declassified();
-    const std::vector<Field> fields = fields_behind(leak.labels, Secrecy::kSecret, wrong_paths_.taint(), machine);
-    Solver solver(program_, with_draws(pair.inputs[0], Secrecy::kSecret, machine), fields, leak.bytes, [&](const Input& input) {
-      return may_aim() ? wrong_paths_.read(*leak.comparison, Gauge::kDistance, input, pair.start) : std::nullopt;
-    });
+    const std::vector<Field> fields =
+        fields_behind(leak.labels, Secrecy::kSecret, wrong_paths_.taint(), machine);
+    Solver solver(program_, with_draws(pair.inputs[0], Secrecy::kSecret, machine), fields,
+                  leak.bytes, [&](const Input& input) {
+                    return may_aim() ? wrong_paths_.read(*leak.comparison, Gauge::kDistance, input,
+                                                         pair.start)
+                                     : std::nullopt;
+                  });
     for (auto method : {&Solver::affine, &Solver::by_bits}) {
       for (uint64_t distance : {0, 1, -1}) {
-        const std::optional<Input> partner = is_open() ? (solver.*method)({distance}) : std::nullopt;
+        const std::optional<Input> partner =
+            is_open() ? (solver.*method)({distance}) : std::nullopt;
         if (partner) test({{pair.inputs[0], *partner}, pair.start}, false);
       }
     }
   }
 
-  void aim(const WrongPaths::Reach& reach, const std::vector<Field>& fields, const Input& input, const StartState& start, int depth) {
+  void aim(const WrongPaths::Reach& reach, const std::vector<Field>& fields, const Input& input,
+           const StartState& start, int depth) {
     int& aims = aims_[{reach.site.pc, reach.source}];
     if (aims >= kAimsAtOneLoad || is_done() || !may_aim()) return;
     ++aims;
     Input base = input;
     base.public_seed = base.public_seed.value_or(0);
     Solver solver(program_, base, fields, sizeof(Address), [&](const Input& probe) {
-      return may_aim() ? wrong_paths_.read(reach.site, Gauge::kAddress, probe, start) : std::nullopt;
+      return may_aim() ? wrong_paths_.read(reach.site, Gauge::kAddress, probe, start)
+                       : std::nullopt;
     });
     if (!solver.start()) return;
     // The secrets themselves, and then their nearest copies: an index may be too narrow to go far.
     std::vector<Range> secrets = reach.secrets;
-    std::ranges::sort(secrets, {}, [&](Range range) { return std::min(range.begin - *solver.start(), *solver.start() - range.begin); });
+    std::ranges::sort(secrets, {}, [&](Range range) {
+      return std::min(range.begin - *solver.start(), *solver.start() - range.begin);
+    });
     for (const Slot& slot : program_.slots) {
       if (slot.secrecy == Secrecy::kSecret) secrets.insert(secrets.begin(), slot.range());
     }
@@ -256,13 +295,15 @@ class Attacker {
 
 }  // namespace
 
-CheckResult attack(Tester& tester, Program program, const Attack& request, std::optional<TraceSet> traces) {
+CheckResult attack(Tester& tester, Program program, const Attack& request,
+                   std::optional<TraceSet> traces) {
   program.calls = request.plan.calls;
   if (request.plan.is_steered) program.instruction_limit = request.plan.instruction_limit;
   tester.load(std::move(program));
   CheckResult result{.tally = {.programs = 1}};
   Attacker attacker(tester, request, result);
-  if (!request.software_only) install_traces(tester, request.budget.seed, std::move(traces), result);
+  if (!request.software_only)
+    install_traces(tester, request.budget.seed, std::move(traces), result);
   attacker.run();
   return result;
 }

@@ -19,6 +19,7 @@ struct Attack {
 };
 
 // Makes its own traces, unless it is given some.
-CheckResult attack(Tester& tester, Program program, const Attack& request, std::optional<TraceSet> traces);
+CheckResult attack(Tester& tester, Program program, const Attack& request,
+                   std::optional<TraceSet> traces);
 
 }  // namespace seqct

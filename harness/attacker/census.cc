@@ -19,9 +19,11 @@ class Novelty : public Driver {
   void step(const Step& step) override {
     const Exposure exposure = taint_.step(step);
     const auto has = [](Labels labels, Labels kind) { return uint64_t{(labels & kind) != 0}; };
-    const uint64_t uses = has(exposure.computed, kSecretLabel) | has(exposure.address, kSecretLabel) << 1 |
-                          has(exposure.computed, kPublicLabel) << 2 | has(exposure.address, kPublicLabel) << 3;
-    if (seen_.try_emplace(step.instruction.pc() << 4 | uses).second && calls.back() != machine_.call()) {
+    const uint64_t uses =
+        has(exposure.computed, kSecretLabel) | has(exposure.address, kSecretLabel) << 1 |
+        has(exposure.computed, kPublicLabel) << 2 | has(exposure.address, kPublicLabel) << 3;
+    if (seen_.try_emplace(step.instruction.pc() << 4 | uses).second &&
+        calls.back() != machine_.call()) {
       calls.push_back(machine_.call());
     }
   }
@@ -39,7 +41,8 @@ Census take_census(Machine& machine, const Input& input) {
   const Outcome outcome = machine.run(input, novelty);
   Census census{machine.call() + 1, novelty.calls, outcome.ending.kind != Ending::Kind::kFault};
   if (outcome.instructions < kShortProgram) {
-    for (uint64_t call = 1; call < std::min(census.calls, kFirstCalls); ++call) census.notable.push_back(call);
+    for (uint64_t call = 1; call < std::min(census.calls, kFirstCalls); ++call)
+      census.notable.push_back(call);
     census.notable.push_back(census.calls - 1);
     std::ranges::sort(census.notable);
     census.notable.erase(std::ranges::unique(census.notable).begin(), census.notable.end());

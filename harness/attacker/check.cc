@@ -10,7 +10,9 @@ namespace {
 // The periods share no factor with the number of start states, so that each meets all of those.
 constexpr uint64_t kOwnValuesEvery = 5, kExtremesEvery = 23;
 
-bool takes_own_values(uint64_t index) { return index % kOwnValuesEvery == 0 && index < kOwnValuesEvery * StartState::kStates; }
+bool takes_own_values(uint64_t index) {
+  return index % kOwnValuesEvery == 0 && index < kOwnValuesEvery * StartState::kStates;
+}
 
 std::optional<Address> first_missing(const Touches& touches, std::span<const Range> kept) {
   for (const std::vector<Range>& ranges : {touches.code(), touches.data()}) {
@@ -37,14 +39,16 @@ void vary_secrets(const Program& program, const Input& in_memory, uint64_t index
   });
 }
 
-void install_traces(Tester& tester, uint64_t seed, std::optional<TraceSet> given, CheckResult& result) {
+void install_traces(Tester& tester, uint64_t seed, std::optional<TraceSet> given,
+                    CheckResult& result) {
   Analysis analysis = tester.profile(seed);
   if (given) tester.use(*given);
   result.branches = std::move(analysis.branches);
   result.traces = std::move(given ? *given : analysis.traces);
 }
 
-CheckResult check(Tester& tester, Program program, const CheckBudget& budget, std::optional<TraceSet> traces) {
+CheckResult check(Tester& tester, Program program, const CheckBudget& budget,
+                  std::optional<TraceSet> traces) {
   tester.load(std::move(program));
   Random random(budget.seed);
   CheckResult result{.tally = {.programs = 1}};
@@ -81,19 +85,26 @@ CheckResult replay(Tester& tester, const Finding& finding) {
   CheckResult result{.tally = {.programs = 1}};
   Judge judge(tester, by_taint ? Judge::Mode::kTaint : Judge::Mode::kPairs, result.tally);
   const Touches touches(tester.machine());
-  if (judge.judge(finding.pair, tester.expect(finding.pair)) && by_taint && stored.kind == Cause::Kind::kTaintOnly) {
-    judge.suspect(judge.wrong_paths().follow(finding.pair.inputs[0], finding.pair.start), finding.pair);
+  if (judge.judge(finding.pair, tester.expect(finding.pair)) && by_taint &&
+      stored.kind == Cause::Kind::kTaintOnly) {
+    judge.suspect(judge.wrong_paths().follow(finding.pair.inputs[0], finding.pair.start),
+                  finding.pair);
     result.tally.effective_cases = result.tally.cases;
   }
   result.findings = judge.finish();
   // One pair can show many instructions to be at fault. This one was asked for.
-  const auto is_other = [&](const Finding& each) { return each.cause.pc != stored.pc || each.cause.kind != stored.kind; };
+  const auto is_other = [&](const Finding& each) {
+    return each.cause.pc != stored.pc || each.cause.kind != stored.kind;
+  };
   if (!std::ranges::all_of(result.findings, is_other)) std::erase_if(result.findings, is_other);
-  if (const auto missing = finding.program.kept.empty() ? std::nullopt : first_missing(touches, finding.program.kept)) {
+  if (const auto missing = finding.program.kept.empty()
+                               ? std::nullopt
+                               : first_missing(touches, finding.program.kept)) {
     Cause cause = tester.cause_at(Cause::Kind::kUnsupported, stored.pc);
     char address[2 * sizeof(Address) + 1];
     std::snprintf(address, sizeof address, "%lx", *missing);
-    cause.detail = "this replay needs memory at 0x" + std::string(address) + ", which the finding did not keep: check the binary again";
+    cause.detail = "this replay needs memory at 0x" + std::string(address) +
+                   ", which the finding did not keep: check the binary again";
     result.findings.push_back({.cause = cause, .pair = finding.pair});
   }
   return result;

@@ -13,7 +13,9 @@ struct CheckBudget {
   uint64_t fewest_pairs = 1;
   uint64_t most_pairs = 1;
 
-  uint64_t pairs_for(uint64_t length) const { return std::clamp(instructions / (2 * length + 1), fewest_pairs, most_pairs); }
+  uint64_t pairs_for(uint64_t length) const {
+    return std::clamp(instructions / (2 * length + 1), fewest_pairs, most_pairs);
+  }
 };
 
 struct CheckResult {
@@ -27,13 +29,15 @@ struct CheckResult {
 };
 
 // Makes its own traces, unless it is given some.
-CheckResult check(Tester& tester, Program program, const CheckBudget& budget, std::optional<TraceSet> traces);
+CheckResult check(Tester& tester, Program program, const CheckBudget& budget,
+                  std::optional<TraceSet> traces);
 
 // Judges a stored pair again, with the traces that it was found with.
 CheckResult replay(Tester& tester, const Finding& finding);
 
 // Profiles the loaded program, and gives the backend those traces or the `given` ones.
-void install_traces(Tester& tester, uint64_t seed, std::optional<TraceSet> given, CheckResult& result);
+void install_traces(Tester& tester, uint64_t seed, std::optional<TraceSet> given,
+                    CheckResult& result);
 
 // Now and then gives a program's `index`th pair its own secrets, or the extreme ones, which reach
 // cases that random ones do not.

@@ -10,15 +10,17 @@ constexpr Address kCodeMargin = 2 * kLineSize;
 
 bool is_same(const Input& a, const Input& b) {
   const auto parts = [](const Input& input) {
-    return std::tie(input.bytes, input.secret_seed, input.public_seed, input.secret_draws, input.public_draws);
+    return std::tie(input.bytes, input.secret_seed, input.public_seed, input.secret_draws,
+                    input.public_draws);
   };
   return parts(a) == parts(b);
 }
 
 bool needs_a_core(const Cause& cause) {
   using enum Cause::Kind;
-  return cause.kind == kTaintOnly ? cause.origin != 0
-                                  : cause.kind == kViolation || cause.kind == kStaleTrace || cause.kind == kDisagreement;
+  return cause.kind == kTaintOnly
+             ? cause.origin != 0
+             : cause.kind == kViolation || cause.kind == kStaleTrace || cause.kind == kDisagreement;
 }
 
 std::vector<Range> touched_by(Tester& tester, const Finding& finding) {
@@ -47,9 +49,12 @@ std::vector<Range> touched_by(Tester& tester, const Finding& finding) {
 Program excerpt_of(Program whole, const std::vector<Contents>& contents, std::vector<Range> kept) {
   for (const auto& [address, bytes] : contents) {
     const Range range{address, address + bytes.size()};
-    for (auto part = std::ranges::upper_bound(kept, address, {}, &Range::end); part != kept.end() && part->overlaps(range); ++part) {
-      const Address begin = std::max(part->begin, range.begin), end = std::min(part->end, range.end);
-      whole.contents.push_back({begin, Bytes(bytes.begin() + (begin - address), bytes.begin() + (end - address))});
+    for (auto part = std::ranges::upper_bound(kept, address, {}, &Range::end);
+         part != kept.end() && part->overlaps(range); ++part) {
+      const Address begin = std::max(part->begin, range.begin),
+                    end = std::min(part->end, range.end);
+      whole.contents.push_back(
+          {begin, Bytes(bytes.begin() + (begin - address), bytes.begin() + (end - address))});
     }
   }
   for (const Slot& slot : whole.slots) {
@@ -75,7 +80,8 @@ void Touches::step(const Step& step) {
     if (!step.faults && (access.reads || access.writes)) add(data_, access.range());
   }
   if (machine_.depth()) return;
-  if (instruction.is_mark() && machine_.memory().allows(machine_.marked(), true)) add(data_, machine_.marked());
+  if (instruction.is_mark() && machine_.memory().allows(machine_.marked(), true))
+    add(data_, machine_.marked());
   if (instruction.effect != Effect::kSyscall) return;
   for (Range range : inputs_of_call(machine_).memory) add(data_, range);
 }
@@ -92,7 +98,8 @@ std::vector<Range> Touches::ranges_of(const Lines& lines) {
   return merged(std::move(ranges));
 }
 
-std::vector<Program> excerpts(Tester& tester, Program program, const TraceSet& traces, const std::vector<Finding>& findings) {
+std::vector<Program> excerpts(Tester& tester, Program program, const TraceSet& traces,
+                              const std::vector<Finding>& findings) {
   std::vector<Contents> contents = std::exchange(program.contents, {});
   const Program bare = program;
   program.contents = std::move(contents);
@@ -102,11 +109,14 @@ std::vector<Program> excerpts(Tester& tester, Program program, const TraceSet& t
   for (const Finding& finding : findings) {
     // Taint names many instructions for one pair.
     const auto shares_runs = [&](const Finding& other) {
-      return !needs_a_core(finding.cause) && other.cause.kind == finding.cause.kind && !needs_a_core(other.cause) &&
-             is_same(other.pair.inputs[0], finding.pair.inputs[0]) && is_same(other.pair.inputs[1], finding.pair.inputs[1]);
+      return !needs_a_core(finding.cause) && other.cause.kind == finding.cause.kind &&
+             !needs_a_core(other.cause) && is_same(other.pair.inputs[0], finding.pair.inputs[0]) &&
+             is_same(other.pair.inputs[1], finding.pair.inputs[1]);
     };
     const size_t twin = std::ranges::find_if(findings, shares_runs) - findings.begin();
-    result.push_back(twin < result.size() ? Program(result[twin]) : excerpt_of(bare, tester.program().contents, touched_by(tester, finding)));
+    result.push_back(twin < result.size() ? Program(result[twin])
+                                          : excerpt_of(bare, tester.program().contents,
+                                                       touched_by(tester, finding)));
   }
   return result;
 }

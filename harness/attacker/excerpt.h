@@ -30,6 +30,7 @@ class Touches : private Driver {
 };
 
 // `program` as each of its findings needs it, on this design and on `baseline`.
-std::vector<Program> excerpts(Tester& tester, Program program, const TraceSet& traces, const std::vector<Finding>& findings);
+std::vector<Program> excerpts(Tester& tester, Program program, const TraceSet& traces,
+                              const std::vector<Finding>& findings);
 
 }  // namespace seqct

@@ -17,7 +17,8 @@ constexpr uint8_t kBothSides = 3;
 Cause Judge::cause_at(Cause::Kind kind, Address pc, const SecretSite& site) const {
   const Instruction* instruction = tester_.machine().instruction_at(pc);
   const bool is_operand = site.kind == Observation::Kind::kOperand && instruction;
-  Cause cause = tester_.cause_at(kind, pc, std::string(is_operand ? unit_name_of(*instruction) : name_of(site.kind)));
+  Cause cause = tester_.cause_at(
+      kind, pc, std::string(is_operand ? unit_name_of(*instruction) : name_of(site.kind)));
   cause.callers = site.callers;
   if (kind == kViolation) cause.source = Source::kLatency;
   return cause;
@@ -40,20 +41,23 @@ void Judge::report(const Cause& cause, const Pair& pair) {
 }
 
 bool Judge::has_found(Cause::Kind kind) const {
-  return std::ranges::any_of(findings_, [&](const Finding& each) { return each.cause.kind == kind; });
+  return std::ranges::any_of(findings_,
+                             [&](const Finding& each) { return each.cause.kind == kind; });
 }
 
 void Judge::note_suspects(const Sites& sites, Source source, const Pair& pair) {
   for (const auto& [pc, site] : sites) {
     for (const auto& [version, sides] : site.directions) directions_[pc][version] |= sides;
     if (suspects_.contains({pc, source})) continue;
-    Finding& suspect = suspects_[{pc, source}] = {.cause = cause_at(kTaintOnly, pc, site), .pair = pair};
+    Finding& suspect =
+        suspects_[{pc, source}] = {.cause = cause_at(kTaintOnly, pc, site), .pair = pair};
     suspect.cause.source = source;
     suspect.cause.detail = "a secret reaches it, but no pair of inputs showed a difference";
   }
 }
 
-std::vector<std::pair<Address, Source>> Judge::suspect(const WrongPaths::Run& run, const Pair& pair) {
+std::vector<std::pair<Address, Source>> Judge::suspect(const WrongPaths::Run& run,
+                                                       const Pair& pair) {
   std::vector<std::pair<Address, Source>> fresh;
   for (const auto& [key, leak] : run.leaks) {
     // One that shows a secret on the right path is reported for that.
@@ -61,17 +65,21 @@ std::vector<std::pair<Address, Source>> Judge::suspect(const WrongPaths::Run& ru
         suspects_.contains({key.first, Source::kLatency})) {
       continue;
     }
-    Finding& suspect = suspects_[key] = {.cause = cause_at(kTaintOnly, key.first, leak), .pair = pair};
-    suspect.cause.detail = "a secret reaches it on a wrong path, but no pair of inputs showed a difference";
+    Finding& suspect =
+        suspects_[key] = {.cause = cause_at(kTaintOnly, key.first, leak), .pair = pair};
+    suspect.cause.detail =
+        "a secret reaches it on a wrong path, but no pair of inputs showed a difference";
     fresh.push_back(key);
   }
   return fresh;
 }
 
-void Judge::report_differences(const Sites& first, const Sites& second, Cause::Kind kind, const Pair& pair) {
+void Judge::report_differences(const Sites& first, const Sites& second, Cause::Kind kind,
+                               const Pair& pair) {
   for (const auto& [pc, site] : first) {
     const auto other = second.find(pc);
-    if (other != second.end() && other->second.digest != site.digest) report(cause_at(kind, pc, site), pair);
+    if (other != second.end() && other->second.digest != site.digest)
+      report(cause_at(kind, pc, site), pair);
   }
 }
 
@@ -89,14 +97,17 @@ void Judge::explain(const Pair& pair) {
     for (const auto& [key, leak] : a.leaks) {
       if (first && key.first == first->pc) first->callers = leak.callers;
       const auto other = b.leaks.find(key);
-      if (other != b.leaks.end() && other->second.digest != leak.digest && suspects_.contains(key)) {
+      if (other != b.leaks.end() && other->second.digest != leak.digest &&
+          suspects_.contains(key)) {
         others.push_back(cause_at(kViolation, key.first, leak));
       }
     }
   }
   // A variable-time instruction of the right path is one site, whichever path ran it first.
-  if (first && !suspects_.contains({first->pc, Source::kLatency})) report(*first, pair);
-  else if (first && first->source == Source::kLatency) report(*first, pair);
+  if (first && !suspects_.contains({first->pc, Source::kLatency}))
+    report(*first, pair);
+  else if (first && first->source == Source::kLatency)
+    report(*first, pair);
   for (const Cause& cause : others) report(cause, pair);
 }
 
@@ -129,7 +140,8 @@ bool Judge::judge(const Pair& pair, const Tester::Expectation& expected) {
   }
   // Other operands take other times on some unit, whatever these took on ours.
   if (times_operands) {
-    report_differences(a.secret_divisions, b.secret_divisions, mode_ == Mode::kSoftware ? kNotConstantTime : kViolation, pair);
+    report_differences(a.secret_divisions, b.secret_divisions,
+                       mode_ == Mode::kSoftware ? kNotConstantTime : kViolation, pair);
   }
   return judged;
 }
@@ -140,12 +152,14 @@ std::vector<Finding> Judge::finish() {
     // The contract does not see this branch, and the pairs have tried both of its sides.
     const auto has_both = [](const auto& version) { return version.second == kBothSides; };
     if (directions_.contains(pc) && std::ranges::all_of(directions_[pc], has_both)) continue;
-    if (has_shown(pc, source) || reported_.contains({pc, kNotConstantTime, Source::kSequential})) continue;
+    if (has_shown(pc, source) || reported_.contains({pc, kNotConstantTime, Source::kSequential}))
+      continue;
     report(suspect.cause, suspect.pair);
   }
   for (Finding& finding : findings_) {
     const auto suspect = suspects_.find({finding.cause.pc, finding.cause.source});
-    if (suspect != suspects_.end() && finding.cause.callers.empty()) finding.cause.callers = suspect->second.cause.callers;
+    if (suspect != suspects_.end() && finding.cause.callers.empty())
+      finding.cause.callers = suspect->second.cause.callers;
   }
   tally_.leaking_programs = tally_.violating_cases > 0;
   return std::move(findings_);

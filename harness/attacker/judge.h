@@ -15,7 +15,8 @@ class Judge {
     kTaint,     // and also on each later one that shows a secret on a wrong path.
   };
 
-  Judge(Tester& tester, Mode mode, Tally& tally) : tester_(tester), mode_(mode), tally_(tally), wrong_paths_(tester) {}
+  Judge(Tester& tester, Mode mode, Tally& tally)
+      : tester_(tester), mode_(mode), tally_(tally), wrong_paths_(tester) {}
 
   // Returns whether the pair could be judged.
   bool judge(const Pair& pair, const Tester::Expectation& expected);
@@ -25,7 +26,9 @@ class Judge {
   // Adds the suspects that no pair has shown to leak.
   std::vector<Finding> finish();
 
-  bool has_shown(Address pc, Source source) const { return reported_.contains({pc, Cause::Kind::kViolation, source}); }
+  bool has_shown(Address pc, Source source) const {
+    return reported_.contains({pc, Cause::Kind::kViolation, source});
+  }
   bool has_found(Cause::Kind kind) const;
   WrongPaths& wrong_paths() { return wrong_paths_; }
 
@@ -35,7 +38,8 @@ class Judge {
   Cause cause_at(Cause::Kind kind, Address pc, const SecretSite& site) const;
   Cause cause_at(Cause::Kind kind, Address pc, const WrongPaths::Leak& leak) const;
   void note_suspects(const Sites& sites, Source source, const Pair& pair);
-  void report_differences(const Sites& first, const Sites& second, Cause::Kind kind, const Pair& pair);
+  void report_differences(const Sites& first, const Sites& second, Cause::Kind kind,
+                          const Pair& pair);
   void explain(const Pair& pair);
 
   Tester& tester_;

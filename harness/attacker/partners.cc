@@ -13,7 +13,8 @@ bool Partners::flip(Bits bits, Input& partner, Random& random) {
   Bytes& bytes = candidate.*bits.buffer;
   if (bits.end > 8 * bytes.size()) return false;
   const size_t sure = bits.begin + random.below(bits.end - bits.begin);
-  for (size_t bit = bits.begin; bit < bits.end; ++bit) bytes[bit / 8] ^= (bit == sure || random.next() & 1) << bit % 8;
+  for (size_t bit = bits.begin; bit < bits.end; ++bit)
+    bytes[bit / 8] ^= (bit == sure || random.next() & 1) << bit % 8;
   const ContractRun run = tester_.model().run(candidate);
   budget_ -= std::min(budget_, cost_of(run.outcome, candidate) + (bits.end - bits.begin) / 8);
   if (!run.outcome.ending.finished() || run.trace.digest != digest_) return false;
@@ -33,10 +34,12 @@ bool Partners::narrow(Pair& pair, Random& random) {
     pending.assign(free_->begin(), free_->end());
   } else {
     for (size_t offset = 0; const Slot& slot : tester_.program().slots) {
-      if (slot.secrecy == Secrecy::kSecret) pending.push_back({&Input::bytes, 8 * offset, 8 * (offset + slot.size)});
+      if (slot.secrecy == Secrecy::kSecret)
+        pending.push_back({&Input::bytes, 8 * offset, 8 * (offset + slot.size)});
       offset += slot.size;
     }
-    if (!partner.secret_draws.empty()) pending.push_back({&Input::secret_draws, 0, 8 * partner.secret_draws.size()});
+    if (!partner.secret_draws.empty())
+      pending.push_back({&Input::secret_draws, 0, 8 * partner.secret_draws.size()});
   }
   std::vector<Bits> found;
   for (; !pending.empty() && budget_; pending.pop_front()) {
@@ -45,7 +48,8 @@ bool Partners::narrow(Pair& pair, Random& random) {
     if (flip(bits, partner, random)) {
       found.push_back(bits);
     } else if (middle > bits.begin) {
-      pending.insert(pending.end(), {{bits.buffer, bits.begin, middle}, {bits.buffer, middle, bits.end}});
+      pending.insert(pending.end(),
+                     {{bits.buffer, bits.begin, middle}, {bits.buffer, middle, bits.end}});
     }
   }
   if (!free_) free_ = found;

@@ -19,7 +19,7 @@ struct Plan {
   std::vector<Input> inputs;
   bool is_steered = false;  // Public inputs reach a branch or an address, so some may be invalid.
   std::vector<Lever> branches;
-  std::vector<Lever> stores;  // Those that a load follows closely.
+  std::vector<Lever> stores;           // Those that a load follows closely.
   std::vector<TrainedTarget> targets;  // Of its indirect branches, in start-up or on any input.
 };
 

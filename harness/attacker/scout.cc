@@ -29,8 +29,9 @@ Scout::Run Scout::follow(const Input& input) {
   run_ = {};
   run_.outcome = run(input, *this);
   // An unsupported instruction is for the verdict to hear of.
-  run_.is_valid = (run_.outcome.ending.finished() || run_.outcome.ending.kind == Ending::Kind::kUnsupported) &&
-                  machine_.call() == machine_.program().calls.observed && !machine_.is_between_calls();
+  run_.is_valid =
+      (run_.outcome.ending.finished() || run_.outcome.ending.kind == Ending::Kind::kUnsupported) &&
+      machine_.call() == machine_.program().calls.observed && !machine_.is_between_calls();
   return std::move(run_);
 }
 
@@ -48,7 +49,8 @@ void Scout::step(const Step& step) {
     }
     return;
   }
-  const Decision decision{occurrences_.next(instruction.pc()), exposure_.computed, distance_bytes(step), jumps};
+  const Decision decision{occurrences_.next(instruction.pc()), exposure_.computed,
+                          distance_bytes(step), jumps};
   const bool decided = decision.labels & kPublicLabel && !(decision.labels & kSecretLabel) &&
                        decision.site.occurrence < kMostOccurrences;
   if (!jumps) flags_ = decided ? std::optional(decision) : std::nullopt;
@@ -65,7 +67,8 @@ void Scout::branched(const Instruction& branch, Address target) {
 
 std::optional<uint64_t> Scout::distance_at(Site site, const Input& input) {
   struct Reader : Driver {
-    Reader(Machine& machine, Site site) : machine(machine), gauge(machine, site, Gauge::kDistance) {}
+    Reader(Machine& machine, Site site)
+        : machine(machine), gauge(machine, site, Gauge::kDistance) {}
     void step(const Step& step) override {
       gauge.step(step);
       if (gauge.value()) machine.finish(Ending::Kind::kFinished);

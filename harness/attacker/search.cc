@@ -44,7 +44,8 @@ class Search {
     if (!new_edge && (entries_.size() >= kMostInputs || bytes_ > kMostInputBytes)) return;
     Entry entry{with_draws(input, Secrecy::kPublic, machine_), run.is_valid, new_edge || !valid_};
     for (const Scout::Decision& decision : run.decisions) {
-      entry.decisions.emplace_back(decision, fields_behind(decision.labels, Secrecy::kPublic, scout_.taint(), machine_));
+      entry.decisions.emplace_back(
+          decision, fields_behind(decision.labels, Secrecy::kPublic, scout_.taint(), machine_));
     }
     valid_ |= run.is_valid;
     bytes_ += input.bytes.size();
@@ -100,15 +101,19 @@ class Search {
     std::vector<Side> sides;
     for (const auto& [edge, counts] : edges_) {
       const Instruction* instruction = machine_.instruction_at(edge.pc);
-      if (!instruction || instruction->repeats || instruction->branch.kind != BranchKind::kConditional) continue;
+      if (!instruction || instruction->repeats ||
+          instruction->branch.kind != BranchKind::kConditional)
+        continue;
       const bool taken = edge.target == instruction->next();
       const Address other = taken ? instruction->branch.encoded_target : instruction->next();
-      if (!edges_.contains({edge.pc, other})) sides.push_back({edge.pc, taken, machine_.disassemble_at(edge.pc)});
+      if (!edges_.contains({edge.pc, other}))
+        sides.push_back({edge.pc, taken, machine_.disassemble_at(edge.pc)});
     }
     return sides;
   }
 
-  void attempt(const Entry& entry, const Scout::Decision& decision, const std::vector<Field>& fields, Method method) {
+  void attempt(const Entry& entry, const Scout::Decision& decision,
+               const std::vector<Field>& fields, Method method) {
     const bool is_cheap = method == &Solver::affine, is_dear = method == &Solver::by_bytes;
     Progress& progress = progress_[decision.site];
     int& attempts = progress.attempts[is_cheap ? 0 : is_dear ? 2 : 1];
@@ -157,20 +162,24 @@ Input extreme_input(const Program& program, Input input, bool highest) {
   for_each_slot(program.slots, input.bytes, [&](const Slot& slot, std::span<uint8_t> bytes) {
     if (slot.secrecy != Secrecy::kPublic) return;
     std::ranges::fill(bytes, 0);
-    if (slot.bounds) std::memcpy(bytes.data(), highest ? &slot.bounds->highest : &slot.bounds->lowest, bytes.size());
+    if (slot.bounds)
+      std::memcpy(bytes.data(), highest ? &slot.bounds->highest : &slot.bounds->lowest,
+                  bytes.size());
   });
   return input;
 }
 
 }  // namespace
 
-Paths search(Machine& machine, std::span<const Range> objects, const Input& first, uint64_t budget, Random& random) {
+Paths search(Machine& machine, std::span<const Range> objects, const Input& first, uint64_t budget,
+             Random& random) {
   const Program& program = machine.program();
   Search search(machine, objects, budget);
   search.offer(first);
   if (!search.is_steered()) return search.finish();
   for (bool highest : {false, true}) search.offer(extreme_input(program, first, highest));
-  for (int i = 0; i < kRandomInputs && search.has_budget(4); ++i) search.offer(random_input(program, random));
+  for (int i = 0; i < kRandomInputs && search.has_budget(4); ++i)
+    search.offer(random_input(program, random));
   search.solve();
   return search.finish();
 }

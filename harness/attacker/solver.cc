@@ -29,7 +29,8 @@ uint64_t inverse_of(uint64_t odd) {
 
 }  // namespace
 
-std::vector<Field> fields_behind(Labels labels, Secrecy secrecy, const Taint& taint, const Machine& machine) {
+std::vector<Field> fields_behind(Labels labels, Secrecy secrecy, const Taint& taint,
+                                 const Machine& machine) {
   std::vector<Field> fields;
   const auto kind = secrecy == Secrecy::kSecret ? Fill::Kind::kSecret : Fill::Kind::kPublic;
   // The word that was loaded last is the likeliest to matter.
@@ -43,7 +44,8 @@ std::vector<Field> fields_behind(Labels labels, Secrecy secrecy, const Taint& ta
       }
     };
     for (size_t offset = 0; const Slot& slot : machine.program().slots) {
-      if (slot.secrecy == secrecy && !slot.in_register) consider(&Input::bytes, offset, slot.range());
+      if (slot.secrecy == secrecy && !slot.in_register)
+        consider(&Input::bytes, offset, slot.range());
       offset += slot.size;
     }
     for (const Fill& fill : machine.fills() | std::views::reverse) {
@@ -54,13 +56,18 @@ std::vector<Field> fields_behind(Labels labels, Secrecy secrecy, const Taint& ta
 }
 
 Input with_draws(Input input, Secrecy secrecy, const Machine& machine) {
-  input.*draws_of(secrecy) = secrecy == Secrecy::kSecret ? machine.secret_draws() : machine.public_draws();
+  input.*draws_of(secrecy) =
+      secrecy == Secrecy::kSecret ? machine.secret_draws() : machine.public_draws();
   return input;
 }
 
-Solver::Solver(const Program& program, Input base, std::vector<Field> fields, int bytes, Measure measure)
-    : program_(program), base_(std::move(base)), fields_(std::move(fields)),
-      mask_(~uint64_t{0} >> (64 - 8 * bytes)), measure_(std::move(measure)) {
+Solver::Solver(const Program& program, Input base, std::vector<Field> fields, int bytes,
+               Measure measure)
+    : program_(program),
+      base_(std::move(base)),
+      fields_(std::move(fields)),
+      mask_(~uint64_t{0} >> (64 - 8 * bytes)),
+      measure_(std::move(measure)) {
   if (!fields_.empty()) start_ = this->measure(base_);
 }
 
@@ -199,7 +206,8 @@ std::vector<Field> Solver::bytes_that_matter() {
       const auto is_it = [&](const Probe& probe) {
         return probe.byte.buffer == field.buffer && probe.byte.offset == offset;
       };
-      if (probes().empty() || std::ranges::any_of(probes(), is_it)) bytes.push_back({field.buffer, offset, 1});
+      if (probes().empty() || std::ranges::any_of(probes(), is_it))
+        bytes.push_back({field.buffer, offset, 1});
     }
   }
   return bytes;

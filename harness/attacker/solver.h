@@ -14,11 +14,14 @@ struct Field {
   size_t offset;
   size_t size;
 
-  std::span<uint8_t> in(Input& input) const { return std::span(input.*buffer).subspan(offset, size); }
+  std::span<uint8_t> in(Input& input) const {
+    return std::span(input.*buffer).subspan(offset, size);
+  }
 };
 
 // The words of `secrecy` behind `labels`, in the run that `machine` and `taint` have just made.
-std::vector<Field> fields_behind(Labels labels, Secrecy secrecy, const Taint& taint, const Machine& machine);
+std::vector<Field> fields_behind(Labels labels, Secrecy secrecy, const Taint& taint,
+                                 const Machine& machine);
 
 // `input`, holding what the run that `machine` has just made on it drew, so that it can be changed.
 Input with_draws(Input input, Secrecy secrecy, const Machine& machine);

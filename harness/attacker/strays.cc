@@ -25,18 +25,20 @@ bool Strays::walks_off(Address pc, const Access& access) {
          object_at(old.last) != object_at(access.address);
 }
 
-bool Strays::lands_elsewhere(Address pc, const MemoryOperand& operand, const Access& access, bool secret) {
+bool Strays::lands_elsewhere(Address pc, const MemoryOperand& operand, const Access& access,
+                             bool secret) {
   // The part of the address that the attacker does not choose says which object is meant.
   Address fixed = operand.displacement;
-  for (const auto& [reg, scale] : {std::pair{operand.base, uint8_t{1}}, {operand.index, operand.scale}}) {
+  for (const auto& [reg, scale] :
+       {std::pair{operand.base, uint8_t{1}}, {operand.index, operand.scale}}) {
     if (reg != kNoRegister && !(taint_.all_of(set_of(reg)) & kPublicLabel)) {
       fixed += machine_.read(Gpr{reg}) * scale;
     }
   }
   const Range *object = object_at(access.address), *meant = object_at(fixed);
   if (meant) {
-    const bool inside = object && access.range().end <= object->end &&
-                        (object == meant || object->end == fixed);
+    const bool inside =
+        object && access.range().end <= object->end && (object == meant || object->end == fixed);
     const bool overreads = object == meant && !access.writes;
     return !inside && !overreads && (secret || access.writes);
   }

@@ -30,7 +30,8 @@ class Trail : public Driver {
     return machine.run(input, *this);
   }
 
-  tsl::robin_map<Address, size_t, Scramble> branches, stores;  // To the first input that reaches it.
+  tsl::robin_map<Address, size_t, Scramble> branches,
+      stores;  // To the first input that reaches it.
   std::set<std::pair<Address, Address>> targets;
   bool runs_crypto = false;
 
@@ -79,8 +80,11 @@ std::vector<Lever> levers_of(const tsl::robin_map<Address, size_t, Scramble>& fo
 class Surveyor {
  public:
   Surveyor(Program program, const Terrain& terrain)
-      : terrain_(terrain), random_(terrain.seed),
-        limit_(program.instruction_limit), resume_(program.calls.resume), program_(std::move(program)) {
+      : terrain_(terrain),
+        random_(terrain.seed),
+        limit_(program.instruction_limit),
+        resume_(program.calls.resume),
+        program_(std::move(program)) {
     machine_.load(program_);
     in_memory_ = input_in_memory(machine_);
     first_ = own_input(program_, in_memory_, random_);
@@ -93,7 +97,8 @@ class Surveyor {
     if (length && resume_) survey_later_calls();
     for (Plan& plan : survey_.plans) {
       for (const auto& [pc, target] : targets_) {
-        if (std::ranges::binary_search(plan.branches, pc, {}, &Lever::pc)) plan.targets.push_back({pc, target});
+        if (std::ranges::binary_search(plan.branches, pc, {}, &Lever::pc))
+          plan.targets.push_back({pc, target});
       }
     }
     for (const auto& [side, plans] : unreached_) {
@@ -102,7 +107,9 @@ class Surveyor {
     survey_.secrets = uses_->uses();
     const auto is_hidden = [](const Slot& slot) { return slot.secrecy != Secrecy::kPublic; };
     if (length && !marks_secrets_ && std::ranges::none_of(program_.slots, is_hidden)) {
-      throw std::invalid_argument("nothing is secret: name a symbol with --secret, or mark a buffer that the entry function reaches");
+      throw std::invalid_argument(
+          "nothing is secret: name a symbol with --secret, or mark a buffer that the entry "
+          "function reaches");
     }
     return std::move(survey_);
   }
@@ -129,12 +136,16 @@ class Surveyor {
       return std::nullopt;
     }
 
-    Plan plan{calls, outcome.instructions,
-              std::min(limit_, kLongerRuns * outcome.instructions + kLeastLimit), {first_}};
+    Plan plan{calls,
+              outcome.instructions,
+              std::min(limit_, kLongerRuns * outcome.instructions + kLeastLimit),
+              {first_}};
     if (is_public) {
       observe(calls, plan.instruction_limit);
-      const uint64_t budget = std::clamp(kSearchRuns * outcome.instructions, kLeastSearch, kMostSearch);
-      Paths paths = search(machine_, terrain_.objects, first_, budget / (survey_.plans.size() + 1), random_);
+      const uint64_t budget =
+          std::clamp(kSearchRuns * outcome.instructions, kLeastSearch, kMostSearch);
+      Paths paths =
+          search(machine_, terrain_.objects, first_, budget / (survey_.plans.size() + 1), random_);
       plan.is_steered = paths.is_steered;
       survey_.discarded += paths.discarded;
       for (Side& side : paths.unreached) {
@@ -158,7 +169,8 @@ class Surveyor {
 
   void note_draws() {
     marks_secrets_ |= machine_.marked_secret();
-    for (const Fill& fill : machine_.fills()) survey_.draws_secrets |= fill.is_random && fill.kind == Fill::Kind::kSecret;
+    for (const Fill& fill : machine_.fills())
+      survey_.draws_secrets |= fill.is_random && fill.kind == Fill::Kind::kSecret;
   }
 
   // A driver that checks its results stops at the first fresh secret. The calls that only its own

@@ -14,7 +14,7 @@ struct Terrain {
 };
 
 struct Survey {
-  std::vector<Plan> plans;  // One for each call that is worth testing.
+  std::vector<Plan> plans;        // One for each call that is worth testing.
   std::optional<Ending> endless;  // In their place, if the first call never ends.
   uint64_t calls = 1;
   bool more_calls = false;  // The program was stopped when it might have made more.

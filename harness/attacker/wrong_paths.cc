@@ -15,9 +15,11 @@ constexpr int kReachesOfOneLoad = 2;
 
 }  // namespace
 
-WrongPaths::WrongPaths(Tester& tester) : tester_(tester), machine_(tester.machine()), taint_(machine_) {}
+WrongPaths::WrongPaths(Tester& tester)
+    : tester_(tester), machine_(tester.machine()), taint_(machine_) {}
 
-WrongPaths::Run WrongPaths::follow(const Input& input, const StartState& start, std::optional<Secrecy> by_word) {
+WrongPaths::Run WrongPaths::follow(const Input& input, const StartState& start,
+                                   std::optional<Secrecy> by_word) {
   by_word_ = by_word;
   this->start();
   machine_.overhear(this);
@@ -28,7 +30,8 @@ WrongPaths::Run WrongPaths::follow(const Input& input, const StartState& start, 
   return std::move(run_);
 }
 
-std::optional<uint64_t> WrongPaths::read(Site site, Gauge::Reading reading, const Input& input, const StartState& start) {
+std::optional<uint64_t> WrongPaths::read(Site site, Gauge::Reading reading, const Input& input,
+                                         const StartState& start) {
   struct Reader : Follower {
     explicit Reader(Gauge gauge) : gauge(gauge) {}
     void start() override { gauge.restart(); }
@@ -78,11 +81,13 @@ Exposure WrongPaths::step_taint(const Step& step) {
   std::vector<std::pair<Address, Labels>> hidden;
   if (const auto bypass = std::exchange(bypass_, std::nullopt)) {
     const auto [bypassed, range] = *bypass;
-    for (Address byte = range.begin; byte < range.end; ++byte) hidden.emplace_back(byte, taint_.labels_at(byte));
+    for (Address byte = range.begin; byte < range.end; ++byte)
+      hidden.emplace_back(byte, taint_.labels_at(byte));
     for (const Overwritten& store : stores_ | std::views::reverse) {
       if (!store.range.overlaps(range)) continue;
       for (Address byte = range.begin; byte < range.end; ++byte) {
-        if (store.range.contains(byte)) taint_.replace(byte, store.labels[byte - store.range.begin]);
+        if (store.range.contains(byte))
+          taint_.replace(byte, store.labels[byte - store.range.begin]);
       }
       if (store.pc == bypassed) break;
     }
@@ -101,8 +106,12 @@ Exposure WrongPaths::step_taint(const Step& step) {
 }
 
 void WrongPaths::note_reach(Site site, Source source, Labels labels) {
-  const auto is_same = [&](const Reach& reach) { return reach.site.pc == site.pc && reach.source == source; };
-  if (run_.reaches.size() >= kMostReaches || std::ranges::count_if(run_.reaches, is_same) >= kReachesOfOneLoad) return;
+  const auto is_same = [&](const Reach& reach) {
+    return reach.site.pc == site.pc && reach.source == source;
+  };
+  if (run_.reaches.size() >= kMostReaches ||
+      std::ranges::count_if(run_.reaches, is_same) >= kReachesOfOneLoad)
+    return;
   run_.reaches.push_back({site, source, labels, taint_.secret_memory()});
 }
 
@@ -114,7 +123,8 @@ void WrongPaths::step(const Step& step, uint64_t number, Speculation speculation
   if (by_word_ && (instruction.loads || sets_flags(instruction))) {
     const Site site = occurrences_.next(instruction.pc());
     if (sets_flags(instruction)) flags_ = {site, distance_bytes(step)};
-    if (is_wrong && instruction.loads && (exposure.address & (kPublicLabel | kSecretLabel)) == kPublicLabel) {
+    if (is_wrong && instruction.loads &&
+        (exposure.address & (kPublicLabel | kSecretLabel)) == kPublicLabel) {
       note_reach(site, speculation.source, exposure.address);
     }
   }
@@ -125,7 +135,8 @@ void WrongPaths::step(const Step& step, uint64_t number, Speculation speculation
       std::tie(suspect.leak.comparison, suspect.leak.bytes) = *flags_;
     }
     for (size_t i = 0; i < step.accesses.size(); ++i) {
-      const uint64_t bits = exposure.secret_address_bits[std::min(i, exposure.secret_address_bits.size() - 1)];
+      const uint64_t bits =
+          exposure.secret_address_bits[std::min(i, exposure.secret_address_bits.size() - 1)];
       if (bits <= suspect.address.secret) continue;
       suspect.address = {step.accesses[i].address, bits};
       suspect.size = step.accesses[i].size;
@@ -134,7 +145,8 @@ void WrongPaths::step(const Step& step, uint64_t number, Speculation speculation
       if (owner == number) weigh(suspect, event);
     }
     suspects_.emplace(number, std::move(suspect));
-    while (suspects_.begin()->first + kRememberedInstructions < number) suspects_.erase(suspects_.begin());
+    while (suspects_.begin()->first + kRememberedInstructions < number)
+      suspects_.erase(suspects_.begin());
   }
   early_.clear();
   calls_.step(step);
@@ -142,7 +154,8 @@ void WrongPaths::step(const Step& step, uint64_t number, Speculation speculation
 
 void WrongPaths::event(const Event& event, uint64_t number) {
   if (number > number_) return early_.emplace_back(event, number), void();
-  if (const auto suspect = suspects_.find(number); suspect != suspects_.end()) weigh(suspect->second, event);
+  if (const auto suspect = suspects_.find(number); suspect != suspects_.end())
+    weigh(suspect->second, event);
 }
 
 // Asks the observer itself, so that one which a user adds needs to say nothing more.
@@ -162,31 +175,38 @@ bool WrongPaths::shows(const Suspect& suspect, const Event& event) const {
   if (event.kind == kDivide) return tester_.observer().sees_time;
   if (event.kind == kResolve) {
     const Branch& branch = suspect.instruction->branch;
-    return sees(kResolve) || (sees(kFetch) && differ(branch.encoded_target, branch.fall_through, kLineSize)) ||
+    return sees(kResolve) ||
+           (sees(kFetch) && differ(branch.encoded_target, branch.fall_through, kLineSize)) ||
            (sees(kTranslateCode) && differ(branch.encoded_target, branch.fall_through, kPageSize));
   }
   const Address unit = event.kind == kTranslateData ? kPageSize : kLineSize;
   const Address lowest = suspect.address.lowest(), highest = suspect.address.highest();
-  return (differ(lowest, highest, unit) || differ(lowest + suspect.size - 1, highest + suspect.size - 1, unit)) && sees(event.kind);
+  return (differ(lowest, highest, unit) ||
+          differ(lowest + suspect.size - 1, highest + suspect.size - 1, unit)) &&
+         sees(event.kind);
 }
 
 void WrongPaths::weigh(const Suspect& suspect, const Event& event) {
   const Instruction& instruction = *suspect.instruction;
-  const bool moves_data = event.kind == kLoad || event.kind == kStore || event.kind == kFlush || event.kind == kTranslateData ||
+  const bool moves_data = event.kind == kLoad || event.kind == kStore || event.kind == kFlush ||
+                          event.kind == kTranslateData ||
                           (event.kind == kFill && event.level == Level::kL1d);
-  const Labels labels = event.kind == kDivide ? suspect.exposure.operands
+  const Labels labels = event.kind == kDivide    ? suspect.exposure.operands
                         : event.kind == kResolve ? suspect.exposure.branch
-                        : moves_data ? suspect.exposure.address : 0;
+                        : moves_data             ? suspect.exposure.address
+                                                 : 0;
   if (!(labels & kSecretLabel)) return;
   run_.transmits = true;
   if (!shows(suspect, event)) return;
-  const auto [entry, is_new] = run_.leaks.try_emplace({instruction.pc(), suspect.leak.speculation.source}, suspect.leak);
+  const auto [entry, is_new] =
+      run_.leaks.try_emplace({instruction.pc(), suspect.leak.speculation.source}, suspect.leak);
   Leak& leak = entry->second;
   if (is_new) {
-    leak.transmitter = event.kind == kDivide ? unit_name_of(instruction)
-                       : event.kind == kResolve ? "branch"
-                       : instruction.effect == Effect::kFlush ? "flush"
-                       : instruction.stores && !instruction.loads ? "store" : "load";
+    leak.transmitter = event.kind == kDivide                      ? unit_name_of(instruction)
+                       : event.kind == kResolve                   ? "branch"
+                       : instruction.effect == Effect::kFlush     ? "flush"
+                       : instruction.stores && !instruction.loads ? "store"
+                                                                  : "load";
   }
   leak.digest = combine(leak.digest, event.address);
 }

@@ -41,7 +41,8 @@ class WrongPaths : private Follower, private Driver {
 
   Run follow(const Input& input, const StartState& start, std::optional<Secrecy> by_word = {});
   // On whichever path `site` comes to lie.
-  std::optional<uint64_t> read(Site site, Gauge::Reading reading, const Input& input, const StartState& start);
+  std::optional<uint64_t> read(Site site, Gauge::Reading reading, const Input& input,
+                               const StartState& start);
 
   const Taint& taint() const { return taint_; }
   // Instructions, and something for each run.

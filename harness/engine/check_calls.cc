@@ -1,12 +1,12 @@
 // The calls that start and check a binary.
 #include "harness/attacker/attack.h"
 #include "harness/attacker/excerpt.h"
-#include "harness/attacker/survey.h"
-#include "harness/startup/generators.h"
 #include "harness/attacker/footprint.h"
+#include "harness/attacker/survey.h"
 #include "harness/engine/api.h"
 #include "harness/relational/messages.h"
 #include "harness/startup/crypto_code.h"
+#include "harness/startup/generators.h"
 #include "harness/startup/stale_values.h"
 #include "harness/startup/startup.h"
 
@@ -30,14 +30,17 @@ SEQCT_FIELDS(Boot, process, executable, readable, secrets)
 SEQCT_FIELDS(Derived, memory, registers)
 SEQCT_FIELDS(Use, pc, address)
 SEQCT_RESULT(Library, path, base)
-SEQCT_RESULT(Started, ending, program, libraries, read_early, derived, random, targets, output, refused_files)
+SEQCT_RESULT(Started, ending, program, libraries, read_early, derived, random, targets, output,
+             refused_files)
 SEQCT_RESULT(Seeded, generators, data)
 SEQCT_FIELDS(Terrain, seed, objects, targets)
 SEQCT_FIELDS(Lever, pc, input)
-SEQCT_FIELDS(Plan, calls, instructions, instruction_limit, inputs, is_steered, branches, stores, targets)
+SEQCT_FIELDS(Plan, calls, instructions, instruction_limit, inputs, is_steered, branches, stores,
+             targets)
 SEQCT_RESULT(Side, pc, taken, instruction)
 SEQCT_RESULT(SecretUse, range, unread, read_back, bystander)
-SEQCT_RESULT(Survey, plans, endless, calls, more_calls, unreached, discarded, secrets, draws_secrets, runs_crypto)
+SEQCT_RESULT(Survey, plans, endless, calls, more_calls, unreached, discarded, secrets,
+             draws_secrets, runs_crypto)
 SEQCT_FIELDS(Attack, budget, plan, objects, software_only, prepares, aimed, stops_at_a_leak)
 
 namespace {

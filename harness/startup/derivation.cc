@@ -35,7 +35,8 @@ std::vector<Range> live_secrets(const Taint& taint, const Machine& machine) {
   std::vector<Range> memory = taint.secret_memory();
   const Address top = machine.read(kRsp);
   if (const Memory::Area* stack = machine.memory().find(top)) {
-    std::erase_if(memory, [&](Range range) { return range.begin >= stack->range.begin && range.end <= top; });
+    std::erase_if(
+        memory, [&](Range range) { return range.begin >= stack->range.begin && range.end <= top; });
   }
   return memory;
 }

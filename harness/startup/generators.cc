@@ -18,7 +18,9 @@ class StateWatcher : public Driver {
     near_ = merged(std::move(near_));
   }
 
-  bool was_read(Address byte) const { return states_.contains(byte) && states_.at(byte) != kWritten; }
+  bool was_read(Address byte) const {
+    return states_.contains(byte) && states_.at(byte) != kWritten;
+  }
 
   std::vector<Range> beside_advancing() const {
     std::vector<Range> ranges;

@@ -24,7 +24,8 @@ void UseWatcher::for_each_byte(Range range, Visit visit) {
     const auto known = line_index_.find(line);
     if (known == line_index_.end()) continue;
     const Address end = std::min(range.end, line + kLineSize);
-    for (Address at = std::max(range.begin, line); at < end; ++at) visit(at, lines_[known->second][at - line]);
+    for (Address at = std::max(range.begin, line); at < end; ++at)
+      visit(at, lines_[known->second][at - line]);
   }
 }
 
@@ -35,7 +36,8 @@ void UseWatcher::refresh(size_t secret, Range range) {
     if (line_index_.try_emplace(line, lines_.size()).second) lines_.emplace_back();
   }
   for_each_byte(range, [&](Address at, Byte& byte) {
-    byte = {Byte::State::kFresh, static_cast<uint32_t>(secret), static_cast<uint32_t>(at - range.begin)};
+    byte = {Byte::State::kFresh, static_cast<uint32_t>(secret),
+            static_cast<uint32_t>(at - range.begin)};
   });
 }
 
@@ -59,7 +61,8 @@ void UseWatcher::take(const Fill& fill) {
     if (byte.state != Byte::State::kOther && !byte.offset) secret = byte.secret;
   });
   if (!secret) secret = marks_.try_emplace(mark_->pc(), secrets_.size()).first->second;
-  if (*secret == secrets_.size()) secrets_.push_back({{.range = fill.range, .bystander = mark_->marks_bystander}});
+  if (*secret == secrets_.size())
+    secrets_.push_back({{.range = fill.range, .bystander = mark_->marks_bystander}});
   refresh(*secret, fill.range);
 }
 
@@ -82,8 +85,10 @@ void UseWatcher::step(const Step& step, bool observed) {
   for (const Access& access : step.accesses) {
     if (!access.writes) continue;
     // The caller is free to reuse a buffer that a call left unread.
-    if (observed) overwrite(access.range());
-    else for_each_byte(access.range(), [](Address, Byte& byte) { byte.state = Byte::State::kOther; });
+    if (observed)
+      overwrite(access.range());
+    else
+      for_each_byte(access.range(), [](Address, Byte& byte) { byte.state = Byte::State::kOther; });
   }
 }
 
@@ -93,7 +98,8 @@ std::vector<SecretUse> UseWatcher::uses() const {
     SecretUse& use = uses.emplace_back(secret.use);
     use.range.end = use.range.begin + secret.read.size();
     for (Address at = use.range.begin; bool read : secret.read) {
-      if (!read && (use.unread.empty() || use.unread.back().end != at)) use.unread.push_back({at, at});
+      if (!read && (use.unread.empty() || use.unread.back().end != at))
+        use.unread.push_back({at, at});
       if (!read) ++use.unread.back().end;
       ++at;
     }

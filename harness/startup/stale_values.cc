@@ -74,7 +74,8 @@ class DerivedWatcher : public Driver {
 
 }  // namespace
 
-std::optional<Use> use_of(const Program& program, const Derived& derived, const std::vector<Input>& inputs) {
+std::optional<Use> use_of(const Program& program, const Derived& derived,
+                          const std::vector<Input>& inputs) {
   Explorer explorer(program);
   DerivedWatcher watcher(explorer.machine(), derived);
   for (const Input& input : inputs) {

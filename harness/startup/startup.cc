@@ -92,8 +92,10 @@ Started start_up(Boot boot) {
   machine.load(boot.process);
   StartUpWatcher watcher(machine, boot.secrets);
   Started started{machine.run({}, watcher).ending};
-  for (const auto& [path, base] : kernel.load_addresses()) started.libraries.push_back({bytes_of(path), base});
-  for (const std::string& path : kernel.files().refused()) started.refused_files.push_back(bytes_of(path));
+  for (const auto& [path, base] : kernel.load_addresses())
+    started.libraries.push_back({bytes_of(path), base});
+  for (const std::string& path : kernel.files().refused())
+    started.refused_files.push_back(bytes_of(path));
   started.output = bytes_of(kernel.output());
   if (!started.ending.finished()) return started;
 

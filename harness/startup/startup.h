@@ -26,8 +26,8 @@ struct Started {
   std::vector<Library> libraries;
   // Where the secrets begin that start-up read, when they did not have their fresh values yet.
   std::vector<Address> read_early;
-  Derived derived;  // From those.
-  std::vector<Range> random;  // What start-up made of the kernel's randomness.
+  Derived derived;                     // From those.
+  std::vector<Range> random;           // What start-up made of the kernel's randomness.
   std::vector<TrainedTarget> targets;  // Of its indirect branches.
   Bytes output;
   std::vector<Bytes> refused_files;

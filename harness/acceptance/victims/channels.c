@@ -91,7 +91,7 @@ FUNCTION void updated_in_place(void) {
 
 FUNCTION void write_length(void) { sink = write(1, output, key[0] % 64); }
 
-FUNCTION void write_secret_bytes(void) { sink = write(1, key, sizeof key); }
+FUNCTION void write_secret_bytes(void) { sink = write(1, key, sizeof key) ^ key[0]; }
 
 FUNCTION void float_multiply(void) { real = key[0] * 0.37; }
 

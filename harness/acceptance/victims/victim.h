@@ -15,7 +15,7 @@
 #ifdef FENCED
 #define FENCE() __builtin_ia32_lfence()
 #else
-#define FENCE() __asm__ volatile("" ::: "memory")
+#define FENCE() ({ __asm__ volatile("" ::: "memory"); })
 #endif
 
 #define FLUSH(address) (__builtin_ia32_clflush((const void*)(address)), __builtin_ia32_mfence())
