@@ -6,7 +6,7 @@ from pathlib import Path
 from seqct.harness.binary.target import Target
 from seqct.harness.binary.victim import Victim
 from seqct.mitigations.lut.harden import harden
-from seqct.mitigations.tables.compiler import gcc
+from seqct.workloads.kernels.build import run
 
 ORIGINAL = "original"
 _ROOT = Path(__file__).parents[2]
@@ -22,8 +22,8 @@ class Cipher:
     paper_bits: dict[str, tuple[float, ...]]
     defines: tuple[str, ...] = ()
 
-    def build(self, form: str, folder: Path, *more: str | Path) -> Path:
-        """Hardens and compiles the cipher. `more` is for gcc."""
+    def build(self, form: str, folder: Path, *more: str | Path, cc: str = "gcc") -> Path:
+        """Hardens and compiles the cipher. `more` is for the compiler."""
         source = Path(__file__).with_name("victims") / self.file
         binary = folder / f"{self.name}-{form}"
         flags = (f"-I{_ROOT}", *self.defines)
@@ -31,7 +31,7 @@ class Cipher:
             output = binary.with_suffix(".c")
             harden(source, table=self.tables, output=output, form=form, cflags=flags)
             source = output
-        gcc("-O2", "-static", *flags, source, *more, "-o", binary)
+        run(cc, "-O2", "-static", *flags, source, *more, "-o", binary)
         return binary
 
 

@@ -9,7 +9,7 @@ from seqct.mitigations.lut.body import LINE_BYTES, Body
 from seqct.mitigations.lut.circuit.words import Words, word
 from seqct.mitigations.lut.factor import factor
 from seqct.mitigations.lut.merge import merge
-from seqct.mitigations.lut.scan import scan, words
+from seqct.mitigations.lut.scan import scan
 from seqct.mitigations.lut.yosys import Circuit, Wire, synthesise
 from seqct.mitigations.tables.source import bytes_for
 
@@ -19,8 +19,6 @@ Held = dict[Wire, tuple[str, int]]  # The variable that has each wire, and at wh
 # HyCaMi §3, for a 32 KiB cache with 8 ways: lines that are this far apart share a set.
 _CACHE_BYTES = 32768
 _SET_STRIDE = 4096
-_DIGIT_BITS = 4  # Of a code, for each scan that widens it.
-_SCAN_COST = 4  # Beyond its words, in words.
 
 
 @dataclass(frozen=True)
@@ -139,20 +137,9 @@ def _factored(lookup: Lookup, body: Body, values: Sequence[int], index: str) -> 
     return " ^\n    ".join(terms)
 
 
-def _factored_scan(body: Body, values: Sequence[int], index: str) -> str:
-    """Scans for a narrow code, and widens it by more scans, if that reads fewer words."""
-    factors = factor(values)
-    expansions = factors.expansions(_DIGIT_BITS)
-    if words(factors.codes) + sum(words(each) + _SCAN_COST for each in expansions) >= words(values):
-        return scan(body, values, index)
-    code = scan(body, factors.codes, index)
-    digits = (f"{code} >> {n * _DIGIT_BITS} & {len(each) - 1}" for n, each in enumerate(expansions))
-    return " ^ ".join(map(functools.partial(scan, body), expansions, digits))
-
-
 DEFAULT_FORM = "scan"
 FORMS = {
-    "scan": Form(_factored_scan, True, 1 << 16, constant_time=True),
+    "scan": Form(scan, True, 1 << 16, constant_time=True),
     "lines": Form(functools.partial(_factored, _by_lines), True, 1 << 16),
     "seclut-6": Form(
         functools.partial(_factored, functools.partial(_mapped, inputs=6)), True, 1 << 12

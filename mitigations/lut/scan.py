@@ -1,33 +1,49 @@
 """A lookup that reads the whole table, and keeps the right word with conditional moves."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 from seqct.mitigations.lut.body import WORD, Body
+from seqct.mitigations.lut.factor import factor
 from seqct.mitigations.tables.source import bytes_for
 
 _WORD_BYTES = 8
 _BLOCK_WORDS = 32  # One piece of assembly reads this many. A loop does the rest.
 _REGISTERS = 4
-_PORTABLE = f"""\
-static __inline__ __attribute__((__unused__)) {WORD} seqct_lut_scan(
-    const {WORD} *_words, {WORD} _count, {WORD} _at) {{
-  {WORD} _kept = 0, _n;
-  for (_n = 0; _n < _count; ++_n) {{
-    {WORD} _mask = _n;
-    __asm__("" : "+r"(_mask));
-    _mask = ((_mask ^ _at) - 1) >> 63;
-    __asm__("" : "+r"(_mask));
-    _kept |= -_mask & _words[_n];
-  }}
-  return _kept;
-}}
-"""
-PORTABLE_MACRO = "SEQCT_LUT_PORTABLE"
+_LANES, _LANE_BITS, _LANE = 4, 32, 0xFFFFFFFF
+_STEP_COST = 4  # Of summing one vector of lanes, in words scanned.
+_HELPERS = Path(__file__).with_name("scan.h")
 
 
 def scan(body: Body, values: Sequence[int], index: str) -> str:
+    """Scans for a narrow code and widens it, if that is less work."""
+    body.helpers["scan"] = _HELPERS.read_text()
+    factors, halves = factor(values), range(0, 8 * bytes_for(values), _LANE_BITS)
+    steps = len(halves) * -(-len(factors.basis) // _LANES)
+    is_narrow = len(factors.basis) < _LANE_BITS
+    if not is_narrow or _words(factors.codes) + _STEP_COST * (steps + 1) >= _words(values):
+        return _entry(body, values, index)
+    code = _entry(body, factors.codes, index)
+    sums = [(_sum(body, [each >> at & _LANE for each in factors.basis], code), at) for at in halves]
+    return " ^ ".join([f"{factors.offset:#x}ul", *(f"{name} << {at}" for name, at in sums)])
+
+
+def _sum(body: Body, basis: Sequence[int], code: str) -> str:
+    """Of the vectors that the bits of `code` select."""
+    padded, total = [*basis, *[0] * (-len(basis) % _LANES)], body.declare()
+    terms = (
+        f"SEQCT_LUT_TERMS({at}, {', '.join(f'{each:#x}u' for each in padded[at : at + _LANES])})"
+        for at in range(0, len(padded), _LANES)
+    )
+    body.do(
+        f"SEQCT_LUT_SUM({total}, {code}, {' ^ '.join(terms) or 'SEQCT_LUT_TERMS(0, 0, 0, 0, 0)'});"
+    )
+    return total
+
+
+def _entry(body: Body, values: Sequence[int], index: str) -> str:
     size = bytes_for(values)
-    bits, per_word, count = 8 * size, _WORD_BYTES // size, words(values)
+    bits, per_word, count = 8 * size, _WORD_BYTES // size, _words(values)
     block = min(1 << (count - 1).bit_length(), _BLOCK_WORDS)
     packed = [
         sum(value << n * bits for n, value in enumerate(values[at : at + per_word]))
@@ -38,13 +54,13 @@ def scan(body: Body, values: Sequence[int], index: str) -> str:
     else:
         table = body.table({0: packed + [0] * (-count % block)}, size=_WORD_BYTES)
         body.loads += count + -count % block
-        body.helpers |= {"portable": _portable(), f"scan{block}": _macro(block)}
+        body.helpers[f"scan{block}"] = _macro(block)
         at = body.let(f"({index}) / {per_word} & {block - 1}")
         chosen = _blocks(body, table.name, -(-count // block), f"({index}) / {per_word}", at, block)
     return body.opaque(f"{chosen} >> ({index}) % {per_word} * {bits} & {(1 << bits) - 1:#x}")
 
 
-def words(values: Sequence[int]) -> int:
+def _words(values: Sequence[int]) -> int:
     return -(-len(values) * bytes_for(values) // _WORD_BYTES)
 
 
@@ -62,10 +78,6 @@ def _blocks(body: Body, table: str, count: int, word: str, at: str, block: int) 
     body.do(f"{chosen} |= -{matches} & {found};")
     body.do("}")
     return chosen
-
-
-def _portable() -> str:
-    return f"#ifndef SEQCT_LUT_SCANS\n#define SEQCT_LUT_SCANS\n{_PORTABLE}#endif\n"
 
 
 def _macro(count: int) -> str:
@@ -88,7 +100,7 @@ def _macro(count: int) -> str:
     ]
     assembly = " \\\n".join(lines)
     return (
-        f"#if defined __x86_64__ && !defined {PORTABLE_MACRO}\n{assembly}\n"
+        f"#if defined __x86_64__ && !defined SEQCT_LUT_PORTABLE\n{assembly}\n"
         f"#else\n{head} (_kept = seqct_lut_scan(_words, {count}, _at))\n#endif\n"
     )
 
