@@ -31,18 +31,24 @@ class Functions:
         unit = Unit(compiler, syntax)
         self.code, self.results = "", list[Replaced]()
         edits: list[Edit] = []
+        helpers: dict[str, str] = {}
         for name in dict.fromkeys(names):
             if name not in unit:
                 raise UsageError(f"{compiler.path} has no function named '{name}'")
-            logic, body, circuit = logic_of(unit, name), Body(), f"seqct_circuit_{name}"
+            logic, body, circuit = (
+                logic_of(unit, name),
+                Body(helpers=helpers),
+                f"seqct_circuit_{name}",
+            )
             edits += _replacement(syntax, logic, circuit)
             luts = write_circuit(logic, form, body)
             code = body.function(f"void {circuit}(unsigned char *const *_a)", None)
-            cases = compare(compiler, text, logic, code, circuit)
+            cases = compare(compiler, text, logic, "".join(helpers.values()) + code, circuit)
             loads = sum(len(each.loads) for each in logic.stages)
             stores = sum(len(each.stores) for each in logic.stages)
             self.code += code
             self.results.append(Replaced(name, 8 * loads, 8 * stores, luts, cases))
+        self.code = "".join(helpers.values()) + self.code
         used = list(unit.used.values())
         variables = [n.name for n in used if n.kind == Kind.VAR_DECL and not n.is_constant]
         others = Configurations(compiler, syntax, variables)

@@ -36,7 +36,7 @@ def test_a_round_keeps_its_vector_and_leaks_nothing(tmp_path, cipher, form):
 
 def test_c_keeps_its_meaning_even_where_arguments_overlap(tmp_path):
     source = HERE / "testdata" / "pure.c"
-    names = ["arithmetic", "control", "structures", "overlapping", "promised"]
+    names = ["arithmetic", "control", "structures", "overlapping", "promised", "guarded"]
     result = harden(source, function=names, table="primes", output=tmp_path / "out.c")
     assert all(each.cases > 100 for each in result.functions)
     outputs = []
@@ -55,8 +55,7 @@ def test_c_keeps_its_meaning_even_where_arguments_overlap(tmp_path):
         ("static int calls; return x + calls++;", "'calls'"),
         ("return outside(x);", "'outside' is not defined here"),
         ("return x * 0.5;", "'double'"),
-        ("if (x) *p = 1; return x;", "may not be there"),
-        ("return p[x & 3];", "how far into 'p'"),
+        ("return p[x];", "how far into 'p'"),
         ("return p ? x : 0;", "test a pointer"),
         ("return *(volatile int *)p;", "volatile"),
         ("again: if (x >>= 1) goto again; return x;", "jump ahead"),

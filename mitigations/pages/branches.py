@@ -16,6 +16,7 @@ from seqct.mitigations.pages.tables import Tables
 from seqct.mitigations.pages.tree import Tree
 from seqct.mitigations.pages.validity import Validity
 from seqct.mitigations.tables.compiler import Edit, splice
+from seqct.mitigations.tables.files import MAPPING_TEST
 
 
 @dataclass(frozen=True)
@@ -75,6 +76,7 @@ class Branches:
             groups="grouping" in methods,
             multiplexes=bool(self._multiplexed),
             largest_probe=self._dummies.largest_probe,
+            mapping_test=MAPPING_TEST.read_text(),
             section=SECTION,
             page_size=PAGE,
         )

@@ -36,11 +36,17 @@ _TYPES = {
     *(*ARRAYS, TypeKind.POINTER),
 }
 _VARIABLE_ATTRIBUTES = {"aligned", "unused", "used", "vector_size", "may_alias", "mode", "section"}
+_VARIABLE_ATTRIBUTES |= {"deprecated", "nonnull", "packed", "uninitialized", "visibility"}
 # The linker may replace a weak function, and the others have a calling convention of their own.
 _UNCOPIED = {"weak", "naked", "interrupt", "returns_twice", "ifunc"}
 _OWN_NAME = re.compile(rb"\b__(func|FUNCTION|PRETTY_FUNCTION)__\b")
 _PLAIN_BUILTIN = re.compile(rb"__builtin_(choose_expr|shufflevector|convertvector)\b")
 _SIZE_OF_VARIABLE = re.compile(rb"[\s(]*sizeof[\s(*]+\w+[\s)]*")
+
+
+def refuse_unlisted(code: Code, node: Tree, *, is_copied: bool) -> None:
+    if reason := objection(code, node, is_copied=is_copied):
+        code.refuse(node, reason)
 
 
 def objection(code: Code, node: Tree, *, is_copied: bool) -> str:

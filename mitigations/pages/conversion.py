@@ -10,9 +10,16 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from seqct.mitigations.pages.code import Code
-from seqct.mitigations.pages.constructs import objection
+from seqct.mitigations.pages.constructs import refuse_unlisted
 from seqct.mitigations.pages.dummies import DEEPEST_RECURSION, MOST_TURNS, Dummies, may_not_end
 from seqct.mitigations.pages.guards import ends, guards_of, possible, public_operands
+from seqct.mitigations.pages.obstacles import (
+    PREDICATED,
+    is_pure_builtin,
+    keeps_mappings,
+    refuse_lasting_effects,
+    refuse_leaks,
+)
 from seqct.mitigations.pages.regions import Region
 from seqct.mitigations.pages.secrecy import Secrecy
 from seqct.mitigations.pages.tree import CASES, GOTOS, JUMPS, LOOPS, Tree
@@ -20,8 +27,6 @@ from seqct.mitigations.tables.compiler import Edit
 from seqct.mitigations.tables.syntax import SIGNED, Kind, TypeKind, attributes, constant
 
 PREDICATE, DEPTH = "seqct_on", "seqct_depth"
-_PREDICATED = ("memcpy", "memset")
-_PURE_BUILTINS = ("bswap", "clz", "ctz", "expect", "parity", "popcount", "rotate")
 _RESULT = "seqct_result"
 _ENDLESS = "a secret decides how long this loop runs: give it a fixed bound"
 
@@ -60,7 +65,7 @@ class Conversion:
     def __post_init__(self) -> None:
         arm = _Arm(PREDICATE, self.function) if self.is_twin else None
         for each in (self.function, *self.function.children[:-1]) if arm else ():
-            self._refuse_unlisted(each)
+            refuse_unlisted(self.code, each, is_copied=self.is_twin)
         if self.secrecy.is_left(self.function) and self.function.body not in self.staged:
             self._returning_early(arm)
         else:
@@ -79,17 +84,7 @@ class Conversion:
 
     @cached_property
     def _is_closed(self) -> bool:
-        """Whether nothing that it runs, or waits for, can change what memory there is."""
-        known = (*self.code.functions, *self.readers, *_PREDICATED)
-        nodes = (n for f in (self.function, *self.code.callees([self.function])) for n in f.walk())
-        return not any(
-            (n.callee not in known and not is_pure_builtin(n.callee or ""))
-            if n.kind == Kind.CALL_EXPR
-            else n.kind in (Kind.ASM_STMT, Kind.UNEXPOSED_EXPR)
-            or n.type == TypeKind.ATOMIC
-            or n.is_volatile
-            for n in nodes
-        )
+        return keeps_mappings(self.code, self.function, self.readers)
 
     def _predicate(self, arm: _Arm | None) -> str:
         return "seqct_predicate" if arm or self._is_closed else "seqct_enter"
@@ -104,10 +99,11 @@ class Conversion:
     def _visit(self, node: Tree, arm: _Arm | None) -> None:
         if region := self.staged.get(node):
             return self._visit(region.selector, arm) if region.selector else None
-        self._refuse_leaks(node)
+        refuse_leaks(self.code, self.secrecy, node)
         wrappers = []
         if arm:
-            self._refuse_lasting_effects(node, arm)
+            where = {"is_twin": self.is_twin, "is_conditional": arm.predicate != PREDICATE}
+            refuse_lasting_effects(self.code, node, arm.extent, **where)
             if node.kind == Kind.VAR_DECL and node.variable and node.variable.born is None:
                 return None
             # clang shows the operand of `typeof` once for each variable that it declares.
@@ -152,40 +148,6 @@ class Conversion:
             and node.children[0].kind == Kind.NULL_STMT
         )
 
-    def _refuse_leaks(self, node: Tree) -> None:
-        if self.secrecy.has_secret_address(node):
-            self.code.refuse(node, "a secret decides this address: name its table with --table")
-        is_sized = node.kind == Kind.VAR_DECL and node.type == TypeKind.VARIABLEARRAY
-        if is_sized and any(map(self.secrecy.is_secret, node.children)):
-            self.code.refuse(node, "a secret decides the size of this array")
-        if node.kind == Kind.INDIRECT_GOTO_STMT and self.secrecy.is_secret(node.children[0]):
-            self.code.refuse(node, "a secret decides where this jumps")
-
-    def _refuse_unlisted(self, node: Tree) -> None:
-        if reason := objection(self.code, node, is_copied=self.is_twin):
-            self.code.refuse(node, reason)
-
-    def _refuse_lasting_effects(self, node: Tree, arm: _Arm) -> None:
-        self._refuse_unlisted(node)
-        if node.is_store and node.children[0].operator == "+x":
-            self.code.refuse(node, "this store under a secret branch must name its target plainly")
-        if node.kind == Kind.COMPOUND_LITERAL_EXPR and _may_outlive_its_statement(node):
-            self.code.refuse(node, "under a secret branch, give this literal a name")
-        is_conditional = arm.predicate != PREDICATE
-        if is_conditional and node.kind in (*GOTOS, Kind.LABEL_STMT):
-            self.code.refuse(node, "this leaves or enters a secret branch: set a variable instead")
-        if node.kind in CASES and node.target and node.target not in arm.extent:
-            self.code.refuse(node, "this enters a secret branch")
-        if node.kind == Kind.ASM_STMT:
-            self.code.refuse(node, "assembly under a secret branch cannot be undone")
-        if node.is_store and node.children[0].is_volatile:
-            self.code.refuse(node, "a volatile store under a secret branch cannot be undone")
-        declared = node.variable if self.is_twin and node.kind == Kind.VAR_DECL else None
-        if declared and declared.born is None and not declared.is_constant:
-            self.code.refuse(node, "this function is copied, so move its static variable out")
-        if is_conditional and node.callee and self.function in self.code.callees([node]):
-            self.code.refuse(node, "a secret decides how deep this recursion goes")
-
     def _branch(self, node: Tree, arm: _Arm | None) -> None:
         if node.kind == Kind.IF_STMT:
             self._if(node, arm)
@@ -214,7 +176,7 @@ class Conversion:
         # Dummy code changes its variables freely, which a cleanup function would see.
         for each in (each for each in body.walk() if each.kind == Kind.VAR_DECL):
             if "cleanup" in attributes(each.cursor):
-                self._refuse_unlisted(each)
+                refuse_unlisted(self.code, each, is_copied=self.is_twin)
         for statement in body.children:
             if not self._masks.get((self.function, False)) and self._returns_secretly(statement):
                 live, arm = self._live(arm), self._masked(arm, self.function)
@@ -460,7 +422,7 @@ class Conversion:
             return
         if name in self.code.functions:
             self.calls.append(node)
-        elif name not in _PREDICATED:
+        elif name not in PREDICATED:
             self.code.refuse(node, f"'{name}' runs under a secret branch, and is not defined here")
         new = (
             self._twin_call(name, arm)
@@ -494,20 +456,3 @@ class Conversion:
 
     def _after(self, node: Tree, text: str) -> None:
         self._put(range(node.span.stop, node.span.stop), text)
-
-
-def _may_outlive_its_statement(literal: Tree) -> bool:
-    """The rewritten code has blocks of its own, and a literal ends with the block around it."""
-    pointer = literal
-    while pointer.outer.container is pointer:
-        pointer = pointer.outer
-    if pointer.outer.operator == "&x":
-        pointer = pointer.outer
-    elif not pointer.is_array:
-        return False
-    is_argument = pointer.outer.callee and not pointer.outer.is_pointer
-    return not (is_argument or pointer.outer.kind == Kind.VAR_DECL)
-
-
-def is_pure_builtin(name: str) -> bool:
-    return name.startswith(tuple(f"__builtin_{each}" for each in _PURE_BUILTINS))

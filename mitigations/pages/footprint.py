@@ -8,7 +8,7 @@ import re
 from dataclasses import dataclass, field
 
 from seqct.mitigations.pages.code import Code
-from seqct.mitigations.pages.constructs import objection
+from seqct.mitigations.pages.constructs import refuse_unlisted
 from seqct.mitigations.pages.origins import Origins, may_run_on
 from seqct.mitigations.pages.reach import Reaches, is_null, is_written
 from seqct.mitigations.pages.regions import Region
@@ -75,8 +75,7 @@ class Footprint:
         return use in self.region.statement and not self.region.statement.declares(variable)
 
     def _refuse_unstageable(self, node: Tree) -> None:
-        if reason := objection(self.code, node, is_copied=True):
-            self.code.refuse(node, reason)
+        refuse_unlisted(self.code, node, is_copied=True)
         if node.kind == Kind.ASM_STMT and _SHARING_ASSEMBLY.search(self.code.spelling(node)):
             self.code.refuse(node, "this assembly cannot work on a staged copy")
         operands = [each for each in node.children if each.is_pointer or each.is_array]

@@ -48,7 +48,7 @@ class Region:
 
     @property
     def function(self) -> Tree:
-        return list(self.statement.ancestors())[-1]
+        return self.statement.function
 
     @property
     def is_whole(self) -> bool:

@@ -89,6 +89,10 @@ class Tree:
         return self.parent or self
 
     @property
+    def function(self) -> "Tree":
+        return [self, *self.ancestors()][-1]
+
+    @property
     def line(self) -> int:
         return int(self.cursor.location.line)
 

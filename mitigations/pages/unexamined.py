@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from seqct.mitigations.pages.code import Code
-from seqct.mitigations.pages.conversion import is_pure_builtin
+from seqct.mitigations.pages.obstacles import is_pure_builtin
 from seqct.mitigations.pages.secrecy import Secrecy
 from seqct.mitigations.pages.tree import DIVISIONS
 from seqct.mitigations.tables.syntax import Kind, TypeKind

@@ -11,6 +11,7 @@ from seqct.harness.support.files import read_file
 from seqct.mitigations.tables.compiler import Compiler
 from seqct.mitigations.tables.syntax import crashes_clang
 
+MAPPING_TEST = Path(__file__).with_name("mapped.h")
 _LARGEST_SOURCE = 16 << 20
 
 

@@ -28,6 +28,7 @@ _PLACES = (
     Kind.ARRAY_SUBSCRIPT_EXPR,
     Kind.MEMBER_REF_EXPR,
     Kind.COMPOUND_LITERAL_EXPR,
+    Kind.STRING_LITERAL,
 )
 # For each: whether the operands are swapped, and whether the answer is inverted.
 _ORDERS = {"<": (False, 0), ">": (True, 0), ">=": (False, 1), "<=": (True, 1)}
@@ -51,7 +52,7 @@ class Expressions(abc.ABC):
 
     @abc.abstractmethod
     def temporary(self, node: Node) -> Place:
-        """Storage for a compound literal, or for a structure that is only a value."""
+        """Storage for a literal, or for a structure that is only a value."""
 
     @abc.abstractmethod
     def call(self, name: str, arguments: list[Value]) -> Value: ...

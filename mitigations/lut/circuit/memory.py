@@ -9,6 +9,7 @@ from seqct.mitigations.lut.circuit.words import Word, Words, known, resized, wor
 
 OFFSET_BITS = 64
 MOST_BYTES = 1 << 16
+_MOST_OFFSET_BITS = 12  # Into an argument, whose size is not known.
 ZERO_BYTE = word(0, 8)
 
 
@@ -37,7 +38,8 @@ class Path:
 
     guard: Bit = TRUE
     cells: dict[Object, tuple[Cell, ...]] = field(default_factory=dict)
-    valid: dict[Object, int] = field(default_factory=dict)  # Bytes that all of them have reached.
+    # How far into each argument all of them have read (False) or written (True).
+    valid: dict[tuple[Object, bool], int] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -63,7 +65,7 @@ class Memory:
         self.undefined = FALSE  # Whether C leaves the run's result open.
         self.stages = [Stage()]
         self.current: Node | None = None  # For the line of a refusal.
-        self.reached: dict[Object, tuple[int, Node | None]] = {}  # How far any run goes, and where.
+        self.reached: dict[Object, int] = {}  # How far into each argument any run goes.
         self._seen: dict[Object, dict[int, Word]] = {}
         self._unstored: dict[Object, dict[int, Word]] = {}
 
@@ -98,7 +100,7 @@ class Memory:
         return Path(self.gates.either(one.guard, two.guard), cells, valid)
 
     def read(self, at: Pointer, size: int) -> tuple[Cell, ...]:
-        index, offsets = self._candidates(at, size)
+        index, offsets = self._candidates(at, size, is_written=False)
         last = at.target.size - size
         if (data := at.target.data) is not None:
             values = [int.from_bytes(data[each : each + size], "little") for each in offsets]
@@ -115,7 +117,7 @@ class Memory:
         target, size = at.target, len(cells)
         if target.data is not None:
             raise UnsupportedError(f"a pure function cannot write to '{target.name}'")
-        index, offsets = self._candidates(at, size)
+        index, offsets = self._candidates(at, size, is_written=True)
         for n, offset in enumerate(offsets):
             if offset + size > target.size:
                 break
@@ -141,11 +143,16 @@ class Memory:
                 bytes_ = self._unstored.pop(each).items()
                 self.stages[-1].stores += [Transfer(each.argument, *pair) for pair in bytes_]
 
-    def _candidates(self, at: Pointer, size: int) -> tuple[Word, list[int]]:
+    def promise(self, target: Object, size: int, *, is_written: bool) -> None:
+        """Notes that so many bytes of an argument are there, on this path."""
+        valid, keys = self.path.valid, {(target, False), (target, is_written)}
+        self.path = replace(self.path, valid=valid | {n: max(valid.get(n, 0), size) for n in keys})
+
+    def _candidates(self, at: Pointer, size: int, *, is_written: bool) -> tuple[Word, list[int]]:
         """The secret bits of the offset, and the offset for each of their values."""
         target, name = at.target, at.target.name
         if target.argument is not None and known(at.offset) is None:
-            self._require_valid(at, size)
+            self._require_bound(at)
         is_outside = self.gates.less(word(max(target.size - size, 0), OFFSET_BITS), at.offset)
         if target.argument is not None and is_outside == TRUE:
             raise UnsupportedError(f"this is not within the first {MOST_BYTES:,} bytes of '{name}'")
@@ -154,20 +161,21 @@ class Memory:
         offsets = [sum(1 << n for n, bit in enumerate(bits) if bit == TRUE)]
         for n, bit in enumerate(bits):
             offsets += [each + (1 << n) for each in offsets] if bit > TRUE else []
+        if target.argument is not None:
+            self.promise(target, offsets[0] + size, is_written=is_written)
         return tuple(bit for bit in bits if bit > TRUE), offsets
 
-    def _require_valid(self, at: Pointer, size: int) -> None:
-        most = sum(1 << n for n, bit in enumerate(at.offset) if bit != FALSE) + size
-        if most > self.path.valid.get(at.target, 0):
+    def _require_bound(self, at: Pointer) -> None:
+        if any(bit != FALSE for bit in at.offset[_MOST_OFFSET_BITS:]):
+            name = at.target.name
             raise UnsupportedError(
-                f"a secret decides how far into '{at.target.name}' this reaches: mask the index, "
-                f"and declare the parameter as {at.target.name}[static N]"
+                f"a secret decides how far into '{name}' this reaches: mask the index"
             )
 
     def _read(self, target: Object, offset: int, size: int) -> tuple[Cell, ...]:
         if target.argument is None:
             return self._cells(target)[offset : offset + size]
-        self._reach(target, offset + size)
+        self._touch(target, offset + size)
         seen = self._seen.setdefault(target, {})
         for each in range(offset, offset + size):
             if each not in seen:
@@ -179,18 +187,15 @@ class Memory:
         return tuple(seen[each] for each in range(offset, offset + size))
 
     def _store(self, target: Object, offset: int, cells: Sequence[Cell]) -> None:
-        self._reach(target, offset + len(cells))
+        self._touch(target, offset + len(cells))
         self.flush(target)
         self._seen = {key: n for key, n in self._seen.items() if not _may_overlap(key, target)}
         new = {at: to_word([each]) for at, each in enumerate(cells, offset)}
         self._seen.setdefault(target, {}).update(new)
         self._unstored.setdefault(target, {}).update(new)
 
-    def _reach(self, target: Object, end: int) -> None:
-        if end > self.reached.get(target, (0,))[0]:
-            self.reached[target] = end, self.current
-        if end > self.path.valid.get(target, 0):
-            self.path = replace(self.path, valid=self.path.valid | {target: end})
+    def _touch(self, target: Object, end: int) -> None:
+        self.reached[target] = max(self.reached.get(target, 0), end)
 
     def _cells(self, target: Object) -> tuple[Cell, ...]:
         if target not in self.path.cells:

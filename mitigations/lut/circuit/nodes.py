@@ -109,6 +109,14 @@ class Node:
         return constant(self.cursor)
 
     @cached_property
+    def string(self) -> bytes:
+        """Of a literal, which clang spells in ASCII with C's escapes."""
+        if self.type.target.size != 1:
+            raise UnsupportedError("a circuit cannot hold a wide string")
+        quoted = self.name[self.name.index('"') + 1 : -1]
+        return quoted.encode().decode("unicode_escape").encode("latin-1") + b"\0"
+
+    @cached_property
     def declaration(self) -> "Node":
         """Of what it names."""
         return Node(self.cursor.referenced)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from seqct.mitigations.lut.circuit.expressions import Expressions, Place, Value
 from seqct.mitigations.lut.circuit.gates import FALSE, TRUE
 from seqct.mitigations.lut.circuit.memory import Object, Path, Pointer, to_cells
-from seqct.mitigations.lut.circuit.nodes import POINTER_BYTES, Node, Type, UnsupportedError
+from seqct.mitigations.lut.circuit.nodes import POINTER_BYTES, Member, Node, Type, UnsupportedError
 from seqct.mitigations.lut.circuit.unit import Unit
 from seqct.mitigations.lut.circuit.words import Word, word
 from seqct.mitigations.tables.syntax import Kind, attributes, is_static
@@ -58,6 +58,8 @@ class Execution(Expressions):
     def temporary(self, node: Node) -> Place:
         if node.kind == Kind.COMPOUND_LITERAL_EXPR:
             return self._define(node, node, node.children[-1])
+        if node.kind == Kind.STRING_LITERAL:
+            return Place(Pointer(Object(node.name, len(node.string), node.string)), node.type)
         if not node.type.is_record:
             raise UnsupportedError("a circuit cannot take the address of this")
         return self._define(node, node, node)
@@ -92,18 +94,33 @@ class Execution(Expressions):
         is_whole = first.kind != Kind.INIT_LIST_EXPR and (
             type_.is_record and first.type.is_record and first.type.size == type_.size
         )
-        if first.kind == Kind.INIT_LIST_EXPR:
+        if is_braced := first.kind == Kind.INIT_LIST_EXPR:
             values = deque(values.popleft().children)
-        if values and values[0].type.is_void:
-            raise UnsupportedError("a circuit cannot read designators: give the values in order")
-        if is_whole or not (type_.is_array or type_.is_record):
-            if values:
-                node = values.popleft()
-                self.store(place, self.convert(self.value(node), node.type.is_signed, type_))
+        if not values:
             return
-        for part in type_.parts:
-            if values:
-                self._initialise(Place(self.memory.moved(place.at, part.offset), part.type), values)
+        if (
+            type_.is_array
+            and type_.target.is_integer
+            and values[0].bare.kind == Kind.STRING_LITERAL
+        ):
+            text = values.popleft().bare.string[: type_.size]
+            self.memory.write(place.at, tuple(word(each, 8) for each in text))
+        elif is_whole or not (type_.is_array or type_.is_record):
+            node = values.popleft()
+            self.store(place, self.convert(self.value(node), node.type.is_signed, type_))
+        else:
+            self._initialise_parts(place, values, is_braced=is_braced)
+
+    def _initialise_parts(self, place: Place, values: deque[Node], *, is_braced: bool) -> None:
+        parts, done = deque(place.type.parts), set()
+        while values and (is_braced if values[0].type.is_void else parts):
+            if values[0].type.is_void:
+                parts = deque(_designated(place.type, values[0]))
+                values[0] = values[0].children[-1]
+            if (part := parts.popleft()).offset in done:
+                raise UnsupportedError("this initialises a part twice")
+            done.add(part.offset)
+            self._initialise(Place(self.memory.moved(place.at, part.offset), part.type), values)
 
     def _run(self, node: Node) -> Value:
         outer, self.memory.current = self.memory.current, node
@@ -228,6 +245,17 @@ class Execution(Expressions):
             return self.gates.equal(value, low)
         subtract = self.gates.subtract
         return self.gates.less(subtract(high[0], low), subtract(value, low)) ^ 1
+
+
+def _designated(type_: Type, initialiser: Node) -> list[Member]:
+    """The part that it names, and those after it."""
+    *names, _ = map(Node, initialiser.cursor.get_children())
+    if len(names) != 1:
+        raise UnsupportedError("a circuit reads only plain designators, such as .name or [1]")
+    if type_.is_array:
+        return type_.parts[names[0].constant :]
+    at = [each.name for each in type_.members].index(names[0].name)
+    return type_.members[at : at + 1 if type_.is_union else None]
 
 
 def _labels(statement: Node) -> list[Node]:

@@ -1,18 +1,20 @@
 """A whole function as a circuit of LUTs, in C again (HyCaMi §4)."""
 
+import functools
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from seqct.mitigations.lut.body import Body
 from seqct.mitigations.lut.circuit.expressions import Place, Value
 from seqct.mitigations.lut.circuit.gates import MOST_GATES, Bit, Gates, TooLargeError
 from seqct.mitigations.lut.circuit.memory import (
     MOST_BYTES,
-    Memory,
     Object,
     Pointer,
     Stage,
+    Transfer,
     to_cells,
 )
 from seqct.mitigations.lut.circuit.nodes import Node, Type, UnsupportedError
@@ -20,8 +22,10 @@ from seqct.mitigations.lut.circuit.statements import Execution
 from seqct.mitigations.lut.circuit.unit import Unit
 from seqct.mitigations.lut.forms import Form, Held, evaluate, gather
 from seqct.mitigations.lut.yosys import Lut, Wire, synthesise
+from seqct.mitigations.tables.files import MAPPING_TEST
 from seqct.mitigations.tables.syntax import Kind
 
+_USABLE = Path(__file__).parents[1] / "usable.h"
 _PROMISED = re.compile(rb"\[[^\]]*\bstatic\b")
 
 
@@ -32,6 +36,7 @@ class Argument:
     name: str
     size: int  # The bytes that the circuit uses.
     is_pointer: bool
+    valid: dict[bool, int]  # Those that every path reads, or writes. The rest may not be there.
 
 
 @dataclass(frozen=True)
@@ -65,9 +70,7 @@ def _run(unit: Unit, name: str, run: Execution) -> Logic:
             objects.append(Object(each.name, MOST_BYTES, argument=number))
             values.append(Pointer(objects[-1]))
             if _PROMISED.search(unit.syntax.spelling(each.cursor)):
-                memory.path = replace(
-                    memory.path, valid=memory.path.valid | {objects[-1]: each.type.size}
-                )
+                memory.promise(objects[-1], each.type.size, is_written=True)
         else:
             objects.append(Object(each.name, _size_of_data(each.type), None, number, True))
             values.append(run.load(Place(Pointer(objects[-1]), each.type)))
@@ -79,26 +82,21 @@ def _run(unit: Unit, name: str, run: Execution) -> Logic:
     if result.size:
         memory.write(Pointer(result), to_cells(value))
     memory.flush()
-    _refuse_guarded_memory(memory)
     if not any(each.stores for each in memory.stages):
         raise UnsupportedError(f"'{name}' has no result")
     arguments = [
-        Argument(each.name, each.size, False)
-        if each.is_private
-        else Argument(each.name, memory.reached.get(each, (0,))[0], True)
+        Argument(
+            each.name,
+            each.size if each.is_private else memory.reached.get(each, 0),
+            not each.is_private,
+            {
+                n: each.size if each.is_private else memory.path.valid.get((each, n), 0)
+                for n in (False, True)
+            },
+        )
         for each in (*objects, result)
     ]
     return Logic(function, arguments, run.gates, memory.stages, memory.undefined)
-
-
-def _refuse_guarded_memory(memory: Memory) -> None:
-    for each, (end, node) in memory.reached.items():
-        if not each.is_private and end > memory.path.valid.get(each, 0):
-            memory.current = node
-            raise UnsupportedError(
-                f"only some arguments make this reach byte {end - 1} of '{each.name}', so that may "
-                f"not be there: use it on every path, or declare {each.name}[static N]"
-            )
 
 
 def _is_pointer(type_: Type) -> bool:
@@ -124,16 +122,30 @@ def write_circuit(logic: Logic, form: Form, body: Body) -> int:
     )
     inputs, outputs = _bytes(circuit.inputs), _bytes(circuit.outputs)
     held: Held = {}
+
+    @functools.cache
+    def usable(number: int, is_written: bool) -> str:
+        body.helpers["usable"] = MAPPING_TEST.read_text() + _USABLE.read_text()
+        argument = logic.arguments[number]
+        sizes = f"{argument.valid[is_written]}, {argument.size}"
+        return body.let(f"seqct_usable(_a[{number}], {sizes}, {is_written:d})")
+
+    def test(byte: Transfer, is_written: bool) -> str:
+        if byte.offset < logic.arguments[byte.argument].valid[is_written]:
+            return "1"
+        return f"{byte.offset} < {usable(byte.argument, is_written)}"
+
     waiting = list(circuit.luts)
     for stage in logic.stages:
         for each in stage.loads:
-            name = body.opaque(f"_a[{each.argument}][{each.offset}]")
+            name = body.opaque(f"{test(each, False)} ? _a[{each.argument}][{each.offset}] : 0")
             held |= {wire: (name, n) for n, wire in enumerate(next(inputs))}
         ready, waiting = _split(waiting, held)
         evaluate(body, replace(circuit, luts=ready), held, form)
         for each in stage.stores:
             value = gather(next(outputs), held)
-            body.do(f"_a[{each.argument}][{each.offset}] = (unsigned char)({value});")
+            place = f"_a[{each.argument}][{each.offset}]"
+            body.do(f"if ({test(each, True)}) {place} = (unsigned char)({value});")
     return len(circuit.luts)
 
 

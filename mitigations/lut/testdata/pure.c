@@ -3,6 +3,7 @@
 #include <stdint.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 
 enum Colour { kRed = -1, kGreen = 5 };
 typedef struct {
@@ -67,7 +68,22 @@ void promised(uint8_t box[static 4], uint8_t at) {
   if (at & 4) box[at & 3] = box[at >> 6];
 }
 
+int guarded(const uint8_t* text, uint8_t* count, uint8_t at) {
+  const char digits[] = "0\n\377\"";
+  const struct {
+    int first, rest[3];
+  } given = {.rest = {[1] = at, 4}};
+  if (at & 4) ++count[at & 1];
+  for (int i = 0; i < 4; ++i) {
+    if (!text[i]) return digits[i] + "abcd"[at & 3];
+  }
+  return given.first + given.rest[at % 3];
+}
+
 int main(void) {
+  uint8_t* const page = mmap(0, 8192, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  mprotect(page + 4096, 4096, PROT_NONE);
+  printf("%d %d", guarded(page + 4095, 0, 1), guarded(page, page, 2));
   uint32_t seed = 1;
   for (int turn = 0; turn < 3000; ++turn) {
     uint8_t bytes[8];
@@ -76,6 +92,8 @@ int main(void) {
         structures((Record){bytes[0], {bytes[1], -2}, {(uint16_t)seed}}, bytes[2]);
     overlapping(bytes + turn % 5, bytes + turn % 3);
     promised(bytes, bytes[7]);
+    bytes[turn % 7] = 0;
+    printf("%d ", guarded(bytes, bytes + 6, bytes[5]));
     printf("%ld %u %d %d %d %d", arithmetic((int8_t)bytes[0], (uint16_t)seed, bytes[1] & 1),
            control((uint8_t)turn), record.tag, record.parts[0], record.parts[1], record.both.whole);
     for (int i = 0; i < 8; ++i) printf(" %d", bytes[i]);
