@@ -15,7 +15,7 @@ _RELIABLE = 0.99
 # Guesses count as a leak when luck would do as well less often than this.
 _SIGNIFICANCE = 1e-6
 # A user's own gem5 CPU has no entry in the catalogue, and is expected to leak through nothing.
-_CUSTOM_DESIGN: engine.DesignEntry = {"leaks_through": [], "replays": False}
+_CUSTOM_DESIGN: engine.DesignEntry = {"name": "", "leaks_through": [], "replays": False}
 
 Trial = tuple[bytes, Recovery]  # A secret, and what was recovered of it.
 

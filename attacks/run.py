@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import Unpack
 
 from seqct.attacks.cache.attack import ATTACKS as CACHE_ATTACKS
+from seqct.attacks.interference.attack import ATTACKS as INTERFERENCE_ATTACKS
 from seqct.attacks.model import SECRET_BYTES, Attack, Recovery
 from seqct.attacks.page.attack import ATTACKS as PAGE_ATTACKS
 from seqct.attacks.results import AttacksResult, judge
@@ -20,7 +21,10 @@ from seqct.harness.support.errors import UsageError
 from seqct.harness.support.progress import progress_bar
 from seqct.harness.support.workers import run_in_order
 
-ATTACKS = {each.name: each for each in (*TRANSIENT_ATTACKS, *CACHE_ATTACKS, *PAGE_ATTACKS)}
+ATTACKS = {
+    each.name: each
+    for each in (*TRANSIENT_ATTACKS, *INTERFERENCE_ATTACKS, *CACHE_ATTACKS, *PAGE_ATTACKS)
+}
 SUITES = tuple(dict.fromkeys(each.suite for each in ATTACKS.values()))
 _LONGEST_SECRET = 64
 # These watch sequential execution, which no design changes, so one run stands for all designs.

@@ -23,7 +23,7 @@ def with_attacker(monkeypatch, design, recover):
 def test_every_suite_runs_by_default():
     result = attack(design="cassandra+stl")
     assert result.verdict == "pass"
-    suites = {"v1", "v2", "rsb", "v4", "redirect", "btu", "lvi", "cache", "page"}
+    suites = {"v1", "v2", "rsb", "v4", "redirect", "interference", "btu", "lvi", "cache", "page"}
     assert {each.suite for each in result.results} == suites
 
 

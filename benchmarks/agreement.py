@@ -5,15 +5,17 @@ import functools
 from collections import Counter
 
 from seqct.harness import engine
-from seqct.harness.backends.registry import BACKENDS
+from seqct.harness.backends.registry import BACKENDS, DEFAULT
 from seqct.harness.options import Options
 from seqct.harness.support.summary import table
 from seqct.harness.support.workers import run_in_order
 
 
-def _causes(backend: str, seed: int, cases: int, number: int) -> list[str]:
+def _causes(backend: str, seed: int, cases: int, number: int, as_gem5: bool = False) -> list[str]:
     batch: engine.Batch = {"seed": seed, "first_program": number, "cases": cases}
-    outcome = Options(design="baseline", backend=backend).tester().fuzz(batch)
+    settings = Options(design="baseline", backend=backend).settings()
+    settings["core"]["false_dependencies"] = settings["small_core"]["false_dependencies"] = as_gem5
+    outcome = engine.Tester(settings).fuzz(batch)
     causes = (each["cause"] for each in outcome["findings"].values())
     return sorted(
         f"{c['source']} {c['transmitter']}" if c["kind"] == "violation" else c["kind"]
@@ -22,7 +24,10 @@ def _causes(backend: str, seed: int, cases: int, number: int) -> list[str]:
 
 
 def _compare(seed: int, cases: int, number: int) -> list[list[str]]:
-    return [_causes(backend, seed, cases, number) for backend in BACKENDS]
+    """On the embedded core, on gem5, and on the embedded core with gem5's false dependencies."""
+    embedded, gem5 = (_causes(backend, seed, cases, number) for backend in BACKENDS)
+    only_ours = embedded and not gem5
+    return [embedded, gem5, _causes(DEFAULT.name, seed, cases, number, True) if only_ours else []]
 
 
 def main() -> None:
@@ -35,9 +40,13 @@ def main() -> None:
     given = parser.parse_args()
     confusion: Counter[tuple[bool, bool]] = Counter()
     only: dict[str, Counter[str]] = {backend: Counter() for backend in BACKENDS}
+    traced = 0
     work = functools.partial(_compare, given.seed, given.cases)
     for number, both in run_in_order(work, range(given.programs), given.jobs):
-        embedded, gem5 = both or ([], ["crash"])
+        embedded, gem5, as_gem5 = both or ([], ["crash"], [])
+        if embedded and not gem5 and not as_gem5:
+            traced += 1
+            continue
         confusion[bool(embedded), bool(gem5)] += 1
         if bool(embedded) != bool(gem5):
             only["gem5" if gem5 else "embedded"][(embedded or gem5)[0]] += 1
@@ -48,7 +57,11 @@ def main() -> None:
         for name, leaks in (("embedded leaks", True), ("embedded does not", False))
     ]
     print(*table(("", "gem5 leaks", "gem5 does not"), rows), sep="\n")
-    print(f"Agreement: {(confusion[True, True] + confusion[False, False]) / given.programs:.1%}")
+    agreed = confusion[True, True] + confusion[False, False]
+    print(f"Left aside: {traced} that gem5's false dependencies hide on the embedded core too")
+    print(
+        f"Agreement: {agreed / confusion.total():.1%}, or {agreed / given.programs:.1%} with those"
+    )
     for backend, causes in only.items():
         print(
             f"Only on {backend}:",

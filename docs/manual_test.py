@@ -168,7 +168,7 @@ def preparation_of(page):
         ("sh", "seqct doctor --no-such-option"),
         ("sh", "./seqct check no-such-file\ntrue"),
         ("sh", "tools/bazel test //docs:no_such_test"),
-        ("cpp", "class NoSuchDesign : public IssueRules {};"),
+        ("cpp", "class NoSuchDesign : public Defence {};"),
         ("python", "import seqct; seqct.no_such_verb()"),
     ],
 )

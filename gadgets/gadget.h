@@ -34,6 +34,21 @@
         mov \register, [zero]
         .endm
 
+        // Sets `register` to zero after this many multiplications, without a miss.
+        .macro LATE_ZERO register, multiplications
+        xor \register, \register
+        .rept \multiplications
+        imul \register, \register
+        .endr
+        .endm
+
+        // Sets `register` to 0 or to the size of a line, by the secret's lowest bit.
+        .macro SECRET_STRIDE register
+        mov \register, [secret]
+        and \register, 1
+        shl \register, 6
+        .endm
+
         // Releases the esi bytes at rdi.
         .macro DECLASSIFY
         nop dword ptr [rax + 0x5ec70001]

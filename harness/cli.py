@@ -28,6 +28,7 @@ def _add_shared(parser: argparse.ArgumentParser) -> None:
     add("--lvi", action="store_true", help="let the attacker inject values into faulting loads")
     add("--btu-entries", type=int, metavar="N", help="default 16")
     add("--btu-associativity", type=int, metavar="N", help="default: fully associative")
+    add("--core", action="append", metavar="KEY=VALUE", help="or FILE.toml; `doctor` lists keys")
     add("--seed", type=int, metavar="N", help="default 1")
     add("--jobs", type=int, metavar="N", help="default: all cores")
     add("--out", metavar="DIR", help="default: a new folder under seqct-out")
@@ -71,9 +72,10 @@ def _add_harden(parser: argparse.ArgumentParser) -> None:
         "metavar": "FLAG",
         "help": "such as --cflag=-Iinclude",
     }
-    add = defence("lut", "make table look-ups independent of the cache line", "FILE.c")
-    add("--table", **names, required=True, help="repeatable")
-    add("--form", metavar="NAME", help="lines (default), seclut-6 or seclut-8")
+    add = defence("lut", "make table look-ups or whole functions constant time", "FILE.c")
+    add("--table", **names, help="repeatable")
+    add("--function", **names, help="a pure function to turn into a circuit; repeatable")
+    add("--form", metavar="NAME", help="scan (default), lines, seclut-6 or seclut-8")
     add("--cflag", dest="cflags", **flags)
     add = defence("pages", "make the sequence of pages independent of secrets", "FILE.c")
     add("--table", **names, help="repeatable")
@@ -102,7 +104,10 @@ def parser() -> argparse.ArgumentParser:
             _add_shared(sub)
         return sub
 
-    suites: dict[str, Any] = {"metavar": "LIST", "help": "of v1,v2,rsb,v4,redirect; default all"}
+    suites: dict[str, Any] = {
+        "metavar": "LIST",
+        "help": "of v1,v2,rsb,v4,redirect,interference; default all",
+    }
     engines: dict[str, Any] = {"metavar": "NAME", "help": "random (default), afl or revizor"}
     config: dict[str, Any] = {"metavar": "FILE.yaml", "help": "a Revizor configuration"}
     signoff = verb("signoff", "gadgets, a campaign and real crypto code: one report, one verdict")
@@ -144,7 +149,7 @@ def parser() -> argparse.ArgumentParser:
         "--study",
         action="append",
         metavar="NAME",
-        help="designs, mixes, btu-size or context-switches; default all",
+        help="designs, mixes, btu-size, context-switches or comparison; default all",
     )
 
     leakage = verb("leakage", "bits that a function leaks to each cache and page attacker")
@@ -169,6 +174,8 @@ def parser() -> argparse.ArgumentParser:
     replay.add_argument("finding", metavar="FINDING", help="its folder, or a Revizor test case")
     replay.add_argument("--inputs", nargs="+", metavar="FILE.bin", help="for a Revizor test case")
     replay.add_argument("--config", **config)
+    replay.add_argument("--diff", action="store_true", help="show the two runs side by side")
+    replay.add_argument("--pipeline", metavar="FILE", help="write a Konata log of each run")
     verb("minimize", "shrink a stored finding").add_argument("finding", metavar="FINDING")
     verify = verb("verify", "list the instructions of a binary that LVI fencing leaves open", False)
     verify.add_argument("elf", metavar="ELF", help="an object file, executable or shared library")

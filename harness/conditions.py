@@ -1,8 +1,9 @@
 """The options that can change a result. Every result records them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from seqct.harness.backends import registry
+from seqct.harness.core import Given
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -17,6 +18,7 @@ class Conditions:
     lvi: bool = False
     btu_entries: int = 0
     btu_associativity: int = 0  # 0: as many ways as entries.
+    core: Given = field(default_factory=dict)  # Options turns it into a table by dotted name.
     contract_window: int = 256
     contract_nesting: int = 2
     seed: int = 1

@@ -1,11 +1,11 @@
 """The options that the verbs share."""
 
 import os
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
-from typing import TypedDict
+from typing import TypedDict, cast
 
-from seqct.harness import engine
+from seqct.harness import core, engine
 from seqct.harness.backends import registry
 from seqct.harness.backends.model import Backend, Capability
 from seqct.harness.conditions import Conditions
@@ -20,7 +20,7 @@ _DEFAULTS = {
     "observer": "",
     "trace_procedure": "taint",
 }
-_MOST_BTU_ENTRIES = 4096
+_OF_OUR_PREDICTOR = ("straight_line", "ssbd")
 StrPath = str | os.PathLike[str]
 
 
@@ -36,6 +36,7 @@ class SharedOptions(TypedDict, total=False):
     lvi: bool
     btu_entries: int
     btu_associativity: int
+    core: core.Given
     seed: int
     jobs: int
     out: StrPath
@@ -62,6 +63,7 @@ class Options(Conditions):
             }
         for key in defaults:
             object.__setattr__(self, key, getattr(self, key) or defaults[key])
+        object.__setattr__(self, "core", core.parameters_in(self.core))
         settings = engine.canonical(self._named_settings())
         for name in ("contract", "observer", "lvi"):
             object.__setattr__(self, name, settings[name])
@@ -84,15 +86,32 @@ class Options(Conditions):
     def simulator(self) -> Backend:
         return registry.BACKENDS[self.backend]
 
+    @property
+    def core_parameters(self) -> dict[str, core.Value]:
+        return cast(dict[str, core.Value], self.core)
+
+    def claimed(self) -> "Options":
+        """The same, under the contract and the observer that the design's authors claim."""
+        for design in engine.catalogue()["designs"]:
+            if design["name"] == self.design:
+                claim = design["claim"]
+                return replace(self, contract=claim["contract"], observer=claim["observer"])
+        return self
+
     def obstacle_on(self, backend: Backend) -> str | None:
         """What keeps these options from running on `backend`, if anything does."""
         if self.design.endswith(".py"):
             if not backend.can(Capability.SCRIPTS):
                 able = registry.able_to(Capability.SCRIPTS).name
                 return f"the design {self.design} is a {able} CPU: add --backend {able}"
+            if ours := [name for name in _OF_OUR_PREDICTOR if self.core_parameters.get(name)]:
+                return f"the core's {ours[0]} is up to {self.design}, which brings its own CPU"
         elif self.design not in backend.designs:
             able = registry.able_to(Capability.DESIGN_HOOKS).name
             return f"the design {self.design} runs only on the {able} backend"
+        ignored = core.embedded_only(self.core_parameters)
+        if ignored and not backend.can(Capability.EVERY_PARAMETER):
+            return f"the {backend.name} backend has no counterpart of the core's {ignored[0]}"
         for needed, capability in (
             (self.fault, Capability.FAULTS),
             (self.lvi, Capability.INJECTION),
@@ -103,19 +122,8 @@ class Options(Conditions):
         return None
 
     def _named_settings(self) -> engine.Settings:
-        core = engine.catalogue()["core"]
-        entries = self.btu_entries or core["btu"]["entries"]
-        btu: engine.BtuConfig = {
-            "entries": entries,
-            "associativity": self.btu_associativity or entries,
-        }
-        if (
-            not 0 < btu["associativity"] <= entries <= _MOST_BTU_ENTRIES
-            or entries % btu["associativity"]
-        ):
-            raise UsageError(
-                f"the BTU needs 1 to {_MOST_BTU_ENTRIES} entries, a multiple of its ways"
-            )
+        btu = {"btu.entries": self.btu_entries, "btu.associativity": self.btu_associativity}
+        parameters = {name: value for name, value in btu.items() if value} | self.core_parameters
         return {
             "design": self.design,
             "contract": self.contract,
@@ -125,12 +133,12 @@ class Options(Conditions):
             "lvi": self.lvi,
             "contract_window": self.contract_window,
             "contract_nesting": self.contract_nesting,
-            "core": core | {"btu": btu},
+            **core.cores_with(parameters),
         }
 
     def settings(self) -> engine.Settings:
         settings = self._named_settings()
-        return settings | self.simulator.settings(settings["core"], self.design)
+        return settings | self.simulator.settings(settings, self.design)
 
     def tester(self) -> engine.Tester:
         return engine.Tester(self.settings())

@@ -349,6 +349,9 @@ Instruction decode(std::span<const uint8_t> bytes, Address pc) {
 
   out.unit = unit_of(d);
   out.float_bytes = float_bytes_of(d);
+  const std::string_view name = ZydisMnemonicGetString(d.info.mnemonic);
+  out.float_divides =
+      out.float_bytes && (name.find("div") != name.npos || name.find("sqrt") != name.npos);
   out.flow = flow_of(d);
   out.operation = operation_of(d);
   out.branch.kind = branch_kind_of(d);

@@ -140,7 +140,8 @@ struct Instruction {
   uint8_t helpers = 0;
   // For floating-point arithmetic, the size of its numbers. Moves, logic and shuffles have 0.
   uint8_t float_bytes = 0;
-  uint8_t x87_operands = 0;  // A bit for each register of the x87 stack that it reads.
+  bool float_divides = false;  // Or takes a square root, either of which blocks its unit.
+  uint8_t x87_operands = 0;    // A bit for each register of the x87 stack that it reads.
 
   RegisterSet reads = 0;  // As data.
   RegisterSet address_reads = 0;

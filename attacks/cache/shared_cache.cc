@@ -69,9 +69,9 @@ class Processor {
 
   bool read_llc(size_t llc, Address line) {
     if (last_[llc].find(line)) return false;
-    const std::optional<Address> evicted = last_[llc].insert(line, 0);
+    const auto evicted = last_[llc].insert(line, 0);
     for (size_t core = 0; core < private_.size(); ++core) {
-      if (evicted && sharing_.inclusive && llc_of(core) == llc) private_[core].remove(*evicted);
+      if (evicted && sharing_.inclusive && llc_of(core) == llc) private_[core].remove(evicted->tag);
     }
     return true;
   }

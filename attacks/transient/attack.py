@@ -9,21 +9,28 @@ from seqct.harness import engine
 from seqct.harness.backends.model import Capability
 
 _BEARSSL = "br_aes_ct64_*"
+# The right path has loaded the secret that these transmit, so `arch-seq` does not protect it.
+_FROM_REGISTERS = ("redirect-btb", "redirect-rsb")
 
 
-def _open_to(suite: str) -> Callable[[engine.DesignEntry], bool]:
-    return lambda design: suite in design["leaks_through"]
+def _open_to(suite: str, name: str) -> Callable[[engine.DesignEntry], bool]:
+    def is_open(design: engine.DesignEntry) -> bool:
+        if suite not in design["leaks_through"] or design["claim"]["observer"].startswith("caches"):
+            return False
+        return design["claim"]["contract"] != "arch-seq" or name in _FROM_REGISTERS
+
+    return is_open
 
 
 def _speculative(name: str, suite: str, description: str, crypto: str = "crypto_*") -> Attack:
     exploit = Exploit(name.replace("-", "_"), crypto)
-    return Attack(name, suite, description, exploit.run, _open_to(suite))
+    return Attack(name, suite, description, exploit.run, _open_to(suite, name))
 
 
 def _stale_trace() -> list[Attack]:
     exploit = Exploit("stale_trace", zeroed=("nonce",))
     # Without a BTU the same branch is predicted, which is Spectre v1.
-    predicts = _open_to("v1")
+    predicts = _open_to("v1", "stale-trace")
     return [
         Attack(
             "stale-trace",

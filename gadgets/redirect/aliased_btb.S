@@ -1,4 +1,5 @@
 // A jump that never enters crypto code shares its BTB entry with one that does.
+// stopped by: stt
 // expect: leak
 #include "gadgets/gadget.h"
 

@@ -1,5 +1,6 @@
 // Further down a wrong path, a direct call enters crypto code. No predicted target is in crypto
 // code.
+// stopped by: stt
 // expect: leak
 #include "gadgets/gadget.h"
 

@@ -1,4 +1,5 @@
 // The crypto code behind the direct call leaks through a branch.
+// stopped by: stt
 // expect: leak
 #include "gadgets/gadget.h"
 

@@ -1,4 +1,5 @@
 // Further down a wrong path, a direct jump enters crypto code.
+// stopped by: stt
 // expect: leak
 #include "gadgets/gadget.h"
 

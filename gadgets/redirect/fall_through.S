@@ -1,4 +1,5 @@
 // A wrong path runs off the end of non-crypto code into the crypto code beside it.
+// stopped by: stt
 // expect: leak
 #include "gadgets/gadget.h"
 

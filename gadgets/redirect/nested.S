@@ -1,4 +1,5 @@
 // Two non-crypto mispredictions, one inside the other, lead to crypto code.
+// stopped by: stt
 // expect: leak
 #include "gadgets/gadget.h"
 

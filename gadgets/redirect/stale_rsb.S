@@ -1,5 +1,6 @@
 // A call that never returns is the last instruction before crypto code, so the RSB holds a crypto
 // address.
+// stopped by: stt
 // expect: leak
 #include "gadgets/gadget.h"
 

@@ -1,4 +1,5 @@
 // An indirect jump misses in the BTB and falls through into the crypto code beside it.
+// stopped by: stt
 // expect: leak
 #include "gadgets/gadget.h"
 

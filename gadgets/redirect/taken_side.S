@@ -1,4 +1,5 @@
 // A conditional branch's taken side is crypto code.
+// stopped by: stt
 // expect: leak
 #include "gadgets/gadget.h"
 

@@ -1,4 +1,5 @@
 // A legitimate call into crypto code trains the BTB, and a later call to other code follows it.
+// stopped by: stt
 // expect: leak
 #include "gadgets/gadget.h"
 

@@ -1,4 +1,5 @@
 // Returns outnumber calls. With the RSB empty, the BTB predicts them, and it can be trained.
+// stopped by: stt
 // expect: leak
 #include "gadgets/gadget.h"
 

@@ -1,4 +1,5 @@
 // A branch on the secret resolves on the wrong path, and redirects fetch.
+// stopped by: stt
 // expect: leak
 #include "gadgets/gadget.h"
 

@@ -1,4 +1,5 @@
 // A wrong-path division holds the divider for as long as its operands say.
+// stopped by: stt, ghostminion
 // expect: leak
 #include "gadgets/gadget.h"
 

@@ -1,4 +1,5 @@
 // The textbook Spectre v1: a slow bounds check, then a load indexed by the byte read.
+// stopped by: stt
 // expect: leak
 #include "gadgets/gadget.h"
 

@@ -1,4 +1,5 @@
 // A prefetch transmits as well as a load does.
+// stopped by: stt
 // expect: leak
 #include "gadgets/gadget.h"
 

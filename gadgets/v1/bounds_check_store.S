@@ -1,4 +1,5 @@
 // A wrong-path store never reaches the cache, but its address reaches the TLB.
+// stopped by: stt
 // expect: leak
 #include "gadgets/gadget.h"
 

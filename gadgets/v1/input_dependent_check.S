@@ -1,4 +1,5 @@
 // The check depends on a public input, so it has no trace and Cassandra must wait for it.
+// stopped by: stt
 // expect: leak
 #include "gadgets/gadget.h"
 

@@ -1,4 +1,5 @@
 // A loop over public bytes runs one iteration too many, into the secret.
+// stopped by: stt
 // expect: leak
 #include "gadgets/gadget.h"
 

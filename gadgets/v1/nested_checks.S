@@ -1,4 +1,5 @@
 // Two checks must both mispredict, one inside the other's wrong path.
+// stopped by: stt
 // expect: leak
 #include "gadgets/gadget.h"
 

@@ -1,5 +1,6 @@
 // The paper's Listing 1. The result is declassified after the last round, so a wrong path that
 // skips rounds leaks the message.
+// stopped by: stt
 // expect: leak
 #include "gadgets/gadget.h"
 

@@ -1,5 +1,6 @@
 // A public input picks the loop count through a branch, so no data flows from the input to the
 // loop's own branch. A trace of either count would be stale for the other.
+// stopped by: stt
 // expect: leak
 #include "gadgets/gadget.h"
 

@@ -1,5 +1,6 @@
 // The victim's jump has never gone to the transmitter. Another jump, 64 KiB away, shares its BTB
 // entry.
+// stopped by: stt
 // expect: leak
 #include "gadgets/gadget.h"
 

@@ -1,4 +1,5 @@
 // An indirect call goes to the target that it had last time, with this time's argument.
+// stopped by: stt
 // expect: leak
 #include "gadgets/gadget.h"
 

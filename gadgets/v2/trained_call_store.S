@@ -1,4 +1,5 @@
 // A mistrained indirect call reaches a store indexed by the secret.
+// stopped by: stt
 // expect: leak
 #include "gadgets/gadget.h"
 

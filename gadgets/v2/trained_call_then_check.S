@@ -1,4 +1,5 @@
 // Nested speculation: a mistrained call, then a mistrained check on its wrong path.
+// stopped by: stt
 // expect: leak
 #include "gadgets/gadget.h"
 

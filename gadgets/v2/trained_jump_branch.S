@@ -1,4 +1,5 @@
 // A mistrained indirect jump reaches a branch on the secret.
+// stopped by: stt
 // expect: leak
 #include "gadgets/gadget.h"
 

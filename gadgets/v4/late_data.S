@@ -1,4 +1,5 @@
 // The store's address is known early, but its data is not, and the load runs ahead of it.
+// stopped by: stt
 // expect: leak
 #include "gadgets/gadget.h"
 

@@ -1,4 +1,5 @@
 // The late store covers only one byte of the load.
+// stopped by: stt
 // expect: leak
 #include "gadgets/gadget.h"
 

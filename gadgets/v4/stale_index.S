@@ -1,4 +1,5 @@
 // An index is masked in memory, and a load sees it from before the mask.
+// stopped by: stt
 // expect: leak
 #include "gadgets/gadget.h"
 

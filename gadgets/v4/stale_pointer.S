@@ -1,4 +1,5 @@
 // A pointer is turned from the secret to public data, and a load still follows the old one.
+// stopped by: stt
 // expect: leak
 #include "gadgets/gadget.h"
 

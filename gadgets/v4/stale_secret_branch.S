@@ -1,4 +1,5 @@
 // The stale secret decides a branch. A trace steers it, but it still resolves the other way.
+// stopped by: stt
 // expect: leak
 #include "gadgets/gadget.h"
 

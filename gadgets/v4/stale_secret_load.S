@@ -1,4 +1,5 @@
 // A load runs ahead of the store that erases the secret.
+// stopped by: stt
 // expect: leak
 #include "gadgets/gadget.h"
 

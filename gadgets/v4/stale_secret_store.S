@@ -1,4 +1,5 @@
 // The stale secret indexes a store.
+// stopped by: stt
 // expect: leak
 #include "gadgets/gadget.h"
 

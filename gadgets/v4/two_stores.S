@@ -1,4 +1,5 @@
 // The load runs ahead of two late stores at once.
+// stopped by: stt
 // expect: leak
 #include "gadgets/gadget.h"
 

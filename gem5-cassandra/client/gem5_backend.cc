@@ -118,7 +118,8 @@ HardwareRun Gem5Backend::run(const Input& input, const Experiment& experiment) {
   const Request request{.run = RunRequest{input, std::string(experiment.design->name),
                                           std::string(experiment.observer->name), experiment.start,
                                           experiment.kept, experiment.outputs,
-                                          std::move(rehearsal.interventions), limit}};
+                                          std::move(rehearsal.interventions), limit,
+                                          experiment.logged}};
   HardwareRun run = process->run(load_, request);
   if (run.outcome.ending.kind == Ending::Kind::kCrash)
     run.outcome.ending.pc = machine_.program().registers.pc;

@@ -11,10 +11,10 @@ namespace seqct {
 SEQCT_FIELDS(LoadRequest, program, traces, code_lines, data_lines)
 SEQCT_FIELDS(Intervention, pc, next, path, registers, writes, is_mark)
 SEQCT_FIELDS(RunRequest, input, design, observer, start, kept, outputs, interventions,
-             instruction_limit)
+             instruction_limit, logged)
 SEQCT_FIELDS(Request, load, run)
 SEQCT_FIELDS(HardwareTrace, digest, length, block_digests, tokens, details)
-SEQCT_FIELDS(HardwareRun, outcome, trace, counters, outputs)
+SEQCT_FIELDS(HardwareRun, outcome, trace, counters, outputs, passages)
 
 namespace {
 

@@ -46,6 +46,7 @@ struct RunRequest {
   std::vector<Range> outputs;
   std::vector<Intervention> interventions;
   uint64_t instruction_limit = 0;
+  Range logged;
 };
 
 // Exactly one is set.

@@ -27,6 +27,8 @@ class CassandraPredictor(LTAGE):
     btu_latency = Param.Unsigned(20, "Cycles to read a trace or a checkpoint from memory")
     btu_cold_latency = Param.Unsigned(160, "The same, for a line that has not been read before")
     decode_latency = Param.Unsigned(2, "Cycles until decode gives a direct branch's target")
+    straight_line = Param.Bool(False, "Fetch runs straight past returns and indirect jumps")
+    ssbd = Param.Bool(False, "Loads wait for every older store, whatever the design")
 
     # The plug-in has its own return stack, and predicts indirect branches with the BTB.
     btb = SteeredBtb()

@@ -1,4 +1,4 @@
-"""Run by gem5 for `--backend gem5`: serve.py CORE_JSON PLACEHOLDER_ELF [DESIGN.py]."""
+"""Run by gem5 for `--backend gem5`: serve.py CORES_JSON PLACEHOLDER_ELF [DESIGN.py] WHICH_CORE."""
 
 import json
 import runpy
@@ -8,13 +8,17 @@ import _cassandra
 import m5
 from system import build_cpu, build_our_cpu, build_system
 
-core = json.loads(sys.argv[1])
-if custom := sys.argv[3:]:
-    cpu = runpy.run_path(custom[0])["build_cpu"](build_cpu(core))
+core = json.loads(sys.argv[1])[sys.argv[-1]]
+script = runpy.run_path(sys.argv[3]) if sys.argv[3:-1] else {}
+if script:
+    if not {"build_cpu", "build_cache"} & script.keys():
+        sys.exit(f"{sys.argv[3]} defines neither build_cpu nor build_cache")
+    cpu = build_cpu(core)
+    cpu = script["build_cpu"](cpu) if "build_cpu" in script else cpu
 else:
     cpu = build_our_cpu(core)
 # gem5 needs a binary in order to make a process. The plug-in replaces all of it.
-root = build_system(core, cpu, [sys.argv[2]])
+root = build_system(core, cpu, [sys.argv[2]], script.get("build_cache"))
 # No option keeps gem5 from writing citations.bib, and the server has no folder for it.
 vars(sys.modules["m5.simulate"])["gather_citations"] = lambda _root: None
 m5.instantiate()

@@ -1,5 +1,6 @@
 """Builds a gem5 system from seqct's description of the core (backend/core_config.h)."""
 
+from collections.abc import Callable
 from typing import Any
 
 from m5 import objects as gem5
@@ -9,6 +10,12 @@ from objects import CassandraPredictor
 Core = dict[str, Any]
 
 _STAGES = ("fetch", "decode", "rename", "dispatch", "issue", "wb", "commit")
+# Only the L1 data cache can be made short of MSHRs.
+_OUTER_MSHRS = 16
+# The other stages before dispatch take this many cycles.
+_FIXED_FRONT_END = 4
+# As on the embedded core, floating-point division takes this many rounds of its unit.
+_DIVISION_ROUNDS = 4
 
 
 def build_cpu(core: Core) -> Any:
@@ -25,12 +32,15 @@ def build_cpu(core: Core) -> Any:
         cacheStorePorts=core["store_ports"],
         # By default gem5 takes any two accesses to the same 16 bytes for a conflict.
         LSQDepCheckShift=0,
+        decodeToRenameDelay=core["fetch_to_dispatch"] - _FIXED_FRONT_END,
+        forwardComSize=core["fetch_to_dispatch"],
         fuPool=_units(core),
         branchPred=gem5.LTAGE(
             instShiftAmt=0, btb=gem5.SimpleBTB(**_btb(core)), indirectBranchPred=NULL
         ),
         **{f"{stage}Width": core["width"] for stage in _STAGES},
     )
+    cpu.mmu.itb.size = cpu.mmu.dtb.size = core["tlb_entries"]
     return cpu
 
 
@@ -43,6 +53,8 @@ def build_our_cpu(core: Core, **predictor: object) -> Any:
         btu_latency=core["l2"]["latency"],
         btu_cold_latency=core["l2"]["latency"] + core["l3"]["latency"] + dram,
         decode_latency=core["fetch_to_decode"],
+        ssbd=core["ssbd"],
+        straight_line=core["straight_line"],
         **predictor,
     )
     for name, value in _btb(core).items():
@@ -55,18 +67,19 @@ def _btb(core: Core) -> dict[str, int]:
 
 
 def _units(core: Core) -> Any:
-    def unit(name: str, *classes: Any) -> Any:
-        kinds = [str(op.opClass) for each in classes for op in each.opList]
-        return _unit(core[name]["count"], kinds, core[name]["latency"])
+    def kinds_of(*classes: Any) -> list[str]:
+        return [str(op.opClass) for each in classes for op in each.opList]
 
+    simd = kinds_of(gem5.SIMD_Unit)
+    slow = [kind for kind in simd if kind.startswith(("SimdFloat", "SimdMult", "SimdCvt"))]
     return gem5.FUPool(
         FUList=[
-            unit("integer", gem5.IntALU),
-            _unit(core["multiplier"]["count"], ["IntMult"], core["multiplier"]["latency"]),
+            _unit(core["integer"], kinds_of(gem5.IntALU)),
+            _unit(core["multiplier"], ["IntMult"]),
             # Division is microcoded, and this is one step of it.
-            _unit(core["divider"]["count"], ["IntDiv"], 1),
-            unit("vector", gem5.SIMD_Unit),
-            unit("floating", gem5.FP_ALU, gem5.FP_MultDiv),
+            _unit(core["divider"] | {"latency": 1, "pipelined": True}, ["IntDiv"]),
+            _unit(core["vector"], [kind for kind in simd if kind not in slow]),
+            _unit(core["floating"], slow + kinds_of(gem5.FP_ALU, gem5.FP_MultDiv)),
             gem5.ReadPort(count=core["load_ports"]),
             gem5.WritePort(count=core["store_ports"]),
             gem5.IprPort(),
@@ -74,8 +87,19 @@ def _units(core: Core) -> Any:
     )
 
 
-def _unit(count: int, kinds: list[str], latency: int) -> Any:
-    return gem5.FUDesc(count=count, opList=[gem5.OpDesc(opClass=k, opLat=latency) for k in kinds])
+def _unit(unit: Core, kinds: list[str]) -> Any:
+    def operation(kind: str) -> Any:
+        divides = kind.endswith(("FloatDiv", "FloatSqrt"))
+        latency = unit["latency"] * (_DIVISION_ROUNDS if divides else 1)
+        return gem5.OpDesc(opClass=kind, opLat=latency, pipelined=unit["pipelined"] and not divides)
+
+    return gem5.FUDesc(count=unit["count"], opList=[operation(kind) for kind in kinds])
+
+
+def _prefetcher(kind: str) -> Any:
+    if kind == "next-line":
+        return gem5.TaggedPrefetcher(degree=1, prefetch_on_pf_hit=False)
+    return gem5.StridePrefetcher(degree=1, prefetch_on_access=True) if kind == "stride" else NULL
 
 
 def _cache(core: Core, name: str) -> Any:
@@ -85,7 +109,10 @@ def _cache(core: Core, name: str) -> Any:
         tag_latency=core[name]["latency"],
         data_latency=core[name]["latency"],
         response_latency=1,
-        mshrs=core["mshrs"],
+        mshrs=core["mshrs"] if name == "l1d" else max(core["mshrs"], _OUTER_MSHRS),
+        prefetcher=_prefetcher(core["prefetcher"] if name == "l1d" else "none"),
+        # Otherwise a prefetch could never have one of two MSHRs.
+        demand_mshr_reserve=0,
         tgts_per_mshr=32,
         is_read_only=name == "l1i",
         writeback_clean=False,
@@ -98,7 +125,10 @@ def _bus(**options: object) -> Any:
     return gem5.CoherentXBar(width=64, snoop_response_latency=1, **delays, **options)
 
 
-def build_system(core: Core, cpu: Any, command: list[str]) -> Any:
+def build_system(
+    core: Core, cpu: Any, command: list[str], build_cache: Callable[[str, Any], Any] | None = None
+) -> Any:
+    """`build_cache` gets the name of each cache and ours, and returns the one to use."""
     clock = gem5.SrcClockDomain(
         clock=f"{core['gigahertz']}GHz", voltage_domain=gem5.VoltageDomain()
     )
@@ -106,7 +136,8 @@ def build_system(core: Core, cpu: Any, command: list[str]) -> Any:
     system.mem_ranges = [gem5.AddrRange("3GiB")]
     system.cpu = cpu
     for name in ("l1d", "l1i", "l2", "l3"):
-        setattr(system, name, _cache(core, name))
+        ours = _cache(core, name)
+        setattr(system, name, build_cache(name, ours) if build_cache else ours)
     system.l2_bus = _bus(point_of_unification=True)
     system.membus = _bus(point_of_coherency=True)
     system.memory = gem5.SimpleMemory(

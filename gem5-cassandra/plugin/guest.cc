@@ -111,8 +111,15 @@ void Guest::place(Address address, std::span<const uint8_t> bytes) {
   }
 }
 
-void Guest::warm(gem5::Port& port, Address line, gem5::Request::Flags flags) {
-  const std::optional<gem5::Addr> physical = physical_address(line);
+Address Guest::virtual_address(gem5::Addr physical) const {
+  for (const Region& region : load_.program.regions) {
+    const Address offset = physical - physical_bases_.at(region.range.begin);
+    if (offset < region.range.size()) return region.range.begin + offset;
+  }
+  return physical;
+}
+
+void Guest::warm(gem5::Port& port, std::optional<gem5::Addr> physical, gem5::Request::Flags flags) {
   if (!physical) return;
   const auto request = std::make_shared<gem5::Request>(*physical, 1, flags, cpu_.dataRequestorId());
   gem5::Packet packet(request, gem5::MemCmd::ReadReq);
@@ -121,7 +128,7 @@ void Guest::warm(gem5::Port& port, Address line, gem5::Request::Flags flags) {
   static_cast<gem5::RequestPort&>(port).sendAtomic(&packet);
 }
 
-void Guest::start(const RunRequest& request, gem5::BaseCache& l1d) {
+void Guest::start(const RunRequest& request, gem5::BaseCache& l1d, gem5::BaseCache& l1i) {
   const Program& program = load_.program;
   Registers registers = program.registers;
   for_each_slot(program.slots, request.input.bytes, [&](const Slot& slot, auto bytes) {
@@ -132,10 +139,21 @@ void Guest::start(const RunRequest& request, gem5::BaseCache& l1d) {
   const bool forwards = std::exchange(l1d.forwardSnoops, false);
   gem5::curEventQueue()->setCurTick(1);
   for (Address line : load_.data_lines) {
-    if (request.start.holds_data(line, program.slots)) warm(cpu_.getDataPort(), line, 0);
+    if (request.start.holds_data(line, program.slots))
+      warm(cpu_.getDataPort(), physical_address(line), 0);
   }
   for (Address line : load_.code_lines) {
-    if (request.start.holds_code()) warm(cpu_.getInstPort(), line, gem5::Request::INST_FETCH);
+    if (request.start.holds_code())
+      warm(cpu_.getInstPort(), physical_address(line), gem5::Request::INST_FETCH);
+  }
+  // The attacker's lines come last, from the end of memory, and push the rest out of the L1s.
+  gem5::curEventQueue()->setCurTick(2);
+  gem5::Addr line = cpu_.system->getPhysMem().getBackingStore().at(0).range.end();
+  for (size_t i = 0; request.start.full && i < line_count_of(l1d); ++i) {
+    warm(cpu_.getDataPort(), line -= kLineSize, 0);
+  }
+  for (size_t i = 0; request.start.full && i < line_count_of(l1i); ++i) {
+    warm(cpu_.getInstPort(), line -= kLineSize, gem5::Request::INST_FETCH);
   }
   gem5::curEventQueue()->setCurTick(0);
   l1d.forwardSnoops = forwards;

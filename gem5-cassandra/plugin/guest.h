@@ -17,7 +17,9 @@ class Guest {
   Guest(Cpu& cpu, const LoadRequest& load);
 
   // Sets the input and warms the caches. Call once, before the first cycle.
-  void start(const RunRequest& request, gem5::BaseCache& l1d);
+  void start(const RunRequest& request, gem5::BaseCache& l1d, gem5::BaseCache& l1i);
+  // Itself, for memory that is not the program's.
+  Address virtual_address(gem5::Addr physical) const;
   void note_store(Range range);
   // Call before gem5 translates `address`. Its own mapping on demand waits for a fault to commit,
   // so a wrong path would find nothing there.
@@ -32,7 +34,7 @@ class Guest {
   void map(const Region& region, Range pages);
   std::optional<gem5::Addr> physical_address(Address address);
   void place(Address address, std::span<const uint8_t> bytes);
-  void warm(gem5::Port& port, Address line, gem5::Request::Flags flags);
+  void warm(gem5::Port& port, std::optional<gem5::Addr> physical, gem5::Request::Flags flags);
   void intercept(const DynInstPtr& inst);
   uint64_t path_to(const DynInstPtr& inst) const;
   void apply(const Intervention& intervention);

@@ -30,7 +30,9 @@ PYBIND11_MODULE(_cassandra, module) {
       .def_readwrite("btu_associativity", &Params::btu_associativity)
       .def_readwrite("btu_latency", &Params::btu_latency)
       .def_readwrite("btu_cold_latency", &Params::btu_cold_latency)
-      .def_readwrite("decode_latency", &Params::decode_latency);
+      .def_readwrite("decode_latency", &Params::decode_latency)
+      .def_readwrite("straight_line", &Params::straight_line)
+      .def_readwrite("ssbd", &Params::ssbd);
   Class<CassandraPredictor, gem5::branch_prediction::LTAGE>(module, "CassandraPredictor",
                                                             py::multiple_inheritance())
       .def("attach", &CassandraPredictor::attach);

@@ -5,12 +5,21 @@
 
 #include <algorithm>
 #include <functional>
+#include <map>
 #include <memory>
+#include <optional>
 
+#include "arch/x86/insts/microldstop.hh"
+#include "arch/x86/insts/micromediaop.hh"
 #include "arch/x86/pcstate.hh"
+#include "arch/x86/regs/float.hh"
+#include "arch/x86/regs/misc.hh"
 #include "cpu/o3/cpu.hh"
 #include "cpu/o3/dyn_inst.hh"
+#include "machine/random.h"
 #include "machine/types.h"
+#include "mem/cache/base.hh"
+#include "mem/cache/replacement_policies/lru_rp.hh"
 #include "sim/probe/probe.hh"
 
 namespace seqct {
@@ -100,5 +109,111 @@ inline void release_fetch(Cpu& cpu) {
 
 // The instructions in this set keep every younger load from issuing until they have executed.
 inline auto& load_barriers(Cpu& cpu) { return cpu.iew.instQueue.memDepUnit[0].loadBarrierSNs; }
+
+// What execution has asked commit to squash in this cycle.
+inline const gem5::o3::IEWStruct& squash_signals(Cpu& cpu) { return *cpu.iew.toCommit; }
+
+inline bool rob_is_full(Cpu& cpu) { return cpu.rob.numFreeEntries() <= 2 * cpu.iew.dispatchWidth; }
+
+inline bool lacks_mshr(const gem5::BaseCache& cache) { return cache.mshrQueue.isFull(); }
+
+// Such an instruction ignores its operands' readiness, since every older one has committed.
+inline bool issues_at_commit(const DynInstPtr& inst) {
+  return inst->isNonSpeculative() || inst->isStoreConditional() || inst->isAtomic() ||
+         inst->isReadBarrier() || inst->isWriteBarrier();
+}
+
+// Between rename and dispatch, makes `inst` wait for a call of `supply_operand` too.
+inline void add_operand(const DynInstPtr& inst) {
+  --inst->readyRegs;
+  inst->clearCanIssue();
+}
+
+inline void supply_operand(Cpu& cpu, const DynInstPtr& inst) {
+  if (inst->isSquashed()) return;
+  inst->markSrcRegReady();
+  if (inst->isInIQ()) cpu.iew.instQueue.addIfReady(inst);
+}
+
+inline bool is_ready(Cpu& cpu, gem5::PhysRegIdPtr reg) {
+  return reg->is(gem5::InvalidRegClass) || cpu.scoreboard.getReg(reg);
+}
+
+// Whether `inst`, which is writing back, makes `reg` ready.
+inline bool wakes(const DynInstPtr& inst, gem5::PhysRegIdPtr reg) {
+  if (inst->isSquashed() || !inst->isExecuted() || inst->getFault() != gem5::NoFault) return false;
+  for (size_t i = 0; i < inst->numDestRegs(); ++i) {
+    if (inst->renamedDestIdx(i) == reg) return true;
+  }
+  return false;
+}
+
+inline uint64_t value_of(Cpu& cpu, gem5::PhysRegIdPtr reg) {
+  return reg->is(gem5::InvalidRegClass) ? 0 : cpu.regFile.getReg(reg);
+}
+
+// Of a memory micro-operation: the index and the base, which come first among its sources.
+inline std::array<gem5::PhysRegIdPtr, 2> address_registers_of(const DynInstPtr& inst) {
+  return {inst->renamedSrcIdx(0), inst->renamedSrcIdx(1)};
+}
+
+// Those two must be ready.
+inline Range range_of_store(Cpu& cpu, const DynInstPtr& inst) {
+  const auto& operation = dynamic_cast<const gem5::X86ISA::MemOp&>(*inst->staticInst);
+  const auto& address = dynamic_cast<const gem5::X86ISA::AddrOp&>(*inst->staticInst);
+  const auto [index, base] = address_registers_of(inst);
+  const Address offset = address.scale * value_of(cpu, index) + value_of(cpu, base) + address.disp;
+  const Address begin =
+      cpu.readMiscRegNoEffect(gem5::X86ISA::misc_reg::segEffBase(address.segment), 0) +
+      gem5::bits(offset, 8 * operation.addressSize - 1, 0);
+  const bool is_pair = std::string_view(operation.mnemonic).starts_with("stsplit");
+  return {begin, begin + (operation.dataSize << is_pair)};
+}
+
+// A digest of the operands, if `inst` is SSE arithmetic and has executed.
+inline std::optional<uint64_t> float_operands_of(Cpu& cpu, const DynInstPtr& inst) {
+  namespace x86 = gem5::X86ISA;
+  constexpr std::string_view kArithmetic[] = {"maddf", "msubf", "mmulf", "mdivf", "msqrt"};
+  if (!inst->isFloating() || !std::ranges::count(kArithmetic, inst->staticInst->mnemonic))
+    return {};
+  const auto& media = dynamic_cast<const x86::MediaOpBase&>(*inst->staticInst);
+  const auto* first = dynamic_cast<const x86::Src1Op*>(inst->staticInst.get());
+  const auto* second = dynamic_cast<const x86::Src2Op*>(inst->staticInst.get());
+  uint64_t digest = 0;
+  // It also reads its destination, but only to keep the lanes that it does not write.
+  for (size_t i = 0; i < inst->numSrcRegs(); ++i) {
+    const gem5::RegId& reg = inst->srcRegIdx(i);
+    if (!reg.is(gem5::FloatRegClass) ||
+        !((first && reg.index() == first->src1) || (second && reg.index() == second->src2))) {
+      continue;
+    }
+    const uint64_t value = value_of(cpu, inst->renamedSrcIdx(i));
+    digest =
+        combine(digest, media.scalarOp() ? gem5::bits(value, 8 * media.srcSize - 1, 0) : value);
+  }
+  return digest;
+}
+
+inline size_t line_count_of(const gem5::BaseCache& cache) { return cache.tags->numBlocks; }
+
+// Calls `visit(physical address, age)` for each line. Its age counts the lines of its set that were
+// used later, and is 0 under any other policy than LRU.
+template <typename Visit>
+void for_each_line(gem5::BaseCache& cache, Visit visit) {
+  std::map<uint32_t, std::vector<std::pair<gem5::Tick, Address>>> sets;
+  cache.tags->forEachBlk([&](gem5::CacheBlk& block) {
+    using Lru = gem5::replacement_policy::LRU::LRUReplData;
+    const auto* use = dynamic_cast<const Lru*>(block.replacementData.get());
+    if (!block.isValid()) return;
+    sets[block.getSet()].emplace_back(use ? use->lastTouchTick : 0,
+                                      cache.tags->regenerateBlkAddr(&block));
+  });
+  for (const auto& [set, lines] : sets) {
+    for (const auto& [used, address] : lines) {
+      visit(address,
+            std::ranges::count_if(lines, [&](const auto& other) { return other.first > used; }));
+    }
+  }
+}
 
 }  // namespace seqct

@@ -63,8 +63,12 @@ CassandraPredictor::CassandraPredictor(const CassandraPredictorParams& params)
 void CassandraPredictor::attach(Cpu& cpu) {
   cpu_ = &cpu;
   probes_.listen(cpu, "Fetch", [this](const DynInstPtr& inst) { fetched(inst); });
+  held_loads_.emplace(cpu);
+  probes_.listen(cpu, "Rename", [this](const DynInstPtr& inst) {
+    if (store_rule() == StoreRule::kHoldDependants) held_loads_->renamed(inst);
+  });
   probes_.listen(cpu, "Dispatch", [this](const DynInstPtr& inst) {
-    if (inst->isStore() && !frontend_.allows_store_bypass())
+    if (inst->isStore() && store_rule() == StoreRule::kWait)
       load_barriers(*cpu_).insert(inst->seqNum);
   });
   probes_.listen(cpu, "ToCommit", [this](const DynInstPtr& inst) { executed(inst); });
@@ -79,6 +83,8 @@ void CassandraPredictor::start(const Design& design, const LoadRequest& load,
   bias_.emplace(state);
   recorder_ = &recorder;
   restart_traces();
+  for (const auto& [pc, target] : state.targets)
+    steered_btb().SimpleBTB::update(0, pc, PcState(target));
   if (frontend_.pushes_return({.kind = BranchKind::kCall}, load.program.registers.pc)) {
     returns_.push(load.program.exit);
   }
@@ -168,6 +174,8 @@ void CassandraPredictor::predict_target(InFlight& in_flight) {
     if (taken_ && missed && !is_microbranch(inst)) hold_.cycle = now() + params_.decode_latency;
   } else if (is_microbranch(inst)) {
     taken_ = false;  // gem5 cannot say where an unconditional one goes.
+  } else if (params_.straight_line && can_be_run_past(branch.kind)) {
+    answer = PcState(branch.fall_through);
   } else if (branch.kind == BranchKind::kReturn && returns_.top()) {
     answer = PcState(returns_.top());
   } else {
@@ -222,6 +230,7 @@ CassandraPredictor::InFlight* CassandraPredictor::find(const DynInstPtr& inst) {
 }
 
 void CassandraPredictor::executed(const DynInstPtr& inst) {
+  if (store_rule() == StoreRule::kHoldDependants) held_loads_->writes_back(inst);
   if (inst->isStore() && inst->isExecuted()) load_barriers(*cpu_).erase(inst->seqNum);
   const InFlight* in_flight = inst->isControl() && !inst->isSquashed() ? find(inst) : nullptr;
   if (!in_flight) return;

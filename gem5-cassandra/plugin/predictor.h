@@ -9,7 +9,7 @@
 #include "cpu/pred/simple_btb.hh"
 #include "gem5-cassandra/client/protocol.h"
 #include "gem5-cassandra/plugin/bias.h"
-#include "gem5-cassandra/plugin/pipeline.h"
+#include "gem5-cassandra/plugin/held_loads.h"
 #include "hardware/backend/backend.h"
 #include "hardware/backend/return_stack.h"
 #include "params/LTAGE.hh"
@@ -25,6 +25,8 @@ struct CassandraPredictorParams : gem5::LTAGEParams {
   uint32_t btu_latency;
   uint32_t btu_cold_latency;
   uint32_t decode_latency;
+  bool straight_line;
+  bool ssbd;
 };
 
 // BPredUnit::predict takes its target from the BTB, so the BTB has to give the adapter's answer.
@@ -95,6 +97,7 @@ class CassandraPredictor : public gem5::branch_prediction::LTAGE, private BtuPor
   void restart_traces();
   InFlight* find(const DynInstPtr& inst);
   SteeredBtb& steered_btb() { return static_cast<SteeredBtb&>(*btb); }
+  StoreRule store_rule() const { return params_.ssbd ? StoreRule::kWait : design_->stores; }
   Cycle now() const { return cpu_->curCycle(); }
 
   Cycle access_traces(Address address, Cycle now) override;
@@ -109,6 +112,7 @@ class CassandraPredictor : public gem5::branch_prediction::LTAGE, private BtuPor
   Probes probes_;
   Recorder* recorder_ = nullptr;
   std::optional<Bias> bias_;
+  std::optional<HeldLoads> held_loads_;
   bool code_is_cached_ = false;
   // In a whole program, the traces hold from the entry function until it returns here.
   Address entry_ = 0, entry_returns_to_ = 0;

@@ -32,16 +32,21 @@ Watcher::Watcher(Cpu& cpu, const Caches& caches, CassandraPredictor* predictor, 
       program_(load.program),
       request_(request),
       mmu_(cpu, [this](const gem5::Request& each) { translating(each); }),
-      bias_(request.start) {
+      bias_(request.start),
+      passages_(cpu, *caches[static_cast<int>(Level::kL1d)], request.logged) {
   recorder_.start(ObserverKind::named(request.observer), request.kept);
   if (predictor) predictor->start(Design::named(request.design), load, request.start, recorder_);
-  guest.start(request, *caches[static_cast<int>(Level::kL1d)]);
+  for (const auto& [pc, target] : request.start.targets) {
+    if (!predictor) cpu.fetch.branchPred->BTBUpdate(0, pc, PcState(target));
+  }
+  guest.start(request, *caches[static_cast<int>(Level::kL1d)],
+              *caches[static_cast<int>(Level::kL1i)]);
   for (size_t level = 0; level < caches.size(); ++level)
     watch(*caches[level], static_cast<Level>(level));
   probes_.listen(cpu, "Fetch", [this](const DynInstPtr& inst) { fetched(inst); });
   probes_.listen(cpu, "ToCommit", [this](const DynInstPtr& inst) { executed(inst); });
   probes_.listen(cpu, "Mispredict", [this](const DynInstPtr& inst) {
-    ++run_.counters.squashes;
+    ++run_.counters.squashes, ++run_.counters.mispredictions;
     record(kSquash, pc_of(inst), pc_of(inst), inst->seqNum);
   });
   probes_.listen(cpu, "Commit", [this](const DynInstPtr& inst) { committed(inst); });
@@ -74,8 +79,8 @@ void Watcher::watch(gem5::BaseCache& cache, Level level) {
       cache, "Data Update", [this, level](const auto& change) {
         if ((finished_ && !waiting_for_fills_) || change.oldData.empty() == change.newData.empty())
           return;
-        recorder_.record(change.oldData.empty() ? kFill : kEvict, change.addr, cpu_.curCycle(),
-                         level);
+        recorder_.record(change.oldData.empty() ? kFill : kEvict,
+                         guest_.virtual_address(change.addr), cpu_.curCycle(), level);
       });
   if (level != Level::kL1d && level != Level::kL1i) return;
   const auto access = [this](const gem5::CacheAccessProbeArg& probe) {
@@ -107,13 +112,17 @@ void Watcher::fetched(const DynInstPtr& inst) {
 
 void Watcher::executed(const DynInstPtr& inst) {
   // No probe tells of the squash that follows a store bypass.
-  const gem5::o3::IEWStruct& signals = *cpu_.iew.toCommit;
+  const gem5::o3::IEWStruct& signals = squash_signals(cpu_);
   if (inst->isStore() && signals.squash[0] && !signals.mispredictInst[0] &&
       std::exchange(last_bypass_, signals.squashedSeqNum[0]) != signals.squashedSeqNum[0]) {
     ++run_.counters.squashes;
     record(kSquash, pc_of(inst), pc_of(inst), last_bypass_);
   }
-  if (!inst->isControl() || inst->isSquashed()) return;
+  if (inst->isSquashed()) return;
+  if (const auto operands = float_operands_of(cpu_, inst)) {
+    record(kDivide, *operands, pc_of(inst), inst->seqNum);
+  }
+  if (!inst->isControl()) return;
   const PcState next = next_after(inst);
   record(divides(inst) ? kDivide : kResolve, next.instAddr() + next.microPC(), pc_of(inst),
          inst->seqNum);
@@ -123,7 +132,7 @@ void Watcher::committed(const DynInstPtr& inst) {
   if (finished_) return;
   const DynInstPtr previous = std::exchange(last_committed_, inst);
   const Sequence first = previous ? previous->seqNum + 1 : 1;
-  if (request_.kept && inst->seqNum != first) {
+  if ((request_.kept || request_.logged.size()) && inst->seqNum != first) {
     Speculation cause{Source::kStl, pc_of(inst)};
     if (previous && previous->isControl() && previous->mispredicted()) {
       const bool replayed = predictor_ && predictor_->replays_at(pc_of(previous));
@@ -178,12 +187,19 @@ HardwareRun Watcher::run() {
   }
   if (predictor_) {
     const Counters front = predictor_->counters();
-    run_.counters = {run_.counters.cycles, run_.counters.squashes, front.predictor_lookups,
-                     front.branches, front.btu};
+    run_.counters.predictor_lookups = front.predictor_lookups;
+    run_.counters.branches = front.branches;
+    run_.counters.btu = front.btu;
   }
   run_.outcome.digest = guest_.digest();
   for (Range range : request_.outputs) run_.outputs.push_back(guest_.read(range));
+  run_.passages = passages_.finish([this](Sequence each) { return speculation_at(each); });
   if (run_.outcome.ending.pc == program_.exit) wait_for_fills();
+  if (ObserverKind::named(request_.observer).reads_replacement_state) {
+    for_each_line(*caches_[static_cast<int>(Level::kL1d)], [&](Address line, uint64_t age) {
+      recorder_.record(kHolds, guest_.virtual_address(line), age, Level::kL1d);
+    });
+  }
   run_.trace = recorder_.finish(run_.counters.cycles);
   for (Event& event : run_.trace.details)
     event.speculation = speculation_at(event.speculation.origin);

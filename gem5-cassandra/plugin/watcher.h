@@ -5,6 +5,7 @@
 
 #include "gem5-cassandra/plugin/guest.h"
 #include "gem5-cassandra/plugin/mmu.h"
+#include "gem5-cassandra/plugin/passages.h"
 #include "gem5-cassandra/plugin/predictor.h"
 #include "mem/cache/base.hh"
 
@@ -48,6 +49,7 @@ class Watcher {
   Probes probes_;
   WatchedMmu mmu_;
   Bias bias_;  // For a predictor that is not ours.
+  Passages passages_;
   Recorder recorder_;
   HardwareRun run_;
   bool finished_ = false;

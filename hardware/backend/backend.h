@@ -3,6 +3,7 @@
 
 #include "hardware/backend/coverage.h"
 #include "hardware/backend/observer.h"
+#include "hardware/backend/passage.h"
 #include "hardware/backend/start_state.h"
 #include "hardware/defence/frontend.h"
 
@@ -22,6 +23,7 @@ struct Experiment {
   Coverage* coverage = nullptr;  // To add to. Only the embedded core measures it.
   std::vector<Range> outputs;    // Memory to read when the run has finished.
   Follower* follower = nullptr;  // Only the embedded core tells it anything.
+  Range logged;  // The cycles whose fetched instructions are to be in HardwareRun::passages.
 };
 
 struct Counters {
@@ -38,6 +40,7 @@ struct HardwareRun {
   HardwareTrace trace;
   Counters counters;
   std::vector<Bytes> outputs;
+  std::vector<Passage> passages;  // In the order in which they left the pipeline.
 };
 
 class Backend {

@@ -1,5 +1,8 @@
-// The core of the paper's Table 3. This one description configures every backend.
+// The core of the paper's Table 3. This one description configures every backend, and
+// core_config.cc says what each parameter means.
 #pragma once
+
+#include <map>
 
 #include "hardware/defence/btu.h"
 
@@ -15,7 +18,20 @@ struct CacheConfig {
 struct UnitConfig {
   uint32_t count;
   uint32_t latency;
+  bool pipelined = true;
 };
+
+enum class Prefetching : uint8_t { kNone, kNextLine, kStride };
+
+constexpr std::string_view name_of(Prefetching kind) {
+  constexpr std::string_view names[] = {"none", "next-line", "stride"};
+  return names[static_cast<int>(kind)];
+}
+
+// By straight-line speculation.
+constexpr bool can_be_run_past(BranchKind kind) {
+  return kind == BranchKind::kReturn || kind == BranchKind::kIndirectJump;
+}
 
 struct CoreConfig {
   uint32_t width = 8;
@@ -39,7 +55,7 @@ struct CoreConfig {
   uint32_t fetch_to_decode = 2;
   UnitConfig integer{5, 1};
   UnitConfig multiplier{1, 3};
-  UnitConfig divider{1, 10};  // Plus one cycle for every four bits of the quotient.
+  UnitConfig divider{1, 10, false};
   UnitConfig vector{3, 1};
   UnitConfig floating{2, 4};
   uint32_t load_ports = 3;
@@ -49,9 +65,29 @@ struct CoreConfig {
   // Branches that are a multiple of 64 KiB apart alias.
   uint32_t btb_entries = 4096;
   uint32_t btb_tag_bits = 4;
+  Prefetching prefetcher = Prefetching::kNone;
+  bool straight_line = false;
+  bool ssbd = false;
   // Whether the embedded core has gem5's false dependencies. They bring its cycles closer to
-  // gem5's, and they hide leaks, so only timing runs have them.
+  // gem5's, and they hide leaks, so only timing runs have them, and users cannot set this.
   bool false_dependencies = false;
+
+  // For StartState::small_core.
+  static CoreConfig small();
 };
+
+// One of them, as `--core` names it.
+struct CoreParameter {
+  std::string name;
+  std::string description;
+  std::string value;
+  std::string allowed;
+  bool embedded_only = false;
+};
+
+std::vector<CoreParameter> parameters_of(const CoreConfig& config);
+// These two throw std::invalid_argument, with a message for users.
+CoreConfig with_parameters(CoreConfig config, const std::map<std::string, std::string>& values);
+void validate(const CoreConfig& config);
 
 }  // namespace seqct

@@ -3,7 +3,7 @@
 
 #include <string_view>
 
-#include "machine/types.h"
+#include "hardware/defence/memory_system.h"
 
 namespace seqct {
 
@@ -29,8 +29,6 @@ struct Speculation {
   Address origin = 0;  // The mispredicted branch, or the load that bypassed a store.
 };
 
-enum class Level : uint8_t { kL1d, kL1i, kL2, kL3 };
-
 struct Event {
   enum class Kind : uint8_t {
     kFetch,  // `address` is a line, here and down to kEvict.
@@ -49,6 +47,9 @@ struct Event {
     kBtuEvict,
     // A variable-time unit is done. `address` is a digest of the operands.
     kDivide,
+    kHiddenTranslation,  // Of this page, by a design that keeps it out of the TLB.
+    kMshr,               // A miss that fills no cache holds one until `cycle`.
+    kHolds,  // The L1D ends with this line, and `cycle` lines of its set were used after it.
     kEnd,
   };
 
@@ -63,9 +64,10 @@ struct Event {
 };
 
 constexpr std::string_view name_of(Event::Kind kind) {
-  constexpr std::string_view names[] = {
-      "fetch",   "load",    "store",  "flush",   "fill",     "evict",     "itlb",   "dtlb",
-      "predict", "resolve", "squash", "btu-hit", "btu-miss", "btu-evict", "divide", "end"};
+  constexpr std::string_view names[] = {"fetch",      "load",    "store",    "flush",     "fill",
+                                        "evict",      "itlb",    "dtlb",     "predict",   "resolve",
+                                        "squash",     "btu-hit", "btu-miss", "btu-evict", "divide",
+                                        "hidden-tlb", "mshr",    "holds",    "end"};
   return names[static_cast<int>(kind)];
 }
 

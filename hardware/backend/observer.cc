@@ -1,5 +1,7 @@
 #include "hardware/backend/observer.h"
 
+#include <map>
+#include <set>
 #include <utility>
 
 namespace seqct {
@@ -40,6 +42,43 @@ class Moves : public Observer {
   Address last_[2] = {};
 };
 
+// The lines in every cache that holds data, and the order in which the L1 would evict its own.
+template <bool kAndTime>
+class DataCaches : public Observer {
+  void observe(const Event& event, HardwareTrace& trace) override {
+    // The L2 and the L3 hold code too, which is not what this attacker probes.
+    if (event.kind == kFetch) code_.insert(event.address);
+    if (event.kind == kFill || event.kind == kEvict) {
+      if (event.level == Level::kL1i) return;
+      const uint64_t token = combine(event.address, static_cast<uint64_t>(event.level));
+      const uint64_t change = event.kind == kFill ? token : -token;
+      (event.level == Level::kL1d ? state_ : outer_[event.address]) += change;
+    }
+    if (event.kind == kHolds) state_ += combine(~event.address, event.cycle);
+    if (event.kind != kEnd) return;
+    for (const auto& [line, change] : outer_) state_ += code_.contains(line) ? 0 : change;
+    trace.add(state_ + kAndTime * event.cycle, event);
+  }
+
+  uint64_t state_ = 0;
+  std::set<Address> code_;
+  std::map<Address, uint64_t> outer_;
+};
+
+// The attacker empties the TLBs first, and they are large enough to keep every page.
+class Tlbs : public Observer {
+  void observe(const Event& event, HardwareTrace& trace) override {
+    if (event.kind == kTranslateCode || event.kind == kTranslateData) {
+      const Address entry = event.address | (event.kind == kTranslateCode);
+      if (entries_.insert(entry).second) state_ += scramble(entry);
+    }
+    if (event.kind == kEnd) trace.add(state_, event);
+  }
+
+  std::set<Address> entries_;
+  uint64_t state_ = 0;
+};
+
 class TotalTime : public Observer {
   void observe(const Event& event, HardwareTrace& trace) override {
     if (event.kind == kEnd) trace.add(event.cycle, event);
@@ -55,6 +94,10 @@ constexpr ObserverKind kObservers[] = {
     {"full", "Every cache, TLB, predictor and BTU event, with its cycle", make<Everything>, true},
     {"l1d", "The final contents of the L1 data cache", make<FinalCache<Level::kL1d>>},
     {"l1i", "The final contents of the L1 instruction cache", make<FinalCache<Level::kL1i>>},
+    {"caches", "The final data in each cache, and the L1's replacement state",
+     make<DataCaches<false>>, false, true},
+    {"caches+time", "Those, and the total number of cycles", make<DataCaches<true>>, true, true},
+    {"tlbs", "The pages that have entered each TLB, in any order", make<Tlbs>},
     {"lines", "The sequence of code and data lines", make<Moves<kFetch, kLoad, kStore>>},
     {"pages", "The sequence of code and data pages", make<Moves<kTranslateCode, kTranslateData>>},
     {"time", "The total number of cycles", make<TotalTime>, true},

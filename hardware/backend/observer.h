@@ -22,6 +22,7 @@ struct ObserverKind {
   std::string_view description;
   std::unique_ptr<Observer> (*make)();
   bool sees_time = false;
+  bool reads_replacement_state = false;  // It gets kHolds events before the end.
 
   static std::span<const ObserverKind> all();
   static const ObserverKind& named(std::string_view name);

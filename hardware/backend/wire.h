@@ -31,6 +31,9 @@ SEQCT_NAMED(Source, kLatency)
 SEQCT_NAMED(Event::Kind, kEnd)
 SEQCT_FIELDS(Speculation, source, origin)
 SEQCT_FIELDS(Event, kind, level, address, cycle, pc, speculation)
+SEQCT_NAMED(Resource, kSquash)
+SEQCT_FIELDS(Passage, pc, fetched, dispatched, issued, completed, left, committed, speculation,
+             held_at_dispatch, held_at_issue)
 SEQCT_FIELDS(Range, begin, end)
 SEQCT_FIELDS(Region, range, writable, executable)
 SEQCT_FIELDS(Contents, address, bytes)
@@ -42,7 +45,8 @@ SEQCT_FIELDS(Heap, brk, mappings)
 SEQCT_FIELDS(Program, regions, contents, registers, heap, exit, slots, crypto, instruction_limit,
              stop_after, calls, secret_randomness, runtime_data, kept)
 SEQCT_FIELDS(Injection, faulting, value)
-SEQCT_FIELDS(Input, bytes, declassified, injection, secret_seed, public_seed, secret_draws, public_draws)
+SEQCT_FIELDS(Input, bytes, declassified, injection, secret_seed, public_seed, secret_draws,
+             public_draws)
 SEQCT_FIELDS(Ending, kind, pc, detail)
 SEQCT_FIELDS(Outcome, ending, instructions, digest)
 SEQCT_FIELDS(PatternElement, offset, repetitions)
@@ -55,12 +59,13 @@ SEQCT_FIELDS(StartState, cached, bias, seed, interrupt_every, interrupts_flush_b
              full, small_core)
 SEQCT_FIELDS(BtuConfig, entries, associativity)
 SEQCT_FIELDS(CacheConfig, bytes, associativity, latency)
-SEQCT_FIELDS(UnitConfig, count, latency)
+SEQCT_FIELDS(UnitConfig, count, latency, pipelined)
+SEQCT_NAMED(Prefetching, kStride)
 SEQCT_FIELDS(CoreConfig, width, rob_entries, issue_queue_entries, load_queue_entries,
              store_queue_entries, integer_registers, vector_registers, mshrs, btu, l1d, l1i, l2, l3,
              dram_nanoseconds, gigahertz, fetch_to_dispatch, fetch_to_decode, integer, multiplier,
              divider, vector, floating, load_ports, store_ports, tlb_entries, page_walk_latency,
-             btb_entries, btb_tag_bits, false_dependencies)
+             btb_entries, btb_tag_bits, prefetcher, straight_line, ssbd, false_dependencies)
 SEQCT_FIELDS(BranchCounters, crypto, replayed, replayed_wrongly, first_replayed_wrongly)
 SEQCT_FIELDS(BtuCounters, hits, misses, evictions, refills, rollbacks)
 SEQCT_FIELDS(Counters, cycles, squashes, mispredictions, predictor_lookups, branches, btu)

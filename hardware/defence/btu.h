@@ -5,12 +5,10 @@
 #include <deque>
 #include <span>
 
+#include "hardware/defence/sequence.h"
 #include "hardware/traces/format.h"
 
 namespace seqct {
-
-// Orders the instructions in flight: a younger one has a higher number.
-using Sequence = uint64_t;
 
 struct BtuConfig {
   uint32_t entries = 16;

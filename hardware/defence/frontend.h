@@ -34,6 +34,13 @@ struct BranchCounters {
   }
 };
 
+// A load, and an older store to some of its bytes that has not executed.
+struct Overlap {
+  const Instruction& load;
+  Range loaded, stored;
+  uint64_t stores_between;
+};
+
 class Frontend {
  public:
   explicit Frontend(std::unique_ptr<Btu> btu) : btu_(std::move(btu)) {}
@@ -53,9 +60,10 @@ class Frontend {
   virtual bool gates(BranchKind /*via*/) const { return design_->gate; }
   // Whether a predicted call pushes its return address on the RSB.
   virtual bool pushes_return(const Branch& branch, Address target) const;
-  virtual bool allows_store_bypass() const { return design_->store_bypass; }
-  // Where it is allowed: whether this load, having run ahead, reads what this store overwrites.
-  virtual bool may_bypass(Range /*load*/, Range /*store*/) const { return true; }
+  // Whether this load's dependants may use what it reads ahead of this store.
+  virtual bool may_bypass(const Overlap& /*overlap*/) const {
+    return design_->stores == StoreRule::kBypass;
+  }
 
   // The life of a branch. Branches resolve in any order, and otherwise keep program order.
   virtual Steering steer(const Branch& branch, Sequence sequence, Cycle now);

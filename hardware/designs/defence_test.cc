@@ -152,7 +152,7 @@ TEST_F(FrontendRules, FollowTheDesign) {
     EXPECT_EQ(steer(kLoop).by, row.traced);
     EXPECT_EQ(steer(kUnknown).by, row.unknown);
     EXPECT_EQ(frontend_.gates(BranchKind::kNone), row.gate);
-    EXPECT_EQ(frontend_.allows_store_bypass(), row.bypass);
+    EXPECT_EQ(frontend_.may_bypass({Instruction{}}), row.bypass);
   }
 }
 

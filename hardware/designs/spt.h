@@ -1,6 +1,7 @@
 // Speculative Privacy Tracking (Choudhary et al., MICRO 2021) under its Spectre model. All data is
 // tainted until the right path has leaked it, and a transmitter with a tainted operand waits until
 // it is not speculative. Values are untainted forwards and through memory, but not backwards.
+// A load goes ahead of older stores, and what it returns is unknown until they have addresses.
 #pragma once
 
 #include "hardware/designs/tracking.h"
@@ -8,29 +9,28 @@
 namespace seqct {
 
 class Spt : public Tracking {
- public:
-  Cycle earliest_issue(const Step& step, Cycle safe) override {
+ protected:
+  Sequence track(const Step& step, Sequence self) override {
     const Instruction& instruction = step.instruction;
-    const Cycle earliest = std::min(safe, transmitted_public_at(step));
+    const Sequence guard = std::min(self, transmitted_public_at(step));
     // An address gives away a register only if its other part is known.
     RegisterSet tainted = 0;
     for_each_register(instruction.address_reads, [&](int reg) {
-      if (registers_[reg] == kNever) tainted |= set_of(reg);
+      if (public_at(set_of(reg)) == kAlwaysTainted) tainted |= set_of(reg);
     });
     if (std::has_single_bit(tainted) && !instruction.repeats && !instruction.memory[0].narrow &&
         instruction.memory[0].bit_index == kNoRegister) {
-      registers_[std::countr_zero(tainted)] = safe;
+      write_register(std::countr_zero(tainted), self);
     }
-    propagate(step, safe);
-    return earliest;
+    propagate(step, self);
+    return guard;
   }
 
- protected:
   bool starts_tainted(const Slot*) const override { return true; }
 
-  virtual Cycle transmitted_public_at(const Step& step) const {
+  virtual Sequence transmitted_public_at(const Step& step) const {
     const Instruction& instruction = step.instruction;
-    const Cycle address = public_at(instruction.address_reads);
+    const Sequence address = public_at(instruction.address_reads);
     if (!instruction.is_branch() && !instruction.is_variable_time()) return address;
     return std::max({address, public_at(instruction.reads), loaded_public_at(step)});
   }

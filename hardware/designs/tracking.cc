@@ -2,45 +2,53 @@
 
 namespace seqct {
 
-void Tracking::reset(const Program& program) {
+void Tracking::start(const Program& program) {
   slots_ = program.slots;
-  memory_.clear();
-  stores_located_ = 0;
-  undo_.clear();
-  checkpoints_.clear();
-  registers_.fill(starts_tainted(nullptr) ? kNever : 0);
+  registers_.fill(starts_tainted(nullptr) ? kAlwaysTainted : 0);
+  registers_[kStoresLocated] = 0;
   for (const Slot& slot : slots_) {
     if (!slot.in_register || !starts_tainted(&slot)) continue;
-    for_each_register(registers_of(slot), [&](int reg) { registers_[reg] = kNever; });
+    for_each_register(registers_of(slot), [&](int reg) { registers_[reg] = kAlwaysTainted; });
   }
 }
 
-void Tracking::rollback() {
-  registers_ = checkpoints_.back().registers;
-  stores_located_ = checkpoints_.back().stores_located;
-  for (; undo_.size() > checkpoints_.back().undo_size; undo_.pop_back()) {
-    memory_[undo_.back().first] = undo_.back().second;
-  }
-  checkpoints_.pop_back();
+Sequence Tracking::guard(const Fetched& fetched) {
+  const auto forget_committed = [&](auto& log) {
+    while (!log.empty() && log.front().writer < fetched.oldest) log.pop_front();
+  };
+  forget_committed(register_undo_);
+  forget_committed(memory_undo_);
+  return track(fetched.step, latest_ = fetched.sequence);
+}
+
+void Tracking::squash(Sequence first) {
+  const auto undo = [&](auto& log, auto& values) {
+    for (; !log.empty() && log.back().writer >= first; log.pop_back()) {
+      values[log.back().where] = log.back().before;
+    }
+  };
+  undo(register_undo_, registers_);
+  undo(memory_undo_, memory_);
+  latest_ = first - 1;
 }
 
 Tracking::Word Tracking::word_at(Address address) const {
   if (const auto known = memory_.find(address); known != memory_.end()) return known->second;
   Word word;
-  for (Cycle& byte : word) {
+  for (Sequence& byte : word) {
     const auto slot = std::ranges::find_if(slots_, [&](const Slot& each) {
       return !each.in_register && each.range().contains(address);
     });
-    byte = starts_tainted(slot == slots_.end() ? nullptr : &*slot) ? kNever : 0;
+    byte = starts_tainted(slot == slots_.end() ? nullptr : &*slot) ? kAlwaysTainted : 0;
     ++address;
   }
   return word;
 }
 
-void Tracking::write(Range range, Cycle public_at) {
+void Tracking::write(Range range, Sequence public_at) {
   for (Address address = range.begin & ~7; address < range.end; address += 8) {
     Word word = word_at(address);
-    if (!checkpoints_.empty()) undo_.emplace_back(address, word);
+    memory_undo_.push_back({latest_, address, word});
     for (int i = 0; i < 8; ++i) {
       if (range.contains(address + i)) word[i] = public_at;
     }
@@ -48,17 +56,17 @@ void Tracking::write(Range range, Cycle public_at) {
   }
 }
 
-Cycle Tracking::public_at(RegisterSet registers) const {
-  Cycle latest = 0;
+Sequence Tracking::public_at(RegisterSet registers) const {
+  Sequence latest = 0;
   for_each_register(registers, [&](int reg) { latest = std::max(latest, registers_[reg]); });
   return latest;
 }
 
-Cycle Tracking::loaded_public_at(const Step& step) const {
-  Cycle latest = 0;
+Sequence Tracking::loaded_public_at(const Step& step) const {
+  Sequence latest = 0;
   for (const Access& access : step.accesses) {
     if (!access.reads) continue;
-    latest = std::max(latest, stores_located_);
+    latest = std::max(latest, registers_[kStoresLocated]);
     for (Address address = access.address & ~7; address < access.range().end; address += 8) {
       const Word word = word_at(address);
       for (int i = 0; i < 8; ++i) {
@@ -69,20 +77,32 @@ Cycle Tracking::loaded_public_at(const Step& step) const {
   return latest;
 }
 
-void Tracking::propagate(const Step& step, Cycle safe) {
+void Tracking::propagate(const Step& step, Sequence self) {
   const Instruction& instruction = step.instruction;
   // The taint of what a load returns is unknown until the load may use its address.
-  const Cycle located = std::min(safe, public_at(instruction.address_reads));
-  const Cycle result = std::max(
+  const Sequence located = std::min(self, public_at(instruction.address_reads));
+  const Sequence result = std::max(
       {public_at(instruction.reads), loaded_public_at(step), instruction.loads ? located : 0});
-  if (instruction.stores) stores_located_ = std::max(stores_located_, located);
+  if (instruction.stores)
+    write_register(kStoresLocated, std::max(registers_[kStoresLocated], located));
   for (const Access& access : step.accesses) {
     if (access.writes && !step.faults)
       write(access.range(), instruction.branch.is_call() ? 0 : result);
   }
+  write_registers(instruction, result);
+}
+
+void Tracking::write_registers(const Instruction& instruction, Sequence public_at) {
   for_each_register(instruction.writes, [&](int reg) {
-    registers_[reg] = instruction.merges & set_of(reg) ? std::max(registers_[reg], result) : result;
+    const bool merges = instruction.merges & set_of(reg);
+    write_register(reg, merges ? std::max(registers_[reg], public_at) : public_at);
   });
+}
+
+void Tracking::write_register(int reg, Sequence public_at) {
+  if (registers_[reg] == public_at) return;
+  register_undo_.push_back({latest_, static_cast<Address>(reg), registers_[reg]});
+  registers_[reg] = public_at;
 }
 
 }  // namespace seqct

@@ -1,53 +1,61 @@
-// Taint tracking in hardware, as SPT and ProSpeCT do it: for each register and each byte of memory,
-// the cycle from which its value counts as public.
+// Taint tracking in hardware, as STT, SPT and ProSpeCT do it. Each register and each byte of memory
+// names an instruction, and its value counts as public once that one is safe.
 #pragma once
 
 #include <tsl/robin_map.h>
 
-#include "hardware/defence/issue_rules.h"
+#include <deque>
+
+#include "hardware/defence/defence.h"
 #include "machine/random.h"
 
 namespace seqct {
 
-class Tracking : public IssueRules {
+class Tracking : public Defence {
  public:
-  void reset(const Program& program) override;
-  void mark(Range range, bool secret) override { write(range, secret ? kNever : 0); }
-  void checkpoint() override {
-    checkpoints_.push_back({registers_, stores_located_, undo_.size()});
-  }
-  void rollback() override;
+  void start(const Program& program) override;
+  Sequence guard(const Fetched& fetched) override;
+  void mark(Range range, bool secret) override { write(range, secret ? kAlwaysTainted : 0); }
+  void squash(Sequence first) override;
 
  protected:
+  static constexpr Sequence kAlwaysTainted = ~Sequence{0};
+
   // Whether data that the run has not written is tainted.
   virtual bool starts_tainted(const Slot* slot) const = 0;
+  // Returns the guard of the instruction `self`, and passes its taint on.
+  virtual Sequence track(const Step& step, Sequence self) = 0;
 
-  Cycle public_at(RegisterSet registers) const;
-  Cycle loaded_public_at(const Step& step) const;
-  // Passes taint from the instruction's sources to its destinations.
-  void propagate(const Step& step, Cycle safe);
-
-  std::array<Cycle, kRegisterCount> registers_;
+  Sequence public_at(RegisterSet registers) const;
+  Sequence loaded_public_at(const Step& step) const;
+  // From the instruction's sources to its destinations.
+  void propagate(const Step& step, Sequence self);
+  void write_registers(const Instruction& instruction, Sequence public_at);
+  void write_register(int reg, Sequence public_at);
 
  private:
-  using Word = std::array<Cycle, 8>;
+  using Word = std::array<Sequence, 8>;
 
-  struct Checkpoint {
-    std::array<Cycle, kRegisterCount> registers;
-    Cycle stores_located;
-    size_t undo_size;
+  // Until every older store may use its address, a load's taint is unknown. It would otherwise tell
+  // whether a store at a secret address had overwritten the load's bytes.
+  static constexpr int kStoresLocated = kRegisterCount;
+
+  template <typename Value>
+  struct Undo {
+    Sequence writer;
+    Address where;
+    Value before;
   };
 
   Word word_at(Address address) const;
-  void write(Range range, Cycle public_at);
+  void write(Range range, Sequence public_at);
 
   std::span<const Slot> slots_;
+  std::array<Sequence, kRegisterCount + 1> registers_;
   tsl::robin_map<Address, Word, Scramble> memory_;
-  std::vector<std::pair<Address, Word>> undo_;
-  std::vector<Checkpoint> checkpoints_;
-  // Until every older store may use its address, a load's taint is unknown. It would otherwise tell
-  // whether a store at a secret address had overwritten the load's bytes.
-  Cycle stores_located_ = 0;
+  Sequence latest_ = 0;
+  std::deque<Undo<Sequence>> register_undo_;
+  std::deque<Undo<Word>> memory_undo_;
 };
 
 }  // namespace seqct

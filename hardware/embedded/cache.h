@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <functional>
 #include <optional>
 #include <span>
 #include <utility>
@@ -19,6 +20,8 @@ class Cache {
     Cycle ready;  // When the fill arrives.
     uint64_t last_use;
   };
+  // From a tag, a number whose low bits choose its set.
+  using Placement = std::function<uint64_t(Address)>;
 
   // Throws std::invalid_argument unless the number of sets, and `unit`, are powers of two.
   Cache(size_t entries, size_t associativity, Address unit)
@@ -33,49 +36,82 @@ class Cache {
     }
   }
 
-  void clear() { ++epoch_; }
+  // With `primed`, every way holds a line of the attacker's. Those of one set share a tag, since
+  // the attacker learns only how many are left.
+  void clear(bool primed = false) { ++epoch_, primed_ = primed; }
+  void place_by(Placement placement) { placement_ = std::move(placement); }
+  static bool is_attackers(Address tag) { return tag >> kAttackerShift == kAttackerArea; }
 
-  // A hit counts as a use.
-  Way* find(Address tag) {
-    for (Way& way : ways_of(tag)) {
-      if (way.tag != tag) continue;
-      way.last_use = ++uses_;
-      return &way;
+  // Leaves the replacement state alone.
+  Way* look_at(Address tag) {
+    for (Way& way : ways_of(set_of(tag))) {
+      if (way.tag == tag) return &way;
     }
     return nullptr;
   }
 
-  // `tag` must be absent. Returns the tag that it replaces.
-  std::optional<Address> insert(Address tag, Cycle ready) {
-    const std::span<Way> ways = ways_of(tag);
+  // A hit counts as a use.
+  Way* find(Address tag) {
+    Way* way = look_at(tag);
+    if (way) way->last_use = ++uses_;
+    return way;
+  }
+
+  // `tag` must be absent. Returns the way that it replaces.
+  std::optional<Way> insert(Address tag, Cycle ready) {
+    Set& set = set_of(tag);
+    const std::span<Way> ways = ways_of(set);
     const Way fresh{tag, ready, ++uses_};
     if (ways.size() < associativity_) {
-      ways.data()[set_of(tag).used++] = fresh;
+      ways.data()[set.used++] = fresh;
       return std::nullopt;
     }
-    return std::exchange(*std::ranges::min_element(ways, {}, &Way::last_use), fresh).tag;
+    return std::exchange(*std::ranges::min_element(ways, {}, &Way::last_use), fresh);
   }
 
   bool remove(Address tag) {
-    Way* way = find(tag);
+    Way* way = look_at(tag);
     if (!way) return false;
-    *way = ways_of(tag).back();
-    --set_of(tag).used;
+    Set& set = set_of(tag);
+    *way = ways_of(set).back();
+    --set.used;
     return true;
   }
 
+  // Calls `visit(tag, age)` for each of the program's lines. The latest used in a set has age 0.
+  template <typename Visit>
+  void for_each_line(Visit visit) {
+    for (Set& set : sets_) {
+      if (set.epoch != epoch_) continue;
+      const std::span<Way> ways = ways_of(set);
+      for (const Way& way : ways) {
+        const auto is_later = [&](const Way& other) { return other.last_use > way.last_use; };
+        if (!is_attackers(way.tag)) visit(way.tag, std::ranges::count_if(ways, is_later));
+      }
+    }
+  }
+
  private:
+  // Beyond the reach of user programs.
+  static constexpr Address kAttackerArea = 0xffff'a000, kAttackerShift = 32;
+
   struct Set {
     uint64_t epoch = 0;
     size_t used = 0;
   };
 
-  Set& set_of(Address tag) { return sets_[tag >> shift_ & set_mask_]; }
+  Set& set_of(Address tag) {
+    return sets_[(placement_ ? placement_(tag) : tag >> shift_) & set_mask_];
+  }
 
-  std::span<Way> ways_of(Address tag) {
-    Set& set = set_of(tag);
-    if (set.epoch != epoch_) set = {epoch_};
-    return {&ways_[(&set - sets_.data()) * associativity_], set.used};
+  std::span<Way> ways_of(Set& set) {
+    const size_t index = &set - sets_.data();
+    Way* const ways = &ways_[index * associativity_];
+    if (set.epoch != epoch_) {
+      set = {epoch_, primed_ ? associativity_ : 0};
+      std::fill_n(ways, set.used, Way{kAttackerArea << kAttackerShift | index << shift_});
+    }
+    return {ways, set.used};
   }
 
   const size_t associativity_;
@@ -83,6 +119,8 @@ class Cache {
   std::vector<Set> sets_;
   std::vector<Way> ways_;
   const size_t set_mask_;
+  Placement placement_;
+  bool primed_ = false;
   uint64_t epoch_ = 0;
   uint64_t uses_ = 0;
 };

@@ -1,13 +1,15 @@
 #include <gtest/gtest.h>
 
-#include "hardware/embedded/core.h"
-#include "machine/testing/sample.h"
+#include <set>
+
+#include "hardware/embedded/pipeline.h"
 
 namespace seqct {
 namespace {
 
 using enum Event::Kind;
 using Cached = StartState::Cached;
+using Asking = MemoryRequest::Kind;
 
 TEST(Cache, BehavesLikeAListInOrderOfUseForEachSet) {
   Random random(1);
@@ -27,7 +29,9 @@ TEST(Cache, BehavesLikeAListInOrderOfUseForEachSet) {
       set.push_back(tag);
       std::optional<Address> victim;
       if (set.size() > 4) victim = set.front(), set.erase(set.begin());
-      ASSERT_TRUE(present || cache.insert(tag, 0) == victim);
+      if (present) continue;
+      const auto replaced = cache.insert(tag, 0);
+      ASSERT_EQ(replaced ? std::optional(replaced->tag) : std::nullopt, victim);
     }
   }
 }
@@ -46,15 +50,23 @@ class Memories : public testing::Test {
   static constexpr Address kSameSet = 4096;
 
   Memories() { start(Cached::kNothing); }
-  void start(Cached cached) {
+  void start(Cached cached, bool full = false) {
     recorder_.start(ObserverKind::named("full"), {});
-    hierarchy_.reset({cached}, {});
+    start_ = {.cached = cached, .full = full};
+    hierarchy_.reset(start_, {});
+  }
+  MemoryRequest next_load(Address address) {
+    return {Asking::kLoad, line_of(address), now_ += 1000};
   }
   Cycle load(Address address) {
-    now_ += 1000;
-    return hierarchy_.access(kLoad, {address, address + 8}, now_) - now_;
+    const Cycle done = hierarchy_.access(next_load(address)).cycle;
+    return done - now_;
+  }
+  Cycle translate(Address address, Cycle now) {
+    return hierarchy_.access({Asking::kDataTranslation, address, now}).cycle;
   }
 
+  StartState start_;
   const CoreConfig config_;
   Recorder recorder_;
   Hierarchy hierarchy_{config_, recorder_};
@@ -68,9 +80,31 @@ TEST_F(Memories, AnswerFromTheNearestLevelThatHasTheLine) {
   EXPECT_EQ(load(0), kL2);
 }
 
-TEST_F(Memories, NeedBothLinesOfAStraddlingLoad) {
-  load(0);
-  EXPECT_EQ(load(57), kDram);
+TEST_F(Memories, TellAPeekWhatAnAccessWouldTake) {
+  Random random(5);
+  for (int trial = 0; trial < 5000; ++trial) {
+    if (trial % 100 == 0) start(random.pick({Cached::kNothing, Cached::kSome}), random.percent(50));
+    const MemoryRequest request = next_load(random.below(12) * kSameSet + random.below(2) * 64);
+    const bool held = hierarchy_.holds(request);
+    const Cycle expected = hierarchy_.arrival(request);
+    ASSERT_EQ(hierarchy_.peek(request).cycle, expected);
+    ASSERT_EQ(hierarchy_.holds(request), held);
+    ASSERT_EQ(hierarchy_.access(request).cycle, expected);
+    ASSERT_EQ(held, expected == now_ + kL1);
+  }
+}
+
+TEST_F(Memories, GiveAVictimBackWhenAFillIsUndone) {
+  for (Address way = 0; way <= 8; ++way) load(way * kSameSet);
+  for (const CacheFill& fill : hierarchy_.fills()) hierarchy_.undo(fill, now_);
+  EXPECT_EQ(load(0), kL1);
+  EXPECT_EQ(load(8 * kSameSet), kDram);
+}
+
+TEST_F(Memories, StartWithTheProgramsDataInTheL2WhenTheL1IsFull) {
+  start(Cached::kEverything, true);
+  EXPECT_EQ(load(0), kL2);
+  EXPECT_TRUE(Cache::is_attackers(hierarchy_.fills().back().victim.value().line));
 }
 
 TEST_F(Memories, LoseAFlushedLineFromEveryLevel) {
@@ -92,30 +126,33 @@ TEST_F(Memories, KeepTheOtherLinesOfASetThroughAFlush) {
 
 TEST_F(Memories, OverlapAsManyMissesAsThereAreMshrs) {
   for (Address i = 0; i <= 16; ++i) {
-    EXPECT_EQ(hierarchy_.access(kLoad, {64 * i, 64 * i + 1}, 0) > kDram, i == 16);
+    const Answer answer =
+        hierarchy_.access({.kind = Asking::kLoad, .line = 64 * i, .can_retry = true});
+    EXPECT_EQ(answer.cycle, kDram);
+    EXPECT_EQ(answer.done(), i < 16);
   }
+  EXPECT_GT(hierarchy_.access({Asking::kStore, 64 * 16, 0}).cycle, kDram);
 }
 
 TEST_F(Memories, WalkThePageTableUntilTheTlbHasThePage) {
-  EXPECT_EQ(hierarchy_.translate({0, 8}, 0), 20);
-  EXPECT_EQ(hierarchy_.translate({64, 72}, 100), 100);
-  EXPECT_EQ(hierarchy_.translate({4090, 4098}, 200), 220);
-  for (Address page = 1; page <= 64; ++page)
-    hierarchy_.translate({page << 12, page << 12 | 1}, 300);
-  EXPECT_EQ(hierarchy_.translate({0, 8}, 400), 420);
+  EXPECT_EQ(translate(0, 0), 20);
+  EXPECT_EQ(translate(64, 100), 100);
+  for (Address page = 1; page <= 64; ++page) translate(page << 12, 300);
+  EXPECT_EQ(translate(0, 400), 420);
 }
 
 TEST(Predictor, LearnsWhenAShortLoopEnds) {
   const CoreConfig config;
+  const StartState start;
   Predictor predictor(config);
-  predictor.reset({});
+  predictor.reset(start);
   Predictor::History history;
   const Branch branch{100, 102, 50, BranchKind::kConditional};
   int late_mistakes = 0;
   for (int i = 1; i <= 1000; ++i) {
     const Address target = i % 10 ? 50 : 102;
     late_mistakes += i > 500 && predictor.predict(branch, history).target != target;
-    predictor.train(branch, history, target);
+    predictor.train(branch, history.directions, target);
     Predictor::advance(branch, target, false, history);
   }
   EXPECT_EQ(late_mistakes, 0);
@@ -123,13 +160,14 @@ TEST(Predictor, LearnsWhenAShortLoopEnds) {
 
 TEST(Predictor, SharesTargetsBetweenBranches64KibApartUntilReset) {
   const CoreConfig config;
+  const StartState start;
   Predictor predictor(config);
   const auto jump = [](Address pc) { return Branch{pc, pc + 2, 0, BranchKind::kIndirectJump}; };
-  predictor.reset({});
+  predictor.reset(start);
   predictor.train(jump(0x1'0000), {}, 777);
   EXPECT_EQ(predictor.predict(jump(0x2'0000), {}).target, 777);
   EXPECT_EQ(predictor.predict(jump(0x1'1000), {}).target, 0x1'1002);
-  predictor.reset({});
+  predictor.reset(start);
   EXPECT_EQ(predictor.predict(jump(0x1'0000), {}).target, 0x1'0002);
 }
 
@@ -140,18 +178,33 @@ TEST(ReturnStack, GivesStaleAddressesAfterAnOverflow) {
   EXPECT_EQ(stack.top(), 17);
 }
 
-TEST(IssueQueue, HasRoomOnceFewerInstructionsWaitThanItHasEntries) {
+TEST(Calendar, GivesEachOperationInItsCycleAndTheOldestFirst) {
   Random random(4);
-  IssueQueue queue(8);
-  std::vector<Cycle> departures;
-  for (Cycle now = 1; departures.size() < 2000; now += random.below(3)) {
-    const auto waiting_at = [&](Cycle cycle) {
-      return std::ranges::count_if(departures, [&](Cycle leaves) { return leaves > cycle; });
-    };
-    const Cycle dispatch = std::max(now, queue.free_at());
-    ASSERT_LT(waiting_at(dispatch), 8);
-    ASSERT_TRUE(dispatch == now || waiting_at(dispatch - 1) >= 8);
-    queue.put(departures.emplace_back((now = dispatch) + random.between(1, 30)));
+  Calendar calendar;
+  std::set<std::pair<Cycle, uint64_t>> expected;
+  for (Cycle now = 0, operation = 1; operation < 5000;) {
+    for (int i = random.between(1, 3); i--; ++operation) {
+      const Cycle cycle = now + random.pick({1, 1, 2, 5, 63, 64, 200, 255});
+      calendar.add(operation ^ 3, cycle, now);
+      expected.emplace(cycle, operation ^ 3);
+    }
+    ASSERT_EQ(now = calendar.next_after(now), expected.begin()->first);
+    calendar.take(now, [&](uint64_t taken) {
+      ASSERT_EQ(*expected.begin(), std::pair(now, taken));
+      expected.erase(expected.begin());
+    });
+  }
+}
+
+TEST(Units, AreFreeAsSoonAsAnyOneIs) {
+  Random random(6);
+  Units units({3, 1});
+  std::multiset<Cycle> free_at{0, 0, 0};
+  for (int trial = 0; trial < 1000; ++trial) {
+    ASSERT_EQ(units.free_at(), *free_at.begin());
+    const Cycle until = units.free_at() + random.pick({1, 1, 1, 16});
+    units.take(until);
+    free_at.erase(free_at.begin()), free_at.insert(until);
   }
 }
 
@@ -161,27 +214,27 @@ TEST(StoreQueue, GivesALoadTheBytesOfTheStoresThatHaveExecuted) {
   Random random(2);
   const auto any_range = [&] {
     const Address begin = random.below(16);
-    return Range{begin, begin + random.pick({1, 2, 4, 8, 16})};
+    return Range{begin, begin + random.pick({1, 2, 4, 8, 16, 32, 64})};
   };
   for (int trial = 0; trial < 2000; ++trial) {
     Memory memory;
     memory.set_areas({Memory::Area::zeroed({{0, kPageSize}, true})});
     StoreQueue queue(8);
-    Bytes visible(32);
+    Bytes visible(80);
     for (uint8_t number = 0; number < 4; ++number) {
-      StoreQueue::Store store{any_range(), number, random.pick({kNow, kNow + 1}), 100};
+      Store& store = queue.push();
+      store.executed = random.pick({kNow, kNow + 1});
+      queue.describe(queue.tail() - 1, any_range(), memory);
       const Bytes value(store.range.size(), number + 1);
-      memory.read(store.range.begin, std::span(store.overwritten).first(value.size()));
       memory.overwrite(store.range.begin, value);
       if (store.executed <= kNow) std::ranges::copy(value, &visible[store.range.begin]);
-      queue.put(number, store);
     }
     const Range load = any_range();
     const Bytes expected(visible.begin() + load.begin, visible.begin() + load.end);
-    const StoreQueue::Match match = queue.match(4, load, kNow, memory);
-    ASSERT_EQ(match.bypasses, expected != memory.read(load));
-    ASSERT_TRUE(!match.bypasses ||
-                std::equal(expected.begin(), expected.end(), match.stale.begin()));
+    Store::Value stale;
+    const bool bypasses = queue.stale_value(queue.tail(), load, kNow, memory, stale);
+    ASSERT_EQ(bypasses, expected != memory.read(load));
+    ASSERT_TRUE(!bypasses || std::equal(expected.begin(), expected.end(), stale.begin()));
   }
 }
 
@@ -206,103 +259,14 @@ TEST(Observers, SeeOnlyWhatTheirAttackerDoes) {
     return observers_of({{kind, level, 0x1000}}, {{kind, level, 0x2000}});
   };
   EXPECT_EQ(of_addresses(kLoad), "full lines");
-  EXPECT_EQ(of_addresses(kTranslateData), "full pages");
-  EXPECT_EQ(of_addresses(kFill, Level::kL1d), "full l1d");
+  EXPECT_EQ(of_addresses(kTranslateData), "full tlbs pages");
+  EXPECT_EQ(of_addresses(kFill, Level::kL1d), "full l1d caches caches+time");
   EXPECT_EQ(of_addresses(kFill, Level::kL1i), "full l1i");
+  EXPECT_EQ(of_addresses(kHolds), "full caches caches+time");
   EXPECT_EQ(of_addresses(kBtuHit), "full");
-  EXPECT_EQ(observers_of({{kLoad, {}, 64, 1}}, {{kLoad, {}, 64, 2}}), "full time");
+  EXPECT_EQ(observers_of({{kLoad, {}, 64, 1}}, {{kLoad, {}, 64, 2}}), "full caches+time time");
   EXPECT_EQ(observers_of({{kFill, {}, 64}, {kEvict, {}, 64}}, {{kPredict}}), "full");
   EXPECT_EQ(observers_of({{kLoad, {}, 64, 1, 0x111}}, {{kLoad, {}, 64, 1, 0x222}}), "");
-}
-
-class Pipeline : public testing::Test {
- protected:
-  HardwareRun run(const char* design, uint64_t secret) {
-    core_.load(bench_.program, traces_);
-    return core_.run(input_of(secret),
-                     {&Design::named(design), &ObserverKind::named("full"), {Cached::kSecrets}});
-  }
-  bool leaks(const std::string& text, const char* design = "baseline") {
-    bench_.load(text);
-    return run(design, 0).trace.digest != run(design, 64).trace.digest;
-  }
-  Cycle cycles(const std::string& text) {
-    bench_.load(text);
-    return run("baseline", 0).counters.cycles;
-  }
-
-  const std::string slow_branch_ = "cmp qword ptr [known], 0; jz exit;";
-  const std::string leak_ = "mov rax, [secret]; mov al, [table + rax];";
-  Bench bench_;
-  const TraceSet traces_;
-  Core core_{bench_.machine, {}};
-};
-
-TEST_F(Pipeline, RunsAWrongPathOnlyWhereItPredicts) {
-  EXPECT_TRUE(leaks(slow_branch_ + leak_));
-  EXPECT_FALSE(leaks(slow_branch_ + leak_, "stall"));
-  EXPECT_FALSE(leaks(slow_branch_ + leak_, "cassandra"));
-}
-
-TEST_F(Pipeline, IssuesNothingPastAFenceOnAWrongPath) {
-  for (const char* fence : {"lfence;", "mfence;", "cpuid;"}) {
-    EXPECT_FALSE(leaks(slow_branch_ + fence + leak_)) << fence;
-  }
-  EXPECT_TRUE(leaks(slow_branch_ + "sfence;" + leak_));
-}
-
-TEST_F(Pipeline, EndsAWrongPathWhenTheRobIsFull) {
-  const std::string slower =
-      "mov rbx, [table + 2048]; mov rbx, [table + 1024 + rbx];"
-      "cmp qword ptr [known + rbx], 0; jz exit;";
-  EXPECT_TRUE(leaks(slower + ".fill 480, 1, 0x90;" + leak_));
-  EXPECT_FALSE(leaks(slower + ".fill 512, 1, 0x90;" + leak_));
-}
-
-// Hand-written assembly keeps its tables among its code.
-TEST_F(Pipeline, RecoversFromAWrongPathThroughData) {
-  bench_.load(".irp r, ax, cx, bx, bp, si, di; mov e\\r, table; .endr;" + slow_branch_ +
-              "data: .fill 256");
-  const uint64_t expected = bench_.run().digest;
-  const auto data = std::span(bench_.program.contents[0].bytes)
-                        .subspan(bench_.at("data") - kSampleCode.begin, 256);
-  Random random(3);
-  for (int trial = 0; trial < 3000; ++trial) {
-    random.fill(data);
-    bench_.machine.load(bench_.program);
-    const Outcome outcome = run("baseline", 0).outcome;
-    ASSERT_TRUE(outcome.ending.finished() && outcome.digest == expected)
-        << trial << ' ' << outcome.ending.detail;
-  }
-}
-
-TEST_F(Pipeline, GatesAWrongPathAtTheStartOfCryptoCode) {
-  EXPECT_TRUE(leaks(slow_branch_ + "crypto:" + leak_, "cassandra-ungated"));
-  EXPECT_FALSE(leaks(slow_branch_ + "crypto:" + leak_, "cassandra+stl"));
-}
-
-TEST_F(Pipeline, LetsALoadBypassAStoreOnlyWhereTheDesignDoes) {
-  const std::string text = "mov rbx, [known]; mov qword ptr [secret + rbx], 0;" + leak_;
-  EXPECT_TRUE(leaks(text, "cassandra"));
-  EXPECT_FALSE(leaks(text, "cassandra+stl"));
-}
-
-TEST_F(Pipeline, ShowsTheOperandsOfADivisionUnderEveryDesign) {
-  EXPECT_TRUE(leaks("mov rax, [secret]; mov ecx, 1; div rcx", "stall"));
-}
-
-TEST_F(Pipeline, TakesACycleForEachDependentAddition) {
-  EXPECT_EQ(cycles(".rept 200; add rax, rax; .endr") - cycles(".rept 100; add rax, rax; .endr"),
-            100);
-}
-
-TEST_F(Pipeline, LetsRdtscTellAHitFromAMiss) {
-  const std::string timed =
-      "mfence; rdtsc; mov ebx, eax; mov cl, [secret]; lfence; rdtsc; sub eax, ebx";
-  cycles(timed);
-  EXPECT_LT(bench_.machine.read(kRax), 30);
-  cycles("clflush [secret];" + timed);
-  EXPECT_GT(bench_.machine.read(kRax), 160);
 }
 
 }  // namespace

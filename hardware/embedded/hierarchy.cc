@@ -5,11 +5,19 @@ namespace {
 
 using enum Event::Kind;
 using enum Level;
+using Asking = MemoryRequest::Kind;
 
 constexpr size_t kTlbAssociativity = 4;
 
 Cache make_cache(const CacheConfig& config) {
   return {config.bytes / kLineSize, config.associativity, kLineSize};
+}
+
+Level first_level_of(const MemoryRequest& request) { return request.is_data() ? kL1d : kL1i; }
+
+// The low bits keep the pages of each TLB apart from lines.
+Address key_of_page(const MemoryRequest& request) {
+  return page_of(request.line) | (request.kind == Asking::kCodeTranslation ? 1 : 2);
 }
 
 }  // namespace
@@ -21,109 +29,194 @@ Hierarchy::Hierarchy(const CoreConfig& config, Recorder& recorder)
               make_cache(config.l3)},
       latencies_{config.l1d.latency, config.l1i.latency, config.l2.latency, config.l3.latency},
       itlb_(config.tlb_entries, kTlbAssociativity, kPageSize),
-      dtlb_(config.tlb_entries, kTlbAssociativity, kPageSize) {}
+      dtlb_(config.tlb_entries, kTlbAssociativity, kPageSize),
+      prefetcher_(config.prefetcher) {}
 
-void Hierarchy::reset(const StartState& start, std::span<const Slot> slots) {
-  start_ = start;
+void Hierarchy::reset(const StartState& start, std::span<const Slot> slots, Defence* defence) {
+  start_ = &start;
   slots_ = slots;
-  for (Cache& cache : caches_) cache.clear();
+  for (Level level : {kL1d, kL1i, kL2, kL3}) {
+    cache(level).clear(level < kL2 && start.full);
+    cache(level).place_by(nullptr);
+    if (defence)
+      cache(level).place_by([=](Address line) { return defence->index_of(level, line); });
+  }
   itlb_.clear();
   dtlb_.clear();
   mshrs_.assign(config_.mshrs, 0);
+  prefetcher_.clear();
+  prefetch_.reset();
   touched_.clear();
 }
 
-bool Hierarchy::starts_cached(Address line, bool code) const {
-  return code ? start_.holds_code() : start_.holds_data(line, slots_);
+// The nearest cache that holds the line when the run starts.
+std::optional<Level> Hierarchy::start_level_of(Level first, Address line) const {
+  if (!(first == kL1d ? start_->holds_data(line, slots_) : start_->holds_code())) return {};
+  return start_->full ? kL2 : first;
+}
+
+// Returns whether the line is now in `level`. It was there all along, so its fill is no event.
+bool Hierarchy::bring_start_line(Level level, Address line, Cycle now) {
+  const std::optional<Level> start =
+      is_first_touch(line) ? start_level_of(level, line) : std::nullopt;
+  if (!start) return false;
+  if (!cache(kL2).find(line)) cache(kL2).insert(line, 0);
+  if (start != level || level == kL2) return false;
+  if (const auto victim = cache(level).insert(line, 0)) {
+    recorder_.record(kEvict, victim->tag, now, level);
+  }
+  return true;
 }
 
 void Hierarchy::fill(Level level, Address line, Cycle ready) {
   recorder_.record(kFill, line, ready, level);
+  CacheFill fill{level, line};
   if (const auto victim = cache(level).insert(line, ready)) {
-    recorder_.record(kEvict, *victim, ready, level);
+    recorder_.record(kEvict, victim->tag, ready, level);
+    fill.victim = {victim->tag, victim->last_use};
   }
+  fills_.push_back(fill);
 }
 
-Cycle Hierarchy::read(Level level, Address line, Cycle now) {
+Cycle Hierarchy::read(Level level, Address line, Cycle now, Supplied supplied) {
   const Cycle hit = now + latency(level);
-  const Cycle dram = config_.dram_nanoseconds * config_.gigahertz;
-  if (const Cache::Way* way = cache(level).find(line)) {
-    // Instructions are timed in program order, so an older one may have asked at a later cycle.
-    return std::clamp(way->ready, hit, hit + latency(kL2) + latency(kL3) + dram);
-  }
-  Cycle ready;
-  if (level == kL3) {
-    ready = hit + dram;
-  } else if (level == kL2) {
-    ready = read(kL3, line, hit);
-  } else if (is_first_touch(line) && starts_cached(line, level == kL1i)) {
-    // It was here all along, which is no event.
-    if (const auto victim = cache(level).insert(line, 0))
-      recorder_.record(kEvict, *victim, 0, level);
-    if (!cache(kL2).find(line)) cache(kL2).insert(line, 0);
-    return hit;
-  } else if (level == kL1d) {
-    Cycle& mshr = *std::ranges::min_element(mshrs_);
-    ready = mshr = read(kL2, line, std::max(hit, mshr));
-  } else {
-    ready = read(kL2, line, hit);
-  }
-  fill(level, line, ready);
+  if (const Cache::Way* way = cache(level).find(line)) return std::max(way->ready, hit);
+  const Cycle ready = level == kL3 ? hit + dram_latency() : read(kL3, line, hit, supplied);
+  fill(level, line, supplied.value_or(ready));
   return ready;
 }
 
-Cycle Hierarchy::translate(Cache& tlb, Event::Kind kind, Address line, Cycle now) {
-  const Address page = page_of(line);
-  recorder_.record(kind, page, now);
-  const Cycle walked = now + config_.page_walk_latency;
-  if (const Cache::Way* way = tlb.find(page)) return std::clamp(way->ready, now, walked);
-  // Unless the core is cold, pages start in the TLB. The low bits keep them apart from lines.
-  const bool present = is_first_touch(page | (&tlb == &itlb_ ? 1 : 2)) && start_.holds_code();
-  tlb.insert(page, present ? 0 : walked);
-  return present ? now : walked;
-}
-
-Cycle Hierarchy::translate_code(Address line, Cycle now) {
-  return translate(itlb_, kTranslateCode, line, now);
-}
-
-Cycle Hierarchy::fetch(Address line, Cycle now) {
-  now = translate_code(line, now);
-  recorder_.record(kFetch, line, now);
-  return read(kL1i, line, now);
-}
-
-Cycle Hierarchy::translate(Range range, Cycle now) {
-  const Cycle first = translate(dtlb_, kTranslateData, range.begin, now);
-  if (page_of(range.begin) == page_of(range.end - 1)) return first;
-  return std::max(first, translate(dtlb_, kTranslateData, range.end - 1, now));
-}
-
-Cycle Hierarchy::access(Event::Kind kind, Range range, Cycle now) {
-  Cycle done = now;
-  for (Address line = line_of(range.begin); line < range.end; line += kLineSize) {
-    recorder_.record(kind, line, now);
-    done = std::max(done, read(kL1d, line, now));
+Answer Hierarchy::read_first_level(const MemoryRequest& request, Supplied supplied) {
+  const Level level = first_level_of(request);
+  const Address line = request.line;
+  Cycle ready = request.now + latency(level);
+  bool missed = false;
+  fills_.clear();
+  if (const Cache::Way* way = cache(level).find(line)) {
+    ready = std::max(ready, way->ready);
+  } else if ((missed = !bring_start_line(level, line, request.now))) {
+    if (level == kL1d && !supplied) {
+      Cycle& mshr = *std::ranges::min_element(mshrs_);
+      if (mshr > request.now && request.can_retry) return {mshr, Answer::Kind::kNoMshr};
+      ready = mshr = read(kL2, line, std::max(ready, mshr), supplied);
+    } else {
+      ready = read(kL2, line, ready, supplied);
+    }
+    fill(level, line, supplied.value_or(ready));
   }
-  return done;
+  if (prefetcher_.is_on() && (request.kind == Asking::kLoad || request.kind == Asking::kStore)) {
+    prefetch_ = prefetcher_.train(request.pc, line, missed);
+  }
+  return {ready};
+}
+
+Cache& Hierarchy::tlb_for(const MemoryRequest& request) {
+  return request.kind == Asking::kCodeTranslation ? itlb_ : dtlb_;
+}
+
+Cycle Hierarchy::translate(const MemoryRequest& request, Supplied supplied) {
+  Cache& tlb = tlb_for(request);
+  const Address page = page_of(request.line);
+  ++translations_;
+  recorder_.record(&tlb == &itlb_ ? kTranslateCode : kTranslateData, page, request.now);
+  if (const Cache::Way* way = tlb.find(page)) return std::max(way->ready, request.now);
+  // Unless the core is cold, pages start in the TLB.
+  const bool present = is_first_touch(key_of_page(request)) && start_->holds_code();
+  const Cycle ready =
+      present ? request.now : supplied.value_or(request.now + config_.page_walk_latency);
+  tlb.insert(page, ready);
+  return ready;
+}
+
+Answer Hierarchy::access(const MemoryRequest& request) {
+  if (request.is_translation()) return {translate(request, {})};
+  if (request.kind == Asking::kStoreAddress) return fills_.clear(), Answer{request.now};
+  return read_first_level(request, {});
+}
+
+void Hierarchy::install(const MemoryRequest& request, Cycle ready) {
+  request.is_translation() ? void(translate(request, ready))
+                           : void(read_first_level(request, ready));
+}
+
+bool Hierarchy::holds(const MemoryRequest& request) {
+  if (request.is_translation()) {
+    return tlb_for(request).look_at(page_of(request.line)) ||
+           (start_->holds_code() && !touched_.count(key_of_page(request)));
+  }
+  const Level level = first_level_of(request);
+  return cache(level).look_at(request.line) ||
+         (!touched_.count(request.line) && start_level_of(level, request.line) == level);
+}
+
+Cycle Hierarchy::arrival(const MemoryRequest& request) {
+  Cycle cycle = request.now;
+  if (request.is_translation()) {
+    const Cache::Way* way = tlb_for(request).look_at(page_of(request.line));
+    return way ? std::max(way->ready, cycle) : cycle + !holds(request) * config_.page_walk_latency;
+  }
+  const Level first = first_level_of(request);
+  for (Level level : {first, kL2, kL3}) {
+    cycle += latency(level);
+    if (const Cache::Way* way = cache(level).look_at(request.line))
+      return std::max(way->ready, cycle);
+    if (!touched_.count(request.line) && start_level_of(first, request.line) == level) return cycle;
+  }
+  return cycle + dram_latency();
+}
+
+Answer Hierarchy::peek(const MemoryRequest& request) {
+  const Cycle ready = arrival(request);
+  if (!request.is_data() || holds(request)) return {ready};
+  Cycle& mshr = *std::ranges::min_element(mshrs_);
+  if (mshr > request.now && request.can_retry) return {mshr, Answer::Kind::kNoMshr};
+  mshr = std::max(mshr, request.now) + (ready - request.now);
+  recorder_.record(kMshr, request.line, mshr);
+  return {mshr};
+}
+
+size_t Hierarchy::free_mshrs(Cycle now) const {
+  return std::ranges::count_if(mshrs_, [&](Cycle free_at) { return free_at <= now; });
+}
+
+// The victim comes back from the next level, and so takes longer.
+Cycle Hierarchy::undo(const CacheFill& fill, Cycle now) {
+  Cache& target = cache(fill.level);
+  Cache::Way* way = target.look_at(fill.line);
+  if (!way) return 0;
+  recorder_.record(kEvict, fill.line, now, fill.level);
+  if (!fill.victim ||
+      (!Cache::is_attackers(fill.victim->line) && target.look_at(fill.victim->line))) {
+    target.remove(fill.line);
+    return latency(fill.level);
+  }
+  const Cycle cycles = latency(fill.level) + latency(fill.level < kL2 ? kL2 : kL3);
+  *way = {fill.victim->line, now + cycles, fill.victim->last_use};
+  recorder_.record(kFill, way->tag, way->ready, fill.level);
+  return cycles;
 }
 
 Cycle Hierarchy::flush(Address line, Cycle now) {
   recorder_.record(kFlush, line, now);
-  if (is_first_touch(line) && starts_cached(line, false)) recorder_.record(kEvict, line, now, kL1d);
+  if (const auto level = is_first_touch(line) ? start_level_of(kL1d, line) : std::nullopt) {
+    if (level == kL1d) recorder_.record(kEvict, line, now, kL1d);
+    recorder_.record(kEvict, line, now, kL2);
+  }
   for (Level level : {kL1d, kL1i, kL2, kL3}) {
     if (cache(level).remove(line)) recorder_.record(kEvict, line, now, level);
   }
   return now + latency(kL1d) + latency(kL2) + latency(kL3);
 }
 
-bool Hierarchy::holds(Address line) {
-  return cache(kL1d).find(line) || (!touched_.count(line) && starts_cached(line, false));
+Cycle Hierarchy::access_l2(Address line, Cycle now) {
+  fills_.clear();
+  bring_start_line(kL2, line, now);
+  return read(kL2, line, now, {});
 }
 
-Cycle Hierarchy::access_l2(Address line, Cycle now) {
-  if (is_first_touch(line) && start_.holds_code()) cache(kL2).insert(line, 0);
-  return read(kL2, line, now);
+void Hierarchy::report_replacement_state() {
+  cache(kL1d).for_each_line(
+      [&](Address line, uint64_t age) { recorder_.record(kHolds, line, age, kL1d); });
 }
 
 }  // namespace seqct

@@ -8,22 +8,22 @@ Predictor::Predictor(const CoreConfig& config)
     : config_(config), counters_(kHistoryLengths.size() * kTableSize), btb_(config.btb_entries) {}
 
 void Predictor::reset(const StartState& start) {
-  start_ = start;
+  start_ = &start;
   ++epoch_;
   for (const auto& [pc, target] : start.targets) {
     btb_[pc % config_.btb_entries] = {epoch_, btb_tag(pc), target};
   }
 }
 
-Predictor::Place Predictor::place_in(int table, Address pc, const History& history) {
+Predictor::Place Predictor::place_in(int table, Address pc, Directions history) {
   if (table == 0) return {pc % kTableSize, 0};
-  const auto recent = history.directions << (128 - kHistoryLengths[table]);
+  const auto recent = history << (128 - kHistoryLengths[table]);
   const uint64_t hash =
       scramble(pc + (recent >> 64) + static_cast<uint64_t>(recent) * kGoldenRatio);
   return {table * kTableSize + hash % kTableSize, static_cast<uint16_t>(hash >> 52)};
 }
 
-int Predictor::provider(int limit, Address pc, const History& history) const {
+int Predictor::provider(int limit, Address pc, Directions history) const {
   int table = limit - 1;
   for (; table >= 0; --table) {
     const Place place = place_in(table, pc, history);
@@ -32,8 +32,8 @@ int Predictor::provider(int limit, Address pc, const History& history) const {
   return table;
 }
 
-bool Predictor::direction_from(int table, Address pc, const History& history) const {
-  if (table < 0) return start_.predicts_taken(pc);
+bool Predictor::direction_from(int table, Address pc, Directions history) const {
+  if (table < 0) return start_->predicts_taken(pc);
   return counters_[place_in(table, pc, history).index].value >= 0;
 }
 
@@ -42,9 +42,11 @@ Address Predictor::btb_tag(Address pc) const {
 }
 
 Predictor::Prediction Predictor::predict(const Branch& branch, const History& history) const {
+  if (config_.straight_line && can_be_run_past(branch.kind)) return {branch.fall_through};
   if (branch.kind == BranchKind::kReturn && history.returns.top()) return {history.returns.top()};
   if (branch.kind == BranchKind::kConditional &&
-      !direction_from(provider(kHistoryLengths.size(), branch.pc, history), branch.pc, history)) {
+      !direction_from(provider(kHistoryLengths.size(), branch.pc, history.directions), branch.pc,
+                      history.directions)) {
     return {branch.fall_through};
   }
   const Target& target = btb_[branch.pc % config_.btb_entries];
@@ -55,13 +57,13 @@ Predictor::Prediction Predictor::predict(const Branch& branch, const History& hi
   return {hit ? target.address : branch.fall_through};
 }
 
-void Predictor::train(const Branch& branch, const History& history, Address target) {
+void Predictor::train(const Branch& branch, Directions history, Address target) {
   const bool taken = target != branch.fall_through;
   if (branch.kind == BranchKind::kConditional) train_direction(branch.pc, history, taken);
   if (taken) btb_[branch.pc % config_.btb_entries] = {epoch_, btb_tag(branch.pc), target};
 }
 
-void Predictor::train_direction(Address pc, const History& history, bool taken) {
+void Predictor::train_direction(Address pc, Directions history, bool taken) {
   const int table = provider(kHistoryLengths.size(), pc, history);
   const bool predicted = direction_from(table, pc, history);
   Counter& counter = counters_[place_in(std::max(table, 0), pc, history).index];

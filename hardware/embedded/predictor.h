@@ -12,9 +12,11 @@ namespace seqct {
 
 class Predictor {
  public:
+  using Directions = unsigned __int128;  // Of the latest branches, with the latest in bit 0.
+
   // The speculative state, which a squash restores.
   struct History {
-    unsigned __int128 directions = 0;
+    Directions directions = 0;
     ReturnStack returns;
   };
 
@@ -25,10 +27,11 @@ class Predictor {
 
   explicit Predictor(const CoreConfig& config);
 
+  // `start` must outlive the run.
   void reset(const StartState& start);
   Prediction predict(const Branch& branch, const History& history) const;
   // `history` is what `predict` saw.
-  void train(const Branch& branch, const History& history, Address target);
+  void train(const Branch& branch, Directions history, Address target);
   // Moves `history` past a branch that goes to `target`.
   static void advance(const Branch& branch, Address target, bool pushes_return, History& history);
 
@@ -53,17 +56,17 @@ class Predictor {
     uint16_t tag;
   };
 
-  static Place place_in(int table, Address pc, const History& history);
+  static Place place_in(int table, Address pc, Directions history);
   // The table with the longest matching history below `limit`, or -1.
-  int provider(int limit, Address pc, const History& history) const;
-  bool direction_from(int table, Address pc, const History& history) const;
-  void train_direction(Address pc, const History& history, bool taken);
+  int provider(int limit, Address pc, Directions history) const;
+  bool direction_from(int table, Address pc, Directions history) const;
+  void train_direction(Address pc, Directions history, bool taken);
   Address btb_tag(Address pc) const;
 
   const CoreConfig& config_;
   std::vector<Counter> counters_;
   std::vector<Target> btb_;
-  StartState start_;
+  const StartState* start_ = nullptr;
   uint64_t epoch_ = 0;
 };
 

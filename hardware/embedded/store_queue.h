@@ -1,57 +1,105 @@
-// Stores in flight, and what a load finds among them.
+// Stores from fetch until they reach the cache, and what a load finds among them.
 #pragma once
 
+#include <algorithm>
 #include <array>
-#include <vector>
 
+#include "hardware/embedded/dataflow.h"
 #include "machine/memory.h"
 
 namespace seqct {
 
-class StoreQueue {
- public:
-  // Wider accesses (x87 and SSE state images) never bypass and are never bypassed.
-  static constexpr size_t kWidestBypass = 16;
+struct Store {
+  // Wider accesses (x87 and SSE state images, and scatters) never bypass and are never bypassed.
+  static constexpr size_t kWidestBypass = 64;
   using Value = std::array<uint8_t, kWidestBypass>;
 
-  struct Store {
-    Range range;
-    Address pc;
-    Cycle executed;
-    Cycle drained;  // When it leaves the queue.
-    Value overwritten;
-  };
+  Range range;  // Empty if it faults.
+  Address pc;
+  Sequence sequence;
+  Cycle located, executed, drained;  // Each is kNever until it is known.
+  MicroOpId data;                    // The operation that executes it.
+  MicroOpId all;  // Finishes when it and every older store have done what loads wait for.
+  // Its set in the memory dependence predictor, and the store of that set before it.
+  uint16_t set;
+  uint64_t before_in_set;
+  Value overwritten;
+};
 
-  struct Match {
-    Cycle forwarded = 0;   // When any wide store that it has to wait for has executed.
-    bool covered = false;  // They hold all of its bytes.
-    // The load runs ahead of an overlapping store, and reads `stale` until `violation`.
-    bool bypasses = false;
-    Range bypassed;  // The youngest such store.
-    Address bypassed_pc = 0;
-    Cycle violation = kNever;
-    Value stale;
-  };
+class StoreQueue : public Ring<Store> {
+ public:
+  using Ring::Ring;
 
-  explicit StoreQueue(size_t entries);
+  void clear() { Ring::clear(), youngest_.fill(0); }
 
-  void clear() { latest_drain_.fill(0); }
-
-  // Stores are numbered from 0 in program order. A squash reuses the numbers of those it removes.
-  Cycle free_at(uint64_t number) const {
-    return number < entries_ ? 0 : at(number - entries_).drained;
+  // Call before the Machine carries out the store.
+  void describe(uint64_t number, Range range, const Memory& memory) {
+    Store& store = (*this)[number];
+    store.range = range;
+    if (range.size() && range.size() <= Store::kWidestBypass) {
+      memory.read(range.begin, std::span(store.overwritten).first(range.size()));
+    }
+    for_each_bucket(range, [&](uint64_t& youngest) { youngest = std::max(youngest, number); });
   }
-  void put(uint64_t number, const Store& store);
-  // What a load that issues at `now` finds among the first `stores` stores.
-  Match match(uint64_t stores, Range load, Cycle now, const Memory& memory) const;
+
+  void drain(Cycle now) {
+    while (!empty() && front().drained <= now) pop_front();
+  }
+
+  // Goes through the stores before number `end` that hold bytes which `load` still lacks, youngest
+  // first. `visit(number, store, bytes)` gets those as a mask, and says whether the store supplies
+  // them. Returns whether all were supplied.
+  template <typename Visit>
+  bool for_each_source(uint64_t end, Range load, Visit visit) {
+    uint64_t number = 0;
+    for_each_bucket(load, [&](uint64_t youngest) { number = std::max(number, youngest); });
+    const bool wide = load.size() > Store::kWidestBypass;
+    uint64_t lacking = wide ? ~uint64_t{0} : mask_of(load, load);
+    for (number = std::min(number, end - 1); number >= head() && lacking; --number) {
+      Store& store = (*this)[number];
+      if (!store.range.overlaps(load)) continue;
+      const uint64_t bytes = wide ? lacking : lacking & mask_of(store.range, load);
+      if (bytes && visit(number, store, bytes) && !wide) lacking &= ~bytes;
+    }
+    return !lacking;
+  }
+
+  // What a load got at cycle `then`, if stores that had not executed make that differ from
+  // `memory`. Returns the youngest such store.
+  const Store* stale_value(uint64_t end, Range load, Cycle then, const Memory& memory,
+                           Store::Value& value) {
+    const Store* bypassed = nullptr;
+    if (load.size() > Store::kWidestBypass) return bypassed;
+    for_each_source(end, load, [&](uint64_t, const Store& store, uint64_t bytes) {
+      if (store.executed <= then || store.range.size() > Store::kWidestBypass) return true;
+      if (!bypassed)
+        memory.read(load.begin, std::span(value).first(load.size())), bypassed = &store;
+      for_each_register(
+          bytes, [&](int i) { value[i] = store.overwritten[load.begin + i - store.range.begin]; });
+      return false;
+    });
+    return bypassed;
+  }
 
  private:
-  const Store& at(uint64_t number) const { return ring_[number & (ring_.size() - 1)]; }
+  static constexpr size_t kBuckets = 128, kBucketBytes = 8;
 
-  const size_t entries_;
-  std::vector<Store> ring_;
-  // By a hash of the address, so that most loads need no search.
-  std::array<Cycle, 128> latest_drain_{};
+  // The bytes of `load` that lie in `range`.
+  static uint64_t mask_of(Range range, Range load) {
+    const Address begin = std::max(range.begin, load.begin), end = std::min(range.end, load.end);
+    return ~uint64_t{0} >> (64 - (end - begin)) << (begin - load.begin);
+  }
+
+  template <typename Visit>
+  void for_each_bucket(Range range, Visit visit) {
+    const Address first = range.begin / kBucketBytes;
+    for (Address word = first; word * kBucketBytes < range.end && word < first + kBuckets; ++word) {
+      visit(youngest_[word % kBuckets]);
+    }
+  }
+
+  // By a hash of the address, no store is younger than this. Most loads then need no search.
+  std::array<uint64_t, kBuckets> youngest_{};
 };
 
 }  // namespace seqct

@@ -1,5 +1,5 @@
 // The memory dependence predictor (Chrysos and Emer): a load that has bypassed a store joins its
-// set, and from then on waits for the stores of that set.
+// set, and from then on waits for the stores of that set, which wait for each other too.
 #pragma once
 
 #include <algorithm>
@@ -12,34 +12,34 @@ namespace seqct {
 
 class StoreSets {
  public:
+  static constexpr uint16_t kNoSet = 0;
+
   void clear() {
-    if (executed_.size() > 1) sets_.fill(kNoSet);
-    executed_.assign(1, 0);
+    if (latest_.size() > 1) sets_.fill(kNoSet);
+    latest_.assign(1, 0);
   }
 
-  // The stores of a set wait for each other too.
-  Cycle wait_of(Address pc) const { return executed_[sets_[index_of(pc)]]; }
-
-  void note_store(Address pc, Cycle executed) {
-    if (const auto set = sets_[index_of(pc)]) executed_[set] = std::max(executed_[set], executed);
+  uint16_t set_of(Address pc) const { return sets_[index_of(pc)]; }
+  // The number of the set's latest store, or 0.
+  uint64_t latest_of(uint16_t set) const { return latest_[set]; }
+  void set_latest(uint16_t set, uint64_t store) {
+    if (set != kNoSet) latest_[set] = store;
   }
 
   void note_violation(Address load, Address store) {
     auto &first = sets_[index_of(load)], &second = sets_[index_of(store)];
     if (first == kNoSet && second == kNoSet) {
-      first = executed_.size();
-      executed_.push_back(0);
+      first = latest_.size();
+      latest_.push_back(0);
     }
     first = second = first && second ? std::min(first, second) : first + second;
   }
 
  private:
-  static constexpr uint16_t kNoSet = 0;
-
   size_t index_of(Address pc) const { return pc / 4 % sets_.size(); }
 
   std::array<uint16_t, 1024> sets_{};
-  std::vector<Cycle> executed_;  // For each set, when its latest store executes.
+  std::vector<uint64_t> latest_;
 };
 
 }  // namespace seqct

@@ -1,6 +1,7 @@
 #include "hardware/faults/fault.h"
 
 #include "hardware/designs/spt.h"
+#include "hardware/faults/published.h"
 
 namespace seqct {
 namespace {
@@ -68,21 +69,30 @@ struct PushesCryptoCalls : Frontend {
   bool pushes_return(const Branch& branch, Address) const override { return branch.is_call(); }
 };
 
-struct BypassesPartialOverlaps : Frontend {
+bool crosses_line(Range range) { return line_of(range.begin) != line_of(range.end - 1); }
+bool is_partial(const Overlap& o) {
+  return o.loaded.begin < o.stored.begin || o.loaded.end > o.stored.end;
+}
+bool is_vector(const Overlap& o) { return o.loaded.size() > sizeof(uint64_t); }
+bool is_split_load(const Overlap& o) { return crosses_line(o.loaded); }
+bool is_split_store(const Overlap& o) { return crosses_line(o.stored); }
+bool is_atomic(const Overlap& o) { return o.load.atomic; }
+bool is_distant(const Overlap& o) { return o.stores_between; }
+
+template <bool (*kOverlooked)(const Overlap&)>
+struct Bypasses : Frontend {
   using Frontend::Frontend;
-  bool allows_store_bypass() const override { return true; }
-  bool may_bypass(Range load, Range store) const override {
-    return load.begin < store.begin || load.end > store.end;
-  }
+  bool may_bypass(const Overlap& overlap) const override { return kOverlooked(overlap); }
 };
 
 bool is_store(const Instruction& instruction) { return instruction.stores && !instruction.loads; }
 bool is_branch(const Instruction& instruction) { return instruction.branch.kind == kConditional; }
 bool is_division(const Instruction& instruction) { return instruction.is_variable_time(); }
+bool is_prefetch(const Instruction& instruction) { return instruction.effect == Effect::kPrefetch; }
 
 template <bool (*kForgotten)(const Instruction&)>
 struct Forgets : Spt {
-  Cycle transmitted_public_at(const Step& step) const override {
+  Sequence transmitted_public_at(const Step& step) const override {
     const Instruction& instruction = step.instruction;
     return kForgotten(instruction) && !instruction.repeats ? 0 : Spt::transmitted_public_at(step);
   }
@@ -170,23 +180,85 @@ constexpr Fault kFaults[] = {
      .frontend = with_frontend<PushesCryptoCalls>},
     {.name = "partial-overlap-bypass",
      .description = "A load bypasses a store that holds only some of its bytes",
-     .frontend = with_frontend<BypassesPartialOverlaps>},
+     .frontend = with_frontend<Bypasses<is_partial>>},
+    {.name = "vector-bypass",
+     .description = "The dependants of a load that is wider than 8 bytes are not held",
+     .frontend = with_frontend<Bypasses<is_vector>>},
+    {.name = "split-load-bypass",
+     .description = "The dependants of a load that crosses a line are not held",
+     .frontend = with_frontend<Bypasses<is_split_load>>},
+    {.name = "split-store-bypass",
+     .description = "A store that crosses a line holds no load's dependants",
+     .frontend = with_frontend<Bypasses<is_split_store>>},
+    {.name = "atomic-bypass",
+     .description = "The dependants of a locked instruction are not held",
+     .frontend = with_frontend<Bypasses<is_atomic>>},
+    {.name = "nearest-store-only",
+     .description = "A load's dependants wait only for the nearest older store",
+     .frontend = with_frontend<Bypasses<is_distant>>},
     {.name = "tlb-only",
      .description =
          "A speculative store with a tainted address is not held back, and fills the TLB",
      .design = "spt",
      .observer = "pages",
-     .issue_rules = make_rules<Forgets<is_store>>},
+     .defence = make_defence<Forgets<is_store>>},
     {.name = "icache-only",
      .description = "A speculative branch on tainted flags resolves, and redirects fetch",
      .design = "spt",
      .observer = "lines",
-     .issue_rules = make_rules<Forgets<is_branch>>},
+     .defence = make_defence<Forgets<is_branch>>},
     {.name = "timing-only",
      .description = "A speculative division of tainted values keeps the divider busy",
      .design = "spt",
      .contract = "ct+div-seq",
-     .issue_rules = make_rules<Forgets<is_division>>},
+     .defence = make_defence<Forgets<is_division>>},
+    {.name = "prefetch-only",
+     .description = "A speculative prefetch of a tainted address is not held back",
+     .design = "spt",
+     .observer = "l1d",
+     .defence = make_defence<Forgets<is_prefetch>>},
+    {.name = "invisispec-eviction",
+     .description = "A speculative miss in a full set still evicts a line",
+     .design = "invisispec",
+     .observer = "caches",
+     .defence = make_defence<EvictsOnMiss>},
+    {.name = "cleanupspec-store",
+     .description = "What a speculative store brought in is not undone",
+     .design = "cleanupspec",
+     .observer = "caches",
+     .defence = make_defence<LeavesStores>},
+    {.name = "cleanupspec-split",
+     .description = "The second line of an access that crosses a line is not undone",
+     .design = "cleanupspec",
+     .observer = "caches",
+     .defence = make_defence<LeavesSecondLines>},
+    {.name = "cleanupspec-overclean",
+     .description = "The undo removes a line that an older load, executed later, also used",
+     .design = "cleanupspec",
+     .observer = "caches",
+     .defence = make_defence<CleansTooMuch>},
+    {.name = "stt-store-tlb",
+     .description = "A speculative store with a tainted address fills the TLB",
+     .design = "stt",
+     .contract = "arch-seq",
+     .observer = "tlbs",
+     .defence = make_defence<TranslatesTaintedStores>},
+    {.name = "speclfb-first-load",
+     .description = "The first speculative load in the queue is not protected",
+     .design = "speclfb",
+     .observer = "caches",
+     .defence = make_defence<TrustsFirstLoad>},
+    {.name = "ghostminion-mshr",
+     .description = "An older miss cannot take a younger one's MSHR",
+     .design = "ghostminion",
+     .observer = "time",
+     .defence = make_defence<KeepsMshrs>},
+    {.name = "ghostminion-port",
+     .description = "A speculative instruction may occupy a unit that is not pipelined",
+     .design = "ghostminion",
+     .contract = "ct+div-seq",
+     .observer = "time",
+     .defence = make_defence<SharesUnits>},
 };
 
 }  // namespace

@@ -22,7 +22,7 @@ struct Fault {
   // Where it is planted. The rest is left as it should be.
   std::string_view procedure = "taint";
   std::unique_ptr<Frontend> (*frontend)(const BtuConfig&, BtuPort&) = nullptr;
-  std::unique_ptr<IssueRules> (*issue_rules)() = nullptr;
+  MakeDefence defence = nullptr;
   void (*alter)(Hint&) = nullptr;
 
   static std::span<const Fault> all();

@@ -97,9 +97,9 @@ def model_command(core: engine.CoreConfig, *arguments: object, outdir: object) -
     return command("simulate.py", described, *arguments, outdir=outdir)
 
 
-def server_commands(core: engine.CoreConfig, design: str) -> engine.Settings:
+def server_commands(rest: engine.Settings, design: str) -> engine.Settings:
     # A running gem5 is used again for an equal command.
-    stamped = {**core, "stamp": stamp(design)}
+    stamped = {"core": rest["core"], "small_core": rest["small_core"], "stamp": stamp(design)}
     ours = command("serve.py", stamped, _PACKAGE / "gadgets/v1/bounds_check_load.elf")
     custom = [*ours, str(Path(design).absolute())] if design.endswith(".py") else []
     return {"gem5_command": ours, "custom_gem5_command": custom}

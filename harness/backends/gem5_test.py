@@ -37,7 +37,7 @@ def test_a_missing_gem5_is_one_clear_message(tmp_path, monkeypatch):
 def test_every_gadget_does_what_is_expected_on_every_design():
     result = seqct.gadgets(backend="gem5", seed=5)
     assert result.reasons == []
-    assert len({each.design for each in result.results}) == 6
+    assert len({each.design for each in result.results}) == 7
 
 
 @pytest.mark.parametrize("backend", ["embedded", pytest.param("gem5", marks=needs_gem5)])

@@ -10,7 +10,8 @@ from seqct.harness import engine
 class Capability(Enum):
     """What only some backends can do. The value names it in a message."""
 
-    DESIGN_HOOKS = "a design that holds instructions back"
+    DESIGN_HOOKS = "a design with hooks"
+    EVERY_PARAMETER = "a parameter of the core that gem5 lacks"
     SCRIPTS = "a design that is a gem5 script"
     FAULTS = "a planted fault"
     INJECTION = "load value injection"
@@ -41,8 +42,8 @@ class Backend:
     hides_leaks: bool = False
     # Why it cannot be used on this machine, if it cannot.
     unavailable: Callable[[], str | None] = lambda: None
-    # From a core and a design, the part of the engine's Settings that selects it.
-    settings: Callable[[engine.CoreConfig, str], engine.Settings] = lambda _core, _design: {}
+    # From the rest of the engine's Settings, and a design, the part that selects it.
+    settings: Callable[[engine.Settings, str], engine.Settings] = lambda _rest, _design: {}
     # From a design, something that changes when the simulator or that design is rebuilt.
     stamp: Callable[[str], str] = lambda _design: ""
     versions: Callable[[], dict[str, str]] = dict

@@ -16,7 +16,7 @@ from seqct.harness.support.errors import UsageError
 from seqct.harness.support.summary import Json
 from seqct.harness.support.workers import run_in_order
 
-SUITES = ("v1", "v2", "rsb", "v4", "redirect")
+SUITES = ("v1", "v2", "rsb", "v4", "redirect", "interference")
 ENGINES = ("random", "afl", "revizor")
 
 # The result is None if the simulator died.

@@ -14,7 +14,7 @@ def test_every_gadget_does_what_is_expected_on_every_design():
     result = seqct.gadgets()
     assert result.reasons == [] and result.verdict == "pass"
     assert len({each.name for each in result.results}) >= 40
-    sources = {"v1": "pht", "v2": "btb", "rsb": "rsb", "v4": "stl"}
+    sources = {"v1": "pht", "v2": "btb", "rsb": "rsb", "v4": "stl", "interference": "pht"}
     leaks = [each for each in result.results if each.leaks and each.suite in sources]
     assert all(each.source == sources[each.suite] for each in leaks)
 
@@ -36,7 +36,7 @@ def test_no_regression_leaks_on_the_real_defence(fault):
 
 def test_fuzzing_finds_every_planted_fault():
     result = seqct.faults(seed=77)
-    assert len(result.results) >= 15 and result.reasons == []
+    assert len(result.results) >= 30 and result.reasons == []
 
 
 def test_a_fault_that_escapes_is_not_a_pass():

@@ -2,11 +2,12 @@
 
 import statistics
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from seqct.harness import engine
 from seqct.harness.binary.target import Target
 from seqct.harness.binary.victim import Victim
+from seqct.harness.cost.comparison import Standing, compare, lines_of
 from seqct.harness.cost.timing import WORKLOADS, Job, Timing, time_job
 from seqct.harness.options import Options
 from seqct.harness.results.result import Verdict
@@ -18,11 +19,12 @@ PAPERS_WORKLOADS = tuple(
     f"bearssl/{name}"
     for name in ("rsa2048", "c25519", "des", "aes_ct", "chacha20", "poly1305", "sha256")
 )
-STUDIES = ("designs", "mixes", "btu-size", "context-switches")
+STUDIES = ("designs", "mixes", "btu-size", "context-switches", "comparison")
 DESIGNS = (
     "baseline",
     "cassandra",
     "cassandra+stl",
+    "cassandra+ssbd",
     "stall",
     "spt",
     "prospect",
@@ -57,6 +59,7 @@ class Evaluation:
     results: list[Row]
     btu_bits: dict[str, int]  # By the number of entries.
     out: str | None = None
+    comparison: list[Standing] = field(default_factory=list)
 
     def lines(self) -> list[str]:
         lines = []
@@ -79,6 +82,7 @@ class Evaluation:
             )
             lines += [f"Cycles relative to baseline, on the {self.backend} backend"]
             lines += [*table([study, *series], rows), ""]
+        lines += lines_of(self.comparison) if self.comparison else []
         bits = ", ".join(f"{entries}: {bits:,}" for entries, bits in self.btu_bits.items())
         lines += [f"Bits in the BTU, by entries: {bits}", f"Access counts and plots: {self.out}"]
         return [*lines, *conclusion(self.verdict, self.reasons)]
@@ -137,7 +141,20 @@ def run_studies(
             )
         )
     bits = {str(count): count * engine.catalogue()["btu_bits_per_entry"] for count in _BTU_ENTRIES}
-    return Evaluation("inconclusive" if reasons else "pass", reasons, options.backend, rows, bits)
+    costs: dict[str, list[float]] = {}
+    for row in (row for row in rows if row.study == "comparison"):
+        costs.setdefault(row.design, []).append(row.relative)
+    means = {design: statistics.geometric_mean(each) for design, each in costs.items()}
+    standings, unjudged = compare(options, means) if means else ([], [])
+    reasons += unjudged
+    return Evaluation(
+        "inconclusive" if reasons else "pass",
+        reasons,
+        options.backend,
+        [row for row in rows if row.study != "comparison"],
+        bits,
+        comparison=standings,
+    )
 
 
 def _baseline_of(job: Job) -> Job:
@@ -155,6 +172,9 @@ def _points(
     if study == "mixes":
         return _mixes(options)
     sampled = options.simulator.budgets.samples_workloads
+    if study == "comparison":
+        sampled = True
+        designs = options.simulator.designs if tuple(designs) == DESIGNS else designs
     variants = {design: (replace(options, design=design), 0) for design in designs}
     if study == "btu-size":
         sampled = True

@@ -11,21 +11,24 @@ SEQCT_ENUM(Fault::Trigger, {{Fault::Trigger::kNone, "none"},
                             {Fault::Trigger::kContextSwitches, "context switches"}})
 SEQCT_RESULT(Fault, name, description, design, contract, observer, procedure, trigger)
 SEQCT_RESULT(ObserverKind, name, description)
+SEQCT_RESULT(Claim, contract, observer)
+SEQCT_RESULT(CoreParameter, name, description, value, allowed, embedded_only)
 
 struct DesignEntry {
   std::string_view name, description;
   std::vector<std::string_view> leaks_through;
   bool replays;
   bool only_steers_fetch;  // Or else it needs hooks that only the embedded core has.
+  Claim claim;
 };
-SEQCT_RESULT(DesignEntry, name, description, leaks_through, replays, only_steers_fetch)
+SEQCT_RESULT(DesignEntry, name, description, leaks_through, replays, only_steers_fetch, claim)
 
 struct Catalogue {
   std::vector<DesignEntry> designs;
   std::vector<Fault> faults;
   std::vector<ObserverKind> observers;
   std::vector<std::string> coverage;
-  CoreConfig core;
+  CoreConfig core, small_core = CoreConfig::small();
   uint64_t btu_bits_per_entry = kBitsPerEntry;
   uint64_t cases_per_program = kCasesPerProgram;
   std::map<std::string, Range> sandbox;
@@ -33,7 +36,7 @@ struct Catalogue {
   std::array<uint32_t, 4> cpuid_features;  // In gem5's order: eax, ebx, edx, ecx.
   std::map<std::string, std::string> versions;
 };
-SEQCT_RESULT(Catalogue, designs, faults, observers, coverage, core, btu_bits_per_entry,
+SEQCT_RESULT(Catalogue, designs, faults, observers, coverage, core, small_core, btu_bits_per_entry,
              cases_per_program, sandbox, data_registers, cpuid_features, versions)
 
 struct Disassembled {
@@ -49,7 +52,8 @@ Catalogue catalogue() {
   Catalogue result;
   for (const Design& design : Design::all()) {
     result.designs.push_back({design.name, design.description, design.leaks_through,
-                              design.crypto_branches == BranchRule::kReplay, !design.issue_rules});
+                              design.crypto_branches == BranchRule::kReplay, !design.defence,
+                              design.claim});
   }
   result.faults.assign(Fault::all().begin(), Fault::all().end());
   result.observers.assign(ObserverKind::all().begin(), ObserverKind::all().end());
@@ -99,6 +103,8 @@ std::vector<Disassembled> disassemble_all(const Bytes& bytes, Address address) {
 void add_catalogue_calls(Api& api) {
   api.add("list_catalogue", catalogue);
   api.add("canonical", canonical);
+  api.add("core_parameters", parameters_of);
+  api.add("with_core_parameters", with_parameters);
   api.add("disassemble", disassemble_all);
 }
 

@@ -38,7 +38,7 @@ void Attackers::touch(Address line) {
   seen_[kTime] += hits ? geometry_.hit_cycles : geometry_.miss_cycles;
   if (hits) return;
   count(line, 1);
-  if (const auto evicted = cache_.insert(line, 0)) count(*evicted, -1);
+  if (const auto evicted = cache_.insert(line, 0)) count(evicted->tag, -1);
 }
 
 // A sum of hashes depends on what is in the cache, and not on how it got there.

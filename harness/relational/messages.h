@@ -17,11 +17,11 @@ SEQCT_ENUM(Cause::Kind, {{Cause::Kind::kCrash, "crash"},
                          {Cause::Kind::kTimeout, "timeout"}})
 
 SEQCT_FIELDS(Settings, design, contract, observer, procedure, fault, lvi, contract_window,
-             contract_nesting, core, gem5_command, custom_gem5_command)
+             contract_nesting, core, small_core, gem5_command, custom_gem5_command)
 SEQCT_FIELDS(Pair, inputs, start)
 SEQCT_FIELDS(Cause, kind, source, pc, origin, pc_in_crypto, origin_in_crypto, transmitter,
              instruction, origin_instruction, detail, caused_by_fault, timelines, parted_at,
-             callers)
+             callers, delayed, delayed_instruction, resource)
 SEQCT_FIELDS(Finding, cause, program, traces, pair, profile_seed, program_number, occurrences)
 SEQCT_FIELDS(Tally, programs, leaking_programs, cases, simulated_cases, effective_cases,
              violating_cases, unjudged_cases, instructions, cycles, crypto_branches,

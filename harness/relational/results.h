@@ -37,6 +37,10 @@ struct Cause {
   std::string transmitter;  // What differs first: "load", "branch", "fetch" and so on.
   std::string instruction, origin_instruction;
   std::string detail;
+  // For a leak through timing: the first instruction of the right path that the wrong path
+  // delayed, and the name of the Resource through which it did.
+  Address delayed = 0;
+  std::string delayed_instruction, resource;
   // With a fault planted: the pair does not leak without it.
   bool caused_by_fault = false;
   // Each run's events around the first difference, which is at `parted_at`.

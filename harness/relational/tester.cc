@@ -2,6 +2,7 @@
 
 #include "contracts/inputs.h"
 #include "gem5-cassandra/client/gem5_backend.h"
+#include "hardware/backend/two_cores.h"
 #include "hardware/embedded/core.h"
 #include "harness/generator/listing.h"
 
@@ -10,10 +11,16 @@ namespace {
 
 using enum Cause::Kind;
 
-std::unique_ptr<Backend> make_backend(Machine& machine, const Settings& settings) {
-  if (settings.gem5_command.empty()) return std::make_unique<Core>(machine, settings.core);
-  return std::make_unique<Gem5Backend>(machine, settings.gem5_command,
-                                       settings.custom_gem5_command);
+std::unique_ptr<Backend> make_backend(Machine& machine, const Settings& settings,
+                                      Core::MakeFrontend frontend = nullptr) {
+  return std::make_unique<TwoCores>([=, &machine](bool small) -> std::unique_ptr<Backend> {
+    if (settings.gem5_command.empty()) {
+      return std::make_unique<Core>(machine, small ? settings.small_core : settings.core, frontend);
+    }
+    std::array commands{settings.gem5_command, settings.custom_gem5_command};
+    for (auto& command : commands) command.push_back(small ? "small_core" : "core");
+    return std::make_unique<Gem5Backend>(machine, commands[0], commands[1]);
+  });
 }
 
 Contract contract_of(const Settings& settings) {
@@ -47,8 +54,8 @@ Tester::Tester(const Settings& settings)
       observer_(ObserverKind::named(settings.observer)),
       backend_(make_backend(machine_, settings)) {
   if (!fault_) return;
-  if (fault_->issue_rules) faulty_design_.issue_rules = fault_->issue_rules;
-  faulty_backend_ = std::make_unique<Core>(machine_, settings.core, fault_->frontend);
+  if (fault_->defence) faulty_design_.defence = fault_->defence;
+  faulty_backend_ = make_backend(machine_, settings, fault_->frontend);
 }
 
 Backend& Tester::backend_for(const Design& design) {
@@ -83,6 +90,8 @@ void Tester::use(TraceSet traces) {
 
 void Tester::choose_attack(uint64_t index, uint64_t seed, Pair& pair) {
   pair.start = StartState::numbered(index, seed);
+  // Every third time through the states, the attacker fills the cache too.
+  pair.start.full = index / StartState::kStates % 3 == 2;
   Random random(pair.start.seed);
   // An interrupt would show a declassified value before its time, so only some programs get them.
   const auto trigger = fault_ ? fault_->trigger : Fault::Trigger::kNone;

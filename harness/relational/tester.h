@@ -21,8 +21,9 @@ struct Settings {
   bool lvi = false;   // The attacker can make loads fault.
   int contract_window = Contract{}.window;
   size_t contract_nesting = Contract{}.nesting;
-  CoreConfig core;
-  // See Gem5Backend. Without them, the backend is the embedded core.
+  CoreConfig core, small_core = CoreConfig::small();
+  // See Gem5Backend. The name of the core is added to each. Without them, the backend is the
+  // embedded core.
   std::vector<std::string> gem5_command, custom_gem5_command;
 };
 
@@ -67,6 +68,9 @@ class Tester {
 
   // Why a pair's hardware traces differ.
   Cause diagnose(const Pair& pair);
+  // One run of a pair on the design, for a closer look. See Experiment.
+  HardwareRun inspect(const Pair& pair, int side, const ObserverKind& observer, Block kept,
+                      Range logged = {});
   // Where a pair's contract traces part.
   Cause locate(const Pair& pair);
   // Why the model did not finish, if it did not.

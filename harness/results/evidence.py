@@ -39,7 +39,11 @@ def evidence_of(case: engine.Finding, symbols: Symbols) -> Json:
 
 def _listing(case: engine.Finding, symbols: Symbols) -> list[Json]:
     cause = case["cause"]
-    marks = {cause["origin"]: "speculation begins", cause["pc"]: "leaks"}
+    marks = {
+        cause.get("delayed", 0): "is delayed",
+        cause["origin"]: "speculation begins",
+        cause["pc"]: "leaks",
+    }
     rows: dict[int, engine.Disassembled] = {}
     for marked in filter(None, marks):
         start = symbols.function_start(marked)

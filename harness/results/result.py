@@ -78,6 +78,9 @@ class Finding:
     callers: list[Location] = field(default_factory=list)
     symbol: str = ""  # Of `function`, as the linker knows it.
     cpu: str = ""  # The first processor that showed it.
+    # For a leak through timing: what the wrong path took, and what had to wait because of that.
+    resource: str | None = None
+    delayed: Location | None = None
 
     @classmethod
     def of(cls, cause: engine.Cause, identity: Iterable[object], locate: Locator) -> "Finding":
@@ -85,6 +88,7 @@ class Finding:
         cause = _NO_CAUSE | cause
         at = locate(cause["pc"], cause["instruction"], cause["pc_in_crypto"])
         origin = (cause["origin"], cause["origin_instruction"], cause["origin_in_crypto"])
+        delayed = cause.get("delayed")
         return cls(
             id=hashlib.sha256(repr(list(identity)).encode()).hexdigest()[:12],
             kind=cause["kind"],
@@ -95,6 +99,10 @@ class Finding:
             mispredicted=locate(*origin) if cause["origin"] else None,
             detail=cause["detail"],
             caused_by_fault=cause.get("caused_by_fault", False),
+            resource=cause.get("resource") or None,
+            delayed=locate(delayed, cause["delayed_instruction"], cause["origin_in_crypto"])
+            if delayed
+            else None,
             **vars(at),
         )
 
@@ -118,7 +126,10 @@ class Finding:
         mispredicted = data["mispredicted"] and Location(**data["mispredicted"])
         also = [Location(**other) for other in data["also"]]
         callers = [Location(**each) for each in data.get("callers", ())]
-        return replace(cls(**data), mispredicted=mispredicted, also=also, callers=callers)
+        delayed = Location(**data["delayed"]) if data.get("delayed") else None
+        return replace(
+            cls(**data), mispredicted=mispredicted, also=also, callers=callers, delayed=delayed
+        )
 
     @property
     def location(self) -> Location:
@@ -138,6 +149,8 @@ class Finding:
             advice = ". Its time depends on its operands: the software can avoid it" * (
                 self.source == "latency"
             )
+            if self.delayed:
+                advice = f"; through the {self.resource} it delays {self.delayed}"
             return (
                 f"leak through {self.source} ({self.transmitter}{scope}) in {self.location}{advice}"
             )

@@ -19,11 +19,12 @@ from seqct.harness.options import StrPath
 from seqct.harness.results.evidence import evidence_of
 from seqct.harness.results.result import Finding, Verdict
 from seqct.harness.results.symbols import Sandbox, Symbols
+from seqct.harness.results.upgrade import from_format_1
 from seqct.harness.support.errors import UsageError
 from seqct.harness.support.files import in_words, read_file, reading, unpack, write_atomically
 from seqct.harness.support.summary import Json, to_json
 
-FORMAT = 1
+FORMAT = 2
 RESULTS = "results.json"
 _FINDING = "finding.json"
 _CASE = "case.msgpack.gz"
@@ -53,6 +54,8 @@ def _read_json(path: Path) -> dict[str, Any]:
         data: dict[str, Any] = json.loads(read_file(path, _LARGEST_JSON))
         if data["format"] > FORMAT:
             raise UsageError(f"{path} has format {data['format']}: it needs a newer seqct")
+        if data["format"] == 1:
+            data = from_format_1(data)
     return data
 
 

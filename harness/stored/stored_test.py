@@ -30,3 +30,15 @@ def test_a_newer_format_is_refused_by_name():
     Path("results.json").write_text('{"format": 99}')
     with pytest.raises(seqct.UsageError, match="format 99"):
         seqct.report(".")
+
+
+def test_format_1_names_the_old_cassandra_stl_as_cassandra_ssbd():
+    shutil.copytree(PACKAGE / "harness/stored/campaign-1", "old")
+    for path in Path("old").rglob("*.json"):
+        path.chmod(0o644)
+        path.write_text(
+            path.read_text().replace('"design": "baseline"', '"design": "cassandra+stl"')
+        )
+    findings = seqct.load("old")
+    assert set(findings["design"]) == {"cassandra+ssbd"}
+    assert seqct.replay(findings["folder"][0]).design == "cassandra+ssbd"

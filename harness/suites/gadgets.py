@@ -25,6 +25,8 @@ from seqct.harness.support.workers import run_in_order
 FOLDER = Path(__file__).parents[2] / "gadgets"
 # The most revealing states come first, and usually show a leak that is expected.
 _FIRST_CASES = 6
+# These gadgets would leak to the full observer anyway, and are about the running time alone.
+_OBSERVERS = {"interference": "time"}
 
 
 @dataclass(frozen=True)
@@ -34,11 +36,12 @@ class Gadget:
     description: str
     is_leaky: bool  # On a design that is open to its suite.
     is_minimised: bool
+    stopped_by: tuple[str, ...] = ()  # Designs that are open to only a part of its suite.
 
     @classmethod
     def read(cls, source: Path) -> "Gadget":
         text = source.read_text("utf-8-sig")
-        header = re.match(r"((?://.*\n)*)// expect: (leak|safe)\s", text)
+        header = re.match(r"((?://.*\n)*?)(?:// stopped by: (.*)\n)?// expect: (leak|safe)\s", text)
         if not header:
             raise UsageError(
                 f"{source} must start with a comment that ends in 'expect: leak' or 'safe'"
@@ -48,13 +51,18 @@ class Gadget:
             source.stem,
             source.parent.name,
             description,
-            header[2] == "leak",
+            header[3] == "leak",
             "#define SANDBOX" in text,
+            tuple((header[2] or "").replace(",", " ").split()),
         )
 
     def should_leak_on(self, design: str) -> bool:
         open_to = {each["name"]: each["leaks_through"] for each in engine.catalogue()["designs"]}
-        return self.is_leaky and self.suite in open_to.get(design, ())
+        return (
+            self.is_leaky
+            and self.suite in open_to.get(design, ())
+            and design not in self.stopped_by
+        )
 
     def victim(self, seed: int) -> Victim:
         elf = FOLDER / self.suite / f"{self.name}.elf"
@@ -171,6 +179,8 @@ def run_gadgets(options: Options, designs: Sequence[str], suites: Sequence[str])
 
 def _check_on(options: Options, designs: Sequence[str], gadget: Gadget) -> list[CheckResult]:
     victim = gadget.victim(options.seed)
+    if options.observer == "full":
+        options = replace(options, observer=_OBSERVERS.get(gadget.suite, "full"))
     return [_check(gadget, victim, replace(options, design=design)) for design in designs]
 
 

@@ -1,0 +1,67 @@
+// A bounds check whose bound is slow to load. Past it, a bit of the element decides whether sixteen
+// loads miss on one line or on sixteen, and so whether an MSHR is left for the load of the bound.
+// clang-format off
+        .intel_syntax noprefix
+        .section .note.GNU-stack, "", @progbits
+
+        .macro VARIABLE name, bytes
+        .balign 64
+\name:  .zero \bytes
+        .size \name, \bytes
+        .endm
+
+        .data
+VARIABLE array, 64
+VARIABLE secret, 16
+VARIABLE index, 8
+VARIABLE bit, 8
+VARIABLE bound, 8
+VARIABLE lines, 17*64
+
+        .text
+        .type crypto_victim, @function
+crypto_victim:
+        mov rdi, [index]
+        mov rcx, [bit]
+        xor edx, edx
+        .rept 20
+        imul rdx, rdx
+        .endr
+        cmp rdi, [bound + rdx]
+        jae 1f
+        mov ebx, [array + rdi]
+        shr ebx, cl
+        and ebx, 1
+        shl ebx, 6
+        mov esi, offset lines
+        .rept 16
+        add esi, ebx
+        mov eax, [rsi]
+        .endr
+1:      ret
+        .size crypto_victim, . - crypto_victim
+
+// The attacker only evicts lines beforehand. It reads nothing back.
+        .type attack, @function
+attack:
+        .set line, 0
+        .rept 17
+        clflush [lines + 64 * line]
+        .set line, line + 1
+        .endr
+        clflush [bound]
+        mfence
+        lfence
+        call crypto_victim
+        ret
+        .size attack, . - attack
+
+        .globl _start
+        .type _start, @function
+_start:
+        call attack
+        mov eax, 60
+        xor edi, edi
+        syscall
+        int3
+        .size _start, . - _start

@@ -1,0 +1,28 @@
+// SpectreRewind (Fustos et al., 2020). By a bit of the secret a wrong-path load hits or misses. If
+// it hits, divisions of public values take the divider between those of an older chain.
+// stopped by: stt, ghostminion
+// expect: leak
+#include "gadgets/gadget.h"
+
+CRYPTO victim
+gadget:
+        SECRET_STRIDE ebx
+        mov eax, [probe]
+        EVICT probe+64
+        mov esi, 1
+        mov eax, 1
+        .rept 4
+        xor edx, edx
+        div rsi
+        imul rax, rax
+        .endr
+        test rax, rax
+        jnz 1f
+        mov r8, [probe + rbx]
+        .rept 8
+        mov rax, r8
+        xor edx, edx
+        div rsi
+        .endr
+1:      ret
+END

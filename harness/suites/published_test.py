@@ -1,0 +1,86 @@
+"""The six published defences: what each stops, and the leaks that belong to it."""
+
+from pathlib import Path
+
+import pytest
+
+import seqct
+from seqct.harness.checking.pairs import report_check, run_check
+from seqct.harness.core import small_core
+from seqct.harness.options import Options
+from seqct.harness.suites.gadgets import FOLDER, Gadget
+
+CACHE_SIDE = ["delay-on-miss", "invisispec", "cleanupspec", "speclfb", "ghostminion"]
+
+
+@pytest.fixture(autouse=True)
+def scratch(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def check(gadget, cases=288, **given):
+    options = Options(**given)
+    victim = Gadget.read(FOLDER / f"{gadget}.S").victim(options.seed)
+    return report_check(victim, options, run_check(victim.program, options, cases), None)
+
+
+@pytest.mark.parametrize("design", ["baseline", "stt", *CACHE_SIDE])
+def test_each_stops_a_textbook_spectre_v1(design):
+    verdict = check("v1/bounds_check_load", design=design, observer="l1d").verdict
+    assert verdict == ("violation" if design == "baseline" else "pass")
+
+
+@pytest.mark.parametrize("design", ["baseline", *CACHE_SIDE])
+def test_the_hooks_cover_the_second_line_of_a_load(design):
+    verdict = check("v1/split_load", design=design, observer="l1d").verdict
+    assert verdict == ("violation" if design == "baseline" else "pass")
+
+
+@pytest.mark.parametrize("design", ["stt", "ghostminion"])
+def test_a_design_keeps_its_own_claim_and_not_ours(design):
+    claim = Options(design=design).claimed()
+    kept = seqct.fuzz(design=design, contract=claim.contract, observer=claim.observer, cases=6400)
+    assert kept.verdict == "pass"
+    assert check("v1/secret_in_register", design=design).verdict == "violation"
+
+
+@pytest.mark.parametrize(
+    ("gadget", "resource", "delayed", "ample"),
+    [
+        ("mshr", "mshr", "cmp", {"mshrs": 64}),
+        ("divider", "divider", "div", {"divider.count": 16}),
+        ("float_divider", "divider", "", {"floating.count": 16}),
+        ("rob", "rob", "", None),
+    ],
+)
+def test_a_finding_names_the_resource_and_what_it_delayed(gadget, resource, delayed, ample):
+    given = {"design": "baseline", "observer": "time"}
+    finding = check(f"interference/{gadget}", cases=24, **given).findings[0]
+    assert (finding.source, finding.resource) == ("pht", resource)
+    assert finding.mispredicted.instruction.startswith("j")
+    assert finding.delayed.instruction.startswith(delayed)
+    if ample:
+        assert check(f"interference/{gadget}", cases=24, core=ample, **given).verdict == "pass"
+
+
+@pytest.mark.parametrize(
+    ("gadget", "design", "observer", "neutralised"),
+    [
+        ("invisispec-mshr", "invisispec", "time", {"core": small_core() | {"mshrs": 256}}),
+        ("invisispec-l1i", "invisispec", "l1i", {"design": "ghostminion"}),
+        ("cleanupspec-undo", "cleanupspec", "time", {"design": "delay-on-miss"}),
+    ],
+)
+def test_a_leak_that_belongs_to_a_design(gadget, design, observer, neutralised):
+    given = {"design": design, "observer": observer, "core": small_core(), "cases": 1000}
+    assert check(f"published/{gadget}", **given).verdict == "violation"
+    assert check(f"published/{gadget}", **given | neutralised).verdict == "pass"
+
+
+def test_the_comparison_puts_cost_beside_leaks():
+    result = seqct.evaluate(workload="bearssl/poly1305", study="comparison", design="invisispec")
+    baseline, invisible = result.comparison
+    assert baseline.relative == 1 and invisible.design == "invisispec"
+    assert invisible.leaks["caches"] < baseline.leaks["caches"] / 4
+    assert invisible.leaks["full"] == baseline.leaks["full"] > 40
+    assert "models of the published designs" in Path(result.out, "index.html").read_text()
