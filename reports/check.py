@@ -6,7 +6,6 @@ from seqct.harness.binary.target import Target, TargetOptions
 from seqct.harness.checking.check import check_target
 from seqct.harness.checking.result import CheckResult
 from seqct.harness.options import StrPath, require_positive
-from seqct.reports.render import report
 
 
 def check(
@@ -28,6 +27,9 @@ def check(
         elf, given, traces=traces, mode=mode, software_only=software_only
     )
     result = check_target(target, options, cases, protect)
+    # pandas takes long to import, and an old verdict has to be marked as stale before that.
+    from seqct.reports.render import report
+
     assert result.out
     report(result.out)
     return result

@@ -26,6 +26,10 @@ def test_bounds_keep_the_attacker_from_a_path_and_that_is_said():
     run("exact_length", "--public", "length=5..0x2000000").has(LEAKS)
 
 
+def test_an_abort_that_a_secret_decides_is_not_discarded():
+    assert run("rejects_most_keys", "--public", "length").result["verdict"] in (LEAKS, OPEN)
+
+
 def test_a_side_that_no_input_reached_is_listed():
     result = run("hashed_condition", "--public", "length").has(PASSES)
     assert len(result["unreached"]) == 1 and any("1 side" in each for each in result["limits"])

@@ -161,15 +161,8 @@ class Attacker {
         probe(plan_.inputs[i], start);
       }
     }
-    // Where there are too many to try each alone, several are late at once.
-    const uint64_t affordable = budget_ / (8 * plan_.instructions + 1) + 1;
-    const size_t groups = std::min<uint64_t>(plan_.stores.size(), affordable);
-    for (size_t group = 0; group < groups && !is_done(); ++group) {
-      std::vector<Address> late;
-      for (size_t i = group; i < stores.size(); i += groups) late.push_back(stores[i]);
-      const Input& input = plan_.inputs[plan_.stores[group].input];
-      for (Bias bias : {Bias::kNotTaken, Bias::kTaken}) probe(input, state(bias, late));
-    }
+    delay_each(plan_.stores);
+    delay_each(plan_.branches);
     for (uint64_t round = 0; round < kRandomPreparations && !all.empty() && has_budget(); ++round) {
       std::vector<Address> late = round % 4 ? std::vector{random_.pick(all)} : branches;
       if (round % 4 == 1) late.push_back(random_.pick(all));
@@ -177,7 +170,20 @@ class Attacker {
       for (const TrainedTarget& target : plan_.targets) {
         if (random_.percent(50)) start.targets.push_back(target);
       }
-      probe(random_.pick(plan_.inputs), start);
+      probe(random_.pick(aimed_.empty() || round % 3 ? plan_.inputs : aimed_), start);
+    }
+  }
+
+  // What is late cannot itself show a secret in time, so each gets a turn alone. Where there are
+  // too many for that, several that lie far apart are late at once.
+  void delay_each(std::span<const Lever> levers) {
+    const size_t groups =
+        std::min<uint64_t>(levers.size(), budget_ / (16 * plan_.instructions + 1) + 1);
+    for (size_t group = 0; group < groups && !is_done(); ++group) {
+      std::vector<Address> late;
+      for (size_t i = group; i < levers.size(); i += groups) late.push_back(levers[i].pc);
+      for (Bias bias : {Bias::kNotTaken, Bias::kTaken})
+        probe(plan_.inputs[levers[group].input], state(bias, late));
     }
   }
 
@@ -271,7 +277,11 @@ class Attacker {
         const std::optional<Input> aimed = (solver.*method)({secret.begin, secret.size()});
         if (!aimed || !is_valid(*aimed)) continue;
         const uint64_t violating = result_.tally.violating_cases;
-        probe(*aimed, start, depth + 1);
+        StartState held_open = start;
+        held_open.late = {reach.lever};
+        probe(*aimed, held_open, depth + 1);
+        if (result_.tally.violating_cases == violating) probe(*aimed, start, depth + 1);
+        aimed_.push_back(*aimed);
         if (result_.tally.violating_cases > violating) aims = kAimsAtOneLoad;
         return;
       }
@@ -291,6 +301,7 @@ class Attacker {
   const uint64_t budget_;
   Partners partners_;
   std::map<std::pair<Address, Source>, int> aims_;
+  std::vector<Input> aimed_;
 };
 
 }  // namespace

@@ -3,8 +3,13 @@
 #include <utility>
 
 #include "contracts/inputs.h"
+#include "machine/linux.h"
 
 namespace seqct {
+
+namespace {
+constexpr std::string_view kAborted = "the program aborted";
+}
 
 Input own_input(const Program& program, const Input& in_memory, Random& random) {
   Input input{.bytes = in_memory.bytes, .secret_seed = random.next()};
@@ -26,12 +31,17 @@ Scout::Run Scout::follow(const Input& input) {
   strays_.start(!input.public_seed);
   occurrences_.clear();
   flags_.reset();
+  secret_decides_ = false;
   run_ = {};
   run_.outcome = run(input, *this);
-  // An unsupported instruction is for the verdict to hear of.
-  run_.is_valid =
-      (run_.outcome.ending.finished() || run_.outcome.ending.kind == Ending::Kind::kUnsupported) &&
-      machine_.call() == machine_.program().calls.observed && !machine_.is_between_calls();
+  // The verdict has to hear of an unsupported instruction, and of an abort that a secret may
+  // decide.
+  const Ending& ending = run_.outcome.ending;
+  const bool ended_itself = ending.detail.starts_with(kExited) || ending.detail == kAborted;
+  run_.is_valid = (ending.finished() || ending.kind == Ending::Kind::kUnsupported ||
+                   (ended_itself && secret_decides_)) &&
+                  machine_.call() == machine_.program().calls.observed &&
+                  !machine_.is_between_calls();
   return std::move(run_);
 }
 
@@ -62,6 +72,7 @@ void Scout::step(const Step& step) {
 }
 
 void Scout::branched(const Instruction& branch, Address target) {
+  secret_decides_ |= (exposure_.branch & kSecretLabel) != 0;
   if (exposure_.branch & kPublicLabel) ++run_.edges[{branch.pc(), target}];
 }
 

@@ -58,6 +58,7 @@ class Scout : private Driver {
   Occurrences occurrences_;
   Exposure exposure_;
   std::optional<Decision> flags_;  // What set them last, unless that is among the decisions.
+  bool secret_decides_ = false;
   Run run_;
   uint64_t spent_ = 0;
 };

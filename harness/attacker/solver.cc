@@ -129,30 +129,31 @@ const std::vector<Solver::Probe>& Solver::probes() {
   for (const Field& field : fields_) {
     for (size_t bit = 0; bit < 8 * field.size; ++bit) {
       const Field byte{field.buffer, field.offset + bit / 8, 1};
-      const bool was_set = !((byte.in(probe)[0] ^= 1 << bit % 8) >> bit % 8 & 1);
+      byte.in(probe)[0] ^= 1 << bit % 8;
       const std::optional<uint64_t> value = measure(probe);
-      if (value && value != start_) probes_->push_back({byte, int(bit % 8), was_set, *value});
+      if (value && value != start_) probes_->push_back({byte, int(bit % 8), *value});
       probe = base_;
     }
   }
   return *probes_;
 }
 
-// `sign` is that of the bits' weights.
-Input Solver::by_sum(uint64_t wanted, int sign) {
+// A bit that lowers the value counts by its complement, which raises it.
+Input Solver::by_sum(uint64_t wanted) {
+  const auto is_on = [&](const Probe& probe) { return as_signed(probe.value - *start_) < 0; };
   const auto weight = [&](const Probe& probe) {
-    return (probe.was_set ? *start_ - probe.value : probe.value - *start_) * sign & mask_;
+    return (is_on(probe) ? *start_ - probe.value : probe.value - *start_) & mask_;
   };
   std::vector<Probe> bits = probes();
   std::ranges::sort(bits, std::greater{}, weight);
-  uint64_t left = (wanted - *start_) * sign;
-  for (const Probe& probe : bits) left += probe.was_set * weight(probe);
+  uint64_t left = wanted - *start_;
+  for (const Probe& probe : bits) left += is_on(probe) * weight(probe);
   left &= mask_;
   Input input = base_;
   for (const Probe& probe : bits) {
-    const bool set = weight(probe) <= left;
-    left -= set * weight(probe);
-    probe.byte.in(input)[0] ^= (set != probe.was_set) << probe.bit;
+    const bool on = weight(probe) <= left;
+    left -= on * weight(probe);
+    probe.byte.in(input)[0] ^= (on != is_on(probe)) << probe.bit;
   }
   return input;
 }
@@ -192,8 +193,7 @@ std::optional<Input> Solver::by_bits(Goal goal) {
     return input;
   }
   const uint64_t middle = goal.first + (goal.count - 1) / 2;
-  if (auto input = verified(by_sum(middle, 1), goal)) return input;
-  if (auto input = verified(by_sum(middle, -1), goal)) return input;
+  if (auto input = verified(by_sum(middle), goal)) return input;
   return verified(by_exclusive_or(middle), goal);
 }
 

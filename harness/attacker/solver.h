@@ -54,7 +54,6 @@ class Solver {
   struct Probe {
     Field byte;
     int bit;
-    bool was_set;
     uint64_t value;
   };
 
@@ -64,7 +63,7 @@ class Solver {
   int64_t as_signed(uint64_t value) const;
   const std::vector<Probe>& probes();
   std::vector<Field> bytes_that_matter();
-  Input by_sum(uint64_t wanted, int sign);
+  Input by_sum(uint64_t wanted);
   Input by_exclusive_or(uint64_t wanted);
 
   const Program& program_;

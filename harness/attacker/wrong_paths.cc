@@ -105,18 +105,22 @@ Exposure WrongPaths::step_taint(const Step& step) {
   return exposure;
 }
 
-void WrongPaths::note_reach(Site site, Source source, Labels labels) {
+void WrongPaths::note_reach(Site site, Speculation speculation, Labels labels) {
+  const Source source = speculation.source;
   const auto is_same = [&](const Reach& reach) {
     return reach.site.pc == site.pc && reach.source == source;
   };
   if (run_.reaches.size() >= kMostReaches ||
       std::ranges::count_if(run_.reaches, is_same) >= kReachesOfOneLoad)
     return;
-  run_.reaches.push_back({site, source, labels, taint_.secret_memory()});
+  run_.reaches.push_back({site, source,
+                          source == Source::kStl ? bypassed_store_ : speculation.origin, labels,
+                          taint_.secret_memory()});
 }
 
 void WrongPaths::step(const Step& step, uint64_t number, Speculation speculation) {
   const Instruction& instruction = step.instruction;
+  if (bypass_ && speculation.origin == instruction.pc()) bypassed_store_ = bypass_->first;
   const Exposure exposure = step_taint(step);
   number_ = number;
   const bool is_wrong = speculation.source != Source::kSequential;
@@ -125,7 +129,7 @@ void WrongPaths::step(const Step& step, uint64_t number, Speculation speculation
     if (sets_flags(instruction)) flags_ = {site, distance_bytes(step)};
     if (is_wrong && instruction.loads &&
         (exposure.address & (kPublicLabel | kSecretLabel)) == kPublicLabel) {
-      note_reach(site, speculation.source, exposure.address);
+      note_reach(site, speculation, exposure.address);
     }
   }
   const Labels labels = exposure.address | exposure.branch | exposure.operands;

@@ -27,6 +27,7 @@ class WrongPaths : private Follower, private Driver {
   struct Reach {
     Site site;
     Source source;
+    Address lever;  // The branch or the store that keeps its wrong path open.
     Labels labels;
     std::vector<Range> secrets;  // Where they lay at that moment.
   };
@@ -76,7 +77,7 @@ class WrongPaths : private Follower, private Driver {
   void unobserved(const Step& step) override { taint_.step(step); }
 
   Exposure step_taint(const Step& step);
-  void note_reach(Site site, Source source, Labels labels);
+  void note_reach(Site site, Speculation speculation, Labels labels);
   void weigh(const Suspect& suspect, const Event& event);
   bool shows(const Suspect& suspect, const Event& event) const;
   bool sees(Event::Kind kind) const;
@@ -92,6 +93,7 @@ class WrongPaths : private Follower, private Driver {
   CallStack calls_;
   std::optional<std::pair<Site, int>> flags_;
   std::optional<std::pair<Address, Range>> bypass_;
+  Address bypassed_store_ = 0;      // By the load that began the current wrong path.
   std::deque<Overwritten> stores_;  // The latest ones on the current path.
   uint64_t store_count_ = 0;
   std::vector<Checkpoint> checkpoints_;

@@ -65,6 +65,8 @@ def sites_of(victim: Victim, options: Options, cases: list[engine.Finding]) -> l
 
 
 def _text(victim: Victim, case: engine.Finding, frames: tuple[Frame, ...]) -> list[object]:
+    for each in frames:
+        linecache.checkcache(each.file)
     lines = [linecache.getline(each.file or "", each.line or 0) for each in frames]
     if all(lines):
         return ["".join(line.split()) for line in lines]

@@ -58,6 +58,11 @@ FUNCTION void dispatch(void) {
   }
 }
 
+FUNCTION void rejects_most_keys(void) {
+  if (length == 77 && memcmp(key, "a valid prefix", 14)) abort();
+  sink = key[0];
+}
+
 FUNCTION void hashed_condition(void) {
   uint64_t hash = length;
   for (int i = 0; i < 4; ++i) hash = (hash ^ hash >> 29) * 0xbf58476d1ce4e5b9 + 1;
