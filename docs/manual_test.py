@@ -130,7 +130,8 @@ def follow_toml(block, reader):
 def follow_workflow(block, reader):
     loaded = yaml.safe_load(block.code)
     if not block.file_name:
-        reader.shell("\n".join(step["run"] for step in loaded if "run" in step))
+        steps = [step for job in loaded["jobs"].values() for step in job["steps"]]
+        reader.shell("\n".join(step["run"] for step in steps if "run" in step))
 
 
 FOLLOWERS = {

@@ -68,7 +68,7 @@ def prepare() -> None:
         subprocess.run(["gcc", *flags, more, _HERE / "victim.c", "-o", name], check=True)
     Path("target.toml").write_bytes(_TARGET)
     seqct.trace("target.toml", out="traced")
-    campaign = seqct.fuzz(design="baseline", suite="v1", cases=128, out="campaign", jobs=1)
+    campaign = seqct.fuzz(design="baseline", suite="v1", cases=640, out="campaign", jobs=1)
     shutil.copytree(str(campaign.findings[0].path), "finding")
 
 
@@ -137,7 +137,7 @@ def _results(script: bytes) -> None:
     _edit_json((folder := _copy("campaign")) / "results.json", script)
     with contextlib.suppress(seqct.UsageError):
         seqct.report(folder, against="campaign").lines()
-    seqct.fuzz(design="baseline", suite="v1", cases=130, out=folder, jobs=1, resume=True).lines()
+    seqct.fuzz(design="baseline", suite="v1", cases=642, out=folder, jobs=1, resume=True).lines()
 
 
 def _revizor_config(data: bytes) -> None:

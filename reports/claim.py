@@ -33,6 +33,7 @@ def outside_claim(subjects: Sequence[Options], policy: Policy) -> list[str]:
         "Meltdown-type faults, among them load value injection.",
         "Code that is not constant time, such as the victims of the cache and page attacks.",
     ]
+    limits += _of_the_backend(subjects[0])
     if all(each.trace_procedure != "paper" for each in subjects):
         limits.append("Traces from the paper's two-input procedure, which stale-trace breaks.")
     if any(each.design == "cassandra" for each in subjects):
@@ -45,6 +46,16 @@ def outside_claim(subjects: Sequence[Options], policy: Policy) -> list[str]:
         f"Waived until {each.expires}: {each.reason}" for each in policy.waivers if each.is_current
     ]
     return limits
+
+
+def _of_the_backend(options: Options) -> list[str]:
+    changed = ", ".join(f"{key}={value}" for key, value in options.core_parameters.items())
+    return [
+        f"Real processors. The verdict is about a model on the {options.backend} backend: one "
+        "thread in user mode, with no sibling thread, and no power or frequency effects.",
+        f"Other cores than the paper's Table 3{f' with {changed}' if changed else ''}, "
+        "and the small one on which a share of the campaign runs.",
+    ]
 
 
 def provenance_of(options: Options, policy: Policy, binaries: dict[str, str]) -> dict[str, Any]:

@@ -31,7 +31,7 @@ def scanned(folder):
         assert result["partialFingerprints"]["primaryLocationLineHash"]
     (invocation,) = run["invocations"]
     errors = [each for each in invocation["toolExecutionNotifications"] if each["level"] == "error"]
-    assert not (errors and invocation["executionSuccessful"])
+    assert invocation["executionSuccessful"] and not errors
     assert len(run["results"]) <= 25_000
     return run
 
@@ -69,6 +69,26 @@ def test_a_failure_without_findings_is_not_a_clean_scan():
     assert result.verdict == "violation"
     (found,) = scanned("out")["results"]
     assert found["level"] == "error" and "redirect/direct_call" in found["message"]["text"]
+
+
+def test_an_inconclusive_run_is_accepted_and_is_not_a_clean_scan():
+    assert seqct.fuzz(suite="v4", observer="l1i", cases=2, out="out").verdict == "inconclusive"
+    (found,) = scanned("out")["results"]
+    assert found["level"] == "warning" and "control" in found["message"]["text"]
+
+
+def test_an_error_in_rendering_is_not_blamed_on_the_results(monkeypatch):
+    seqct.fuzz(design="baseline", cases=640, out="out")
+    monkeypatch.setattr("seqct.reports.render.junit", lambda _tables: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        seqct.report("out")
+
+
+def test_results_that_cannot_be_rendered_are_called_damaged():
+    seqct.fuzz(design="baseline", cases=640, out="out")
+    edit("out", effective_cases=lambda _old: "many")
+    with pytest.raises(seqct.UsageError, match=r"damaged.*effective_cases"):
+        seqct.report("out")
 
 
 def test_too_many_findings_are_cut_and_said_to_be():

@@ -8,19 +8,46 @@ from typing import Any
 import jinja2
 import pandas as pd
 
+from seqct.harness.options import StrPath
 from seqct.harness.results.store import read_record
 from seqct.harness.support.errors import UsageError
-from seqct.reports.tables import Tables, records
+from seqct.reports.causes import Cause, causes_of, reasons_without_a_finding
+from seqct.reports.tables import Json, Tables, records
 
 # Every finding is listed. Pages for more than this many would make the file too large to open.
 MOST_PAGES = 300
+_MOST_CAUSES = 20
 
 
-def _evidence(row: Any) -> Any:
+def _evidence(folder: StrPath | None) -> Any:
     try:
-        return read_record(Path(row["folder"]))["evidence"] if row["folder"] else None
+        return read_record(Path(folder)).get("evidence") if folder else None
     except UsageError:
         return None
+
+
+def _shown(cause: Cause, gadgets: list[Json]) -> Json:
+    """The cause, with the evidence of its example: minimised, if that has been done."""
+    example = cause.example
+    smaller = Path(example["folder"], "minimized") if example["folder"] else None
+    evidence = _evidence(smaller)
+    names = (f"{each['suite']}/{each['name']}" for each in gadgets if cause.is_shown_by(each))
+    return {
+        "cause": cause,
+        "folder": str(smaller) if evidence else example["folder"],
+        "is_minimised": bool(evidence),
+        "evidence": evidence or _evidence(example["folder"]),
+        "gadgets": list(dict.fromkeys(names)),
+    }
+
+
+def _unexplained(reasons: list[str], causes: list[Cause]) -> list[str]:
+    """The reasons that the causes' sentences leave unsaid."""
+    leaks = [row for cause in causes for row in cause.findings]
+    gadgets = tuple(f"gadgets leak through {row['source']} on {row['design']} " for row in leaks)
+    return [
+        each for each in reasons_without_a_finding(reasons, leaks) if not each.startswith(gadgets)
+    ]
 
 
 def _grid(frame: pd.DataFrame, rows: list[str], columns: list[str]) -> dict[str, Any]:
@@ -54,8 +81,16 @@ def page(tables: Tables, changes: dict[str, list[str]] | None) -> str:
         "grid": _grid,
     }
     findings = records(tables.findings)
-    pages = [row | {"evidence": _evidence(row)} for row in findings[:MOST_PAGES]]
-    template = environment.get_template("report.html")
-    return template.render(
-        t=tables, s=tables.summary, findings=findings, pages=pages, changes=changes
+    for number, row in enumerate(findings[:MOST_PAGES], 1):
+        row |= {"page": number, "evidence": _evidence(row["folder"])}
+    causes, gadgets = causes_of(findings), records(tables.gadgets)
+    return environment.get_template("report.html").render(
+        t=tables,
+        s=tables.summary,
+        findings=findings,
+        pages=findings[:MOST_PAGES],
+        causes=[_shown(each, gadgets) for each in causes[:_MOST_CAUSES]],
+        causes_left_out=len(causes[_MOST_CAUSES:]),
+        reasons=_unexplained(tables.summary["reasons"], causes),
+        changes=changes,
     )

@@ -1,5 +1,7 @@
 """The result of a sign-off."""
 
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -52,14 +54,32 @@ class SignoffResult(Totals, Judgement):
     software_defences: list[Evidence]
     provenance: dict[str, Any]
     out: str
+    # Under what the designs' authors claim. If that is another contract, only campaigns test it.
+    own_claim: Verdict | None = None
+
+    def _leaks(
+        self, part: str, results: Sequence[GadgetResult | AttackResult]
+    ) -> list[tuple[str, str, str]]:
+        """What leaks on each design under sign-off, and then on the control."""
+        subjects, rows = self.design.split(", "), []
+        runs = dict.fromkeys((each.design, each.backend) for each in results)
+        for design, backend in sorted(runs, key=lambda run: run[0] not in subjects):
+            tested = [each for each in results if (each.design, each.backend) == (design, backend)]
+            # The attack on the paper's trace procedure is not on what is being signed off.
+            tested = [each for each in tested if not (each.suite == "btu" and each.expected)]
+            suites = Counter(each.suite for each in tested if each.leaks)
+            text = f"{suites.total() or 'none'} of {len(tested)} leak"
+            if design not in subjects:
+                text += ", as a control's should" * all(each.as_expected for each in tested)
+            elif suites:
+                text += ": " + ", ".join(f"{suite} {number}" for suite, number in suites.items())
+            if odd := sum(not each.as_expected for each in tested):
+                text += f"; {odd} not as expected"
+            rows.append((f"{part} {design}", backend, text))
+        return rows
 
     def lines(self) -> list[str]:
-        rows = []
-        for backend in dict.fromkeys(each.backend for each in self.gadgets):
-            bearings = [each.bearing for each in self.gadgets if each.backend == backend]
-            rows.append(
-                ("gadgets", backend, f"{bearings.count('pass')} of {len(bearings)} as expected")
-            )
+        rows = self._leaks("gadgets", self.gadgets)
         for run in self.campaigns:
             control = "{leaking_programs} of {programs} control programs leak".format_map(
                 run.control
@@ -74,9 +94,7 @@ class SignoffResult(Totals, Judgement):
         for target in self.targets:
             note = " (as expected of a control)" if target.is_control else ""
             rows.append((target.name, target.check.backend, target.check.verdict + note))
-        if self.attacks:
-            right = sum(each.bearing == "pass" for each in self.attacks)
-            rows.append(("attacks", self.backend, f"{right} of {len(self.attacks)} as expected"))
+        rows += self._leaks("attacks", self.attacks)
         if self.faults:
             found = sum(each.found for each in self.faults)
             rows.append(
@@ -90,6 +108,7 @@ class SignoffResult(Totals, Judgement):
             *table(("part", "backend", "result"), rows),
             "",
             f"Claim: {self.claim}",
+            *(line for run in self.campaigns for line in run.closing()),
             f"gem5: {self.gem5}",
             f"Report: {self.out}/index.html",
             *conclusion(self.verdict, self.reasons, most=8),

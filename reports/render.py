@@ -2,11 +2,14 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import get_type_hints
 
+import seqct
 from seqct.harness.options import StrPath
 from seqct.harness.results.result import Verdict
-from seqct.harness.results.store import RESULTS
-from seqct.harness.support.files import reading, write_atomically
+from seqct.harness.results.store import RESULTS, read_results
+from seqct.harness.support.errors import UsageError
+from seqct.harness.support.files import reading, typed, write_atomically
 from seqct.harness.support.summary import conclusion
 from seqct.reports import exports
 from seqct.reports.junit import junit
@@ -45,8 +48,21 @@ def _summaries(results: Tables) -> dict[str, str]:
 
 
 def report(folder: StrPath, *, against: StrPath | None = None) -> Report:
-    with reading(Path(folder, RESULTS)):
+    try:
         return _render(folder, against)
+    except (UsageError, MemoryError):
+        raise
+    except Exception:
+        # The fault is ours, unless the results are not what their verb returns.
+        for each in filter(None, (folder, against)):
+            _require_intact(each)
+        raise
+
+
+def _require_intact(folder: StrPath) -> None:
+    stored = read_results(folder)
+    with reading(Path(folder, RESULTS)):
+        typed(get_type_hints(getattr(seqct, stored["verb"]))["return"], stored["result"])
 
 
 def _render(folder: StrPath, against: StrPath | None) -> Report:

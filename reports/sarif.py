@@ -10,6 +10,7 @@ from urllib.parse import quote
 
 from seqct.harness.results.result import LEAKS
 from seqct.harness.results.store import RESULTS
+from seqct.reports.causes import reasons_without_a_finding
 from seqct.reports.tables import Json, Tables, records, sites
 
 _SCHEMA = (
@@ -26,20 +27,13 @@ _KINDS = {
     "verdict": ("The run did not pass, and no finding says why.", "index.html has the reasons."),
 }
 _PROBLEM = ("This kept a test from being judged, so a leak may have gone unseen.", _REPLAY)
-# What a sign-off puts around the summary of a finding.
-_AROUND_SUMMARY = re.compile(r"^.*? \((?:embedded|gem5)\): |( \(its waiver expired on \S+\))+$")
 
 
 def sarif(tables: Tables) -> str:
     """A control's findings are left out: they are the test's, not the user's."""
     findings = [row for row in records(tables.findings) if row["status"] != "control"]
     verdict = tables.summary["verdict"]
-    told = {row["summary"] for row in findings}
-    untold = [
-        reason
-        for reason in tables.summary["reasons"]
-        if reason not in told and _AROUND_SUMMARY.sub("", reason) not in told
-    ]
+    untold = reasons_without_a_finding(tables.summary["reasons"], findings)
     results = [each for row in findings for each in _of_finding(row, tables)]
     if len(results) > _MOST_RESULTS:
         untold.insert(0, f"only {_MOST_RESULTS:,} of {len(results):,} findings are listed")
@@ -49,18 +43,15 @@ def sarif(tables: Tables) -> str:
     if verdict != "pass" and all(each["level"] != level for each in results):
         text = f"{verdict}: {'; '.join(untold[:10])}"
         results.append(_result("verdict", level, text, "verdict", tables.folder / RESULTS))
-    # A notification of level `error` says that the run failed.
-    failed = verdict == "inconclusive"
+    # GitHub refuses a run that says it failed, as a notification of level `error` would. An
+    # inconclusive one has a warning among its results instead.
     notifications = [
-        {"level": "error" if failed else "warning", "message": _message(reason)}
-        for reason in untold[:_MOST_NOTIFICATIONS]
+        {"level": "warning", "message": _message(reason)} for reason in untold[:_MOST_NOTIFICATIONS]
     ] + [{"level": "note", "message": _message(limit)} for limit in tables.limits]
     rules = [_rule(name) for name in sorted({each["ruleId"] for each in results})]
     run = {
         "tool": {"driver": {"name": "seqct", "rules": rules}},
-        "invocations": [
-            {"executionSuccessful": not failed, "toolExecutionNotifications": notifications}
-        ],
+        "invocations": [{"executionSuccessful": True, "toolExecutionNotifications": notifications}],
         "results": results,
         "properties": {"verdict": verdict},
     }

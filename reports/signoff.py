@@ -16,12 +16,14 @@ from seqct.harness.campaign.fuzz import Campaign, CampaignResult
 from seqct.harness.checking.check import check_target
 from seqct.harness.cost.evaluate import Row, run_studies
 from seqct.harness.options import Options, SharedOptions, StrPath
-from seqct.harness.results.result import Tally, totals_of
+from seqct.harness.results.result import Tally, Verdict, totals_of, worst
 from seqct.harness.results.store import Store
 from seqct.harness.suites.gadgets import GadgetResult, run_gadgets
 from seqct.harness.suites.regressions import detections, run_regression
 from seqct.harness.support.files import read_file
+from seqct.harness.verbs.minimize import minimize
 from seqct.harness.verbs.replay import replay
+from seqct.reports.causes import causes_of
 from seqct.reports.claim import claim_of, outside_claim, provenance_of
 from seqct.reports.defences.evidence import Evidence
 from seqct.reports.defences.gather import gather
@@ -29,8 +31,10 @@ from seqct.reports.judge import Judge
 from seqct.reports.policy import Policy
 from seqct.reports.record import SignoffResult, TargetResult
 from seqct.reports.render import report
+from seqct.reports.tables import records, tables
 
 _CASES_TO_CONFIRM_A_TARGET = 4
+_MOST_MINIMISED = 10
 
 
 def signoff(policy: StrPath | None = None, **shared: Unpack[SharedOptions]) -> SignoffResult:
@@ -44,8 +48,21 @@ def signoff(policy: StrPath | None = None, **shared: Unpack[SharedOptions]) -> S
         for contract in dict.fromkeys(contracts)
     ]
     result = _Signoff(rules, subjects).run()
+    _minimise_examples(result, options)
     report(result.out)
     return result
+
+
+def _minimise_examples(result: SignoffResult, options: Options) -> None:
+    """The report shows each root cause by one finding, and a short one is easier to act on."""
+    causes = causes_of(records(tables(result.out).findings))
+    examples = [each.example for each in causes if each.example["kind"] == "violation"]
+    # gem5 would take minutes for each.
+    quick = [each for each in examples if each["folder"] and each["backend"] == DEFAULT.name]
+    if quick and options.progress:
+        print("minimising findings", file=sys.stderr)
+    for example in quick[:_MOST_MINIMISED]:
+        minimize(example["folder"])
 
 
 class _Signoff:
@@ -103,14 +120,7 @@ class _Signoff:
             verdict=judge.verdict,
             reasons=judge.reasons,
             claim=claim_of(self._subjects),
-            outside_claim=outside_claim(self._subjects, policy)
-            + list(
-                dict.fromkeys(
-                    f"In {each.name}, {limit}."
-                    for each in self._checks
-                    for limit in each.check.limits
-                )
-            ),
+            outside_claim=outside_claim(self._subjects, policy) + self._limits(),
             gem5=gem5_status,
             design=", ".join(self._designs),
             backend=first.backend,
@@ -129,9 +139,23 @@ class _Signoff:
             software_defences=defences,
             provenance=provenance_of(first, policy, self._hashes | libraries),
             out=str(self._store.folder),
+            own_claim=self._own_claim(),
         )
         self._store.save(result)
         return result
+
+    def _own_claim(self) -> Verdict | None:
+        if all(each.claimed() == each for each in self._subjects):
+            return self._judge.verdict
+        tested = [each for each in self._campaigns if each.own_claim]
+        if {each.design for each in tested} != set(self._designs):
+            return None
+        return worst(each.own_claim for each in tested if each.own_claim)
+
+    def _limits(self) -> list[str]:
+        parts = [(f"the {each.backend} campaign", each.limits) for each in self._campaigns]
+        parts += [(each.name, each.check.limits) for each in self._checks]
+        return list(dict.fromkeys(f"In {name}, {each}." for name, some in parts for each in some))
 
     def _test(self, backend: str) -> None:
         """The parts that run on both backends."""

@@ -77,8 +77,23 @@ def test_the_built_in_policy_passes_on_cassandra(without_gem5):
 def test_a_leaky_design_fails_with_the_reason_on_the_first_screen(without_gem5, options):
     result = sign(**options)
     assert result.verdict == "violation"
-    assert "leak" in result.reasons[0] and result.reasons[0][:30] in first_screen(result)
+    header = first_screen(result).partition("</header>")[0]
+    assert "leak" in result.reasons[0] and "shows a secret through" in header
     assert ElementTree.parse(Path(result.out, "junit.xml")).find(".//failure") is not None
+
+
+def test_a_root_cause_leads_the_report_with_its_minimised_program_and_both_runs(without_gem5):
+    result = sign('suites = ["v4"]', design="cassandra")
+    assert len(result.findings) > 1
+    leading = first_screen(result)
+    assert leading.count('class="cause"') == 1 and "overtakes an older store" in leading
+    assert "Minimised program" in leading and "The two runs part in cycle" in leading
+    assert "v4/stale_index" in leading
+    page = Path(result.out, "index.html").read_text()
+    control = page.partition("baseline (control)")[2].partition("</tr>")[0]
+    assert 'class="control"' in control and "violation" not in control
+    (line,) = (each for each in result.lines() if each.startswith("gadgets cassandra"))
+    assert "leak: v4" in line and "as expected" not in line
 
 
 def test_a_missing_required_backend_is_inconclusive(without_gem5):

@@ -31,7 +31,7 @@ def elf():
 @pytest.fixture(scope="module")
 def stored(tmp_path_factory):
     out = tmp_path_factory.mktemp("stored")
-    seqct.fuzz(design="baseline", suite="v1", cases=128, out=out, jobs=1)
+    seqct.fuzz(design="baseline", suite="v1", cases=640, out=out, jobs=1)
     return out
 
 

@@ -73,6 +73,30 @@ def test_a_bypass_of_bits_that_the_contract_shows_is_no_leak():
     assert (result.verdict, result.effective_cases) == ("pass", 640)
 
 
+@pytest.mark.parametrize(("patched", "found"), [("true", {"pht"}), ("false", {"pht", "stl"})])
+def test_revizors_key_for_the_store_bypass_patch_is_honoured(patched, found):
+    Path("config.yaml").write_text(f"x86_executor_enable_ssbp_patch: {patched}")
+    # The branch leaks only for some inputs, so that the others show the bypass first.
+    code = f"test cl, 1\njz 2f\n{MISPREDICTED_LOAD}2: lfence\n{bypass_of('rax')}"
+    assert sources(fuzz(code, design="baseline", config="config.yaml")) == found
+
+
+def test_a_design_with_a_weaker_claim_gets_a_verdict_on_that_too():
+    result = seqct.fuzz(design="stt", cases=6_400, out="out")
+    assert (result.verdict, result.own_claim) == ("violation", "pass")
+    assert "stt itself claims, arch-seq" in "\n".join(result.lines())
+    assert seqct.fuzz(design="stt", cases=7_040, out="out", resume=True).own_claim == "pass"
+    assert seqct.tables("out/own-claim").summary["cases"] == 7_040
+
+
+def test_an_old_pass_does_not_outlive_a_resumed_campaign_that_fails(monkeypatch):
+    assert seqct.fuzz(cases=640, out="out").verdict == "pass"
+    monkeypatch.setattr("seqct.harness.campaign.fuzz.stream", None)
+    with pytest.raises(TypeError):
+        seqct.fuzz(cases=1_280, out="out", resume=True)
+    assert seqct.tables("out").summary["verdict"] == "inconclusive"
+
+
 @pytest.mark.parametrize("contract", ["ct-cond", "ct-cond+bpas", "arch-seq"])
 def test_baseline_passes_a_contract_that_covers_its_leak(contract):
     result = fuzz(MISPREDICTED_LOAD, design="baseline", contract=contract)
@@ -113,8 +137,8 @@ def test_a_default_campaign_runs_every_class_that_it_generates_on_a_wrong_path()
     assert {"vector", "atomic", "prefetch", "16-byte load", "string"} <= set(result.control_classes)
     assert set(result.control_classes["1-byte load"]) == {"pht", "btb", "rsb", "stl"}
     assert {"division", "floating point"} <= set(result.classes_not_run)
-    modelled = result.cases - result.counts["unmodelled_cases"]
-    assert f"Model: {modelled:,} cases" in "\n".join(result.lines())
+    assert f"{result.counts['unmodelled_cases']:,} partners" in "\n".join(result.lines())
+    assert result.own_claim == "pass"
 
 
 @pytest.mark.parametrize(

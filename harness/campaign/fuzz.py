@@ -16,7 +16,7 @@ from seqct.harness.campaign.dump import Dump
 from seqct.harness.campaign.result import CampaignResult as CampaignResult
 from seqct.harness.campaign.result import Classes, State
 from seqct.harness.options import Options, SharedOptions, StrPath, require_one_of, require_positive
-from seqct.harness.results.result import Finding, summarise
+from seqct.harness.results.result import Finding, Verdict, summarise
 from seqct.harness.results.store import RESULTS, Store, read_results
 from seqct.harness.revizor import files
 from seqct.harness.revizor.config import Config
@@ -26,6 +26,7 @@ from seqct.harness.support.progress import progress_bar
 from seqct.harness.support.summary import Json
 
 _SECONDS_BETWEEN_SAVES = 1.0
+_OWN_CLAIM = "own-claim"
 
 
 def parse_suites(suite: str | Sequence[str], known: tuple[str, ...] = SUITES) -> list[str]:
@@ -92,6 +93,13 @@ class Campaign:
         """With `restart`, an earlier run of the same campaign is replaced."""
         self._options = options
         self._plan = plan
+        claimed = options.claimed()
+        self._tests_the_claim = claimed == options
+        # Most designs claim only what a campaign tests by default.
+        default = Options()
+        is_usual = (claimed.contract, claimed.observer) == (default.contract, default.observer)
+        self._claim = None if self._tests_the_claim or is_usual else claimed
+        self._claim_verdict: Verdict | None = None
         self._described = options.describe()
         programs = vars(plan) | {
             "test_cases": [hashlib.sha256(each).hexdigest() for each in plan.test_cases]
@@ -109,6 +117,8 @@ class Campaign:
                 f"{options.design} has changed since this campaign: choose another --out"
             )
         self._state.script_sha256 = script
+        if previous:
+            self._store.mark_stale()
         if not any(self._budget.values()):
             self._budget["cases"] = options.simulator.budgets.campaign_cases
         self._resumed_cases = self._state.tally["cases"]
@@ -141,6 +151,8 @@ class Campaign:
     def run(self, cluster: str | None = None, dump: Dump | None = None) -> CampaignResult:
         options, state = self._options, self._state
         total, seconds = self._budget["cases"], self._budget["time"]
+        if seconds and self._claim:
+            seconds /= 2
         allowance = Allowance(
             state.next_program,
             total and total - self._resumed_cases,
@@ -170,7 +182,24 @@ class Campaign:
                     self._save(["the campaign has not finished"])
                     saved = clock.monotonic()
         idle = cluster and state.tally["cases"] == self._resumed_cases and allowance.is_over()
-        return self._save([f"no worker at {cluster} ran anything in time"] if idle else [])
+        doubts = [f"no worker at {cluster} ran anything in time"] if idle else []
+        if self._claim:
+            self._save(["the campaign has not finished"])
+            self._test_own_claim(self._claim, cluster)
+        return self._save(doubts)
+
+    def _test_own_claim(self, claimed: Options, cluster: str | None) -> None:
+        """A second campaign, of as many cases, under what the design's authors claim."""
+        seconds = self._budget["time"]
+        second = Campaign(
+            dataclasses.replace(claimed, out=self._store.folder / _OWN_CLAIM),
+            self._plan,
+            self._state.tally["cases"] or None,
+            seconds and seconds / 2,
+            resume=bool(self._resumed_cases),
+            restart=not self._resumed_cases,
+        )
+        self._claim_verdict = second.run(cluster).verdict
 
     def _elapsed(self) -> float:
         return clock.monotonic() - self._started
@@ -203,9 +232,15 @@ class Campaign:
         state.seconds = round(self._elapsed(), 3)
         control, control_classes = state.of_control(self._options.design)
         doubts += state.doubts(self._options.design, not self._plan.test_cases)
+        summary = summarise(state.tally, state.reported.values(), doubts)
+        not_run = [name for name in state.generated if name not in control_classes]
+        claim = self._claim or self._options
         result = CampaignResult(
             **self._described,
-            **summarise(state.tally, state.reported.values(), doubts),
+            **summary,
+            own_claim=summary["verdict"] if self._tests_the_claim else self._claim_verdict,
+            claimed=f"{claim.contract} to the observer '{claim.observer}'" if self._claim else None,
+            limits=state.limits(not_run),
             engine=self._plan.engine,
             suites=list(self._plan.suites),
             never_reached=[
@@ -216,7 +251,7 @@ class Campaign:
             coverage=dict(sorted(state.coverage.items())),
             instruction_classes=_plain(state.classes),
             control_classes=_plain(control_classes),
-            classes_not_run=[name for name in state.generated if name not in control_classes],
+            classes_not_run=not_run,
             mispredicting_share=round(
                 state.tally["mispredicting_programs"] / max(state.tally["programs"], 1), 4
             ),

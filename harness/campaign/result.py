@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from typing import cast
 
 from seqct.harness import engine
-from seqct.harness.results.result import Finding, Result, Tally, counted
+from seqct.harness.results.result import Finding, Result, Tally, Verdict, counted
+from seqct.harness.support.summary import count
 
 # For each class of instruction, how often it ran on each kind of wrong path.
 Classes = dict[str, Tally]
@@ -20,37 +21,41 @@ class CampaignResult(Result):
     suites: list[str]
     coverage: dict[str, int]  # The points reached, and how often.
     never_reached: list[str]
-    instruction_classes: dict[str, dict[str, int]]
-    control_classes: dict[str, dict[str, int]]
-    classes_not_run: list[str]  # On any wrong path of the control.
-    mispredicting_share: float  # Of the programs, on the design under test.
     control: dict[str, int]
     resumed_cases: int
     seconds: float
+    # Results in format 1 lack the rest.
+    instruction_classes: dict[str, dict[str, int]] = field(default_factory=dict)
+    control_classes: dict[str, dict[str, int]] = field(default_factory=dict)
+    classes_not_run: list[str] = field(default_factory=list)  # On any wrong path of the control.
+    mispredicting_share: float = 0  # Of the programs, on the design under test.
+    limits: list[str] = field(default_factory=list)  # What a pass does not cover.
+    # The verdict under the contract and observer that the design's authors claim, if that was
+    # tested, and those two in words, if it took a second campaign.
+    own_claim: Verdict | None = None
+    claimed: str | None = None
 
     def notes(self) -> list[str]:
         leaking, programs = self.control["leaking_programs"], self.control["programs"]
         notes = [
-            f"Control: {leaking:,} of {programs:,} programs leak on baseline",
+            f"Control: {leaking:,} of {count(programs, 'program')} leak on baseline",
             f"Programs: {self.mispredicting_share:.0%} mispredict on this design, "
             f"and {self.counts.get('small_core_programs', 0):,} ran on the small core",
         ]
-        if skipped := self.counts.get("skipped_programs"):
-            notes.append(f"Skipped: {skipped:,} more, which Revizor could not finish generating")
-        if unmodelled := self.counts.get("unmodelled_cases"):
-            notes.append(
-                f"Model: {self.cases - unmodelled:,} cases ran on it; "
-                "each of the others had the hardware trace of one that did"
-            )
         if self.coverage:
             notes.append(
-                f"Coverage: {len(self.coverage)} microarchitectural situations; "
-                f"{len(self.control_classes)} classes of instruction on the control's wrong paths"
+                f"Coverage: {len(self.coverage)} microarchitectural situations; on the control's "
+                f"wrong paths, {len(self.control_classes)} of "
+                f"{len(self.control_classes) + len(self.classes_not_run)} classes of instruction"
             )
-            notes += [f"Not on any: {', '.join(self.classes_not_run)}"] * bool(self.classes_not_run)
-        elif self.cases:
-            notes.append("Coverage: not measured")
-        return [*notes, f"Results: {self.out}"]
+        return [*notes, *(f"Limit: {each}" for each in self.limits), f"Results: {self.out}"]
+
+    def closing(self) -> list[str]:
+        return (
+            [f"What {self.design} itself claims, {self.claimed}: {self.own_claim}"]
+            if self.claimed
+            else []
+        )
 
 
 @dataclass
@@ -72,7 +77,7 @@ class State:
     def __post_init__(self) -> None:
         tallies = [self.tally, self.control, self.coverage, self.generated]
         tallies += [*self.classes.values(), *self.control_classes.values()]
-        counts = [count for each in tallies for count in each.values()]
+        counts = [number for each in tallies for number in each.values()]
         counts.append(self.classified_cases)
         if not all(0 <= each < 2**63 for each in (self.next_program, self.seconds, *counts)):
             raise ValueError("a count is out of range")
@@ -84,7 +89,7 @@ class State:
         if not has_coverage:
             return
         points = zip(engine.catalogue()["coverage"], outcome["coverage"]["counts"], strict=True)
-        self.coverage.update({name: count for name, count in points if name and count})
+        self.coverage.update({name: hits for name, hits in points if name and hits})
         _add(self.classes, outcome["classes"])
         _add(self.control_classes, outcome["control_classes"])
         self.generated.update(
@@ -98,6 +103,23 @@ class State:
             return self.tally, self.classes
         return self.control, self.control_classes
 
+    def limits(self, classes_not_run: list[str]) -> list[str]:
+        limits = []
+        if classes_not_run:
+            limits.append(f"no wrong path of the control ran {', '.join(classes_not_run)}")
+        if unmeasured := self.tally["cases"] - self.classified_cases:
+            limits.append(
+                f"what ran on wrong paths was not measured in {count(unmeasured, 'case')}"
+            )
+        if unmodelled := self.tally["unmodelled_cases"]:
+            limits.append(
+                f"{unmodelled:,} partners had their input's hardware trace, "
+                "and only taint says that they have its contract trace"
+            )
+        if skipped := self.tally["skipped_programs"]:
+            limits.append(f"Revizor could not finish {count(skipped, 'program')}, now skipped")
+        return limits
+
     def doubts(self, design: str, generates: bool) -> list[str]:
         """`generates` is false where the user gave the programs."""
         control, classes = self.of_control(design)
@@ -106,7 +128,7 @@ class State:
             doubts.append(
                 f"the control found no leak in {control['programs']} programs on baseline"
             )
-        missed = [name for name, count in self.generated.items() if count and name not in classes]
+        missed = [name for name, had in self.generated.items() if had and name not in classes]
         if missed and generates and self.classified_cases >= CASES_FOR_EVERY_CLASS:
             doubts.append(
                 "these classes of instruction were generated, "

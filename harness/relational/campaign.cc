@@ -25,6 +25,11 @@ struct Effort {
 constexpr Effort kOnGenerated{2, 64, 6'000}, kOnGiven{16, 2, 200'000};
 constexpr uint64_t kFewestTries = 16;  // Enough to bisect a word down to one bit.
 
+// No instruction shows these until it runs.
+constexpr Classes kCrossingClasses = class_set(InstructionClass::kLineCrossingLoad) |
+                                     class_set(InstructionClass::kLineCrossingStore) |
+                                     class_set(InstructionClass::kPageCrossingAccess);
+
 // The first programs all have a control, so that a short campaign has one that can work.
 bool has_control(uint64_t number) { return number < 8 || number % 16 == 0; }
 
@@ -159,8 +164,9 @@ void fuzz_program(Tester& tester, const Batch& batch, Program program, uint64_t 
   Random random(seed);
   tester.load(std::move(program));
   tester.profile(random.next());
-  result.generated |= classes_in(tester.machine());
-  Attacker attacker(tester, batch.revizor_code.empty() ? kOnGenerated : kOnGiven, random);
+  const bool is_ours = batch.revizor_code.empty();
+  result.generated |= classes_in(tester.machine()) | (is_ours ? kCrossingClasses : 0);
+  Attacker attacker(tester, is_ours ? kOnGenerated : kOnGiven, random);
   result.counts.small_core_programs += attacker.uses_small_core();
 
   const uint64_t pairs = (cases + 1) / 2;

@@ -4,9 +4,10 @@ import re
 import textwrap
 
 from seqct.harness import engine
-from seqct.harness.results.evidence import differences
+from seqct.harness.results.evidence import differences, marks_of
 from seqct.harness.results.result import Finding
 from seqct.harness.results.symbols import Sandbox, read_memory, register_name, slot_values
+from seqct.harness.support.summary import Json
 
 _INDENT = " " * 8
 _SHORT_JUMP = 2
@@ -34,6 +35,24 @@ def gadget_of(case: engine.Finding, finding: Finding, design: str) -> str:
         cause["pc"]: "Leaks.",
     }
     return source_of(case["program"], header, case["pair"]["inputs"][0]["bytes"], notes)
+
+
+def whole_listing(case: engine.Finding) -> list[Json]:
+    """Every instruction, in the form of the evidence's listing."""
+    program, marks, sandbox = case["program"], marks_of(case["cause"]), Sandbox()
+    return [
+        {
+            "address": hex(each["pc"]),
+            "text": _with_data_names(each["text"], sandbox),
+            "mark": marks.get(each["pc"]),
+            "source": "crypto code" if _is_crypto(program, each["pc"]) else "other code",
+        }
+        for each in instructions_of(program)
+    ]
+
+
+def _is_crypto(program: engine.Program, pc: int) -> bool:
+    return any(part["begin"] <= pc < part["end"] for part in program["crypto"])
 
 
 def source_of(
@@ -72,7 +91,7 @@ def _code(program: engine.Program, sandbox: Sandbox, notes: dict[int, str]) -> l
         pc = each["pc"]
         if pc > end:
             lines.append(f"{_INDENT}.skip {pc - end}, 0xcc")
-        crypto = any(part["begin"] <= pc < part["end"] for part in program["crypto"])
+        crypto = _is_crypto(program, pc)
         if crypto != was_crypto:
             lines += ["", f"{'CRYPTO' if crypto else 'FUNCTION'} part{number}"]
         if pc == program["registers"]["pc"]:
@@ -94,9 +113,14 @@ def _symbolic(instruction: engine.Disassembled, targets: list[int], sandbox: San
         if text.startswith("j") and instruction["next"] - instruction["pc"] > _SHORT_JUMP:
             text = "{disp32} " + text
         return text.replace(f"[{target:#x}]", f"[rip + {label}]").replace(f"{target:#x}", label)
+    return _with_data_names(text, sandbox)
 
+
+def _with_data_names(text: str, sandbox: Sandbox) -> str:
     def name(number: re.Match[str]) -> str:
         symbol = sandbox.data_name(int(number[0], 16))
+        if int(number[0], 16) in sandbox.areas["code"]:
+            return number[0]
         is_address = "[" in text[: number.start()] and "]" in text[number.end() :]
         return symbol if is_address or symbol == number[0] else f"offset {symbol}"
 

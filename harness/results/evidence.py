@@ -37,13 +37,16 @@ def evidence_of(case: engine.Finding, symbols: Symbols) -> Json:
     }
 
 
-def _listing(case: engine.Finding, symbols: Symbols) -> list[Json]:
-    cause = case["cause"]
-    marks = {
+def marks_of(cause: engine.Cause) -> dict[int, str]:
+    return {
         cause.get("delayed", 0): "is delayed",
         cause["origin"]: "speculation begins",
         cause["pc"]: "leaks",
     }
+
+
+def _listing(case: engine.Finding, symbols: Symbols) -> list[Json]:
+    marks = marks_of(case["cause"])
     rows: dict[int, engine.Disassembled] = {}
     for marked in filter(None, marks):
         start = symbols.function_start(marked)

@@ -4,6 +4,7 @@ import sys
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from seqct.harness.core import parameters_in
 from seqct.harness.options import Options, SharedOptions, StrPath
 from seqct.harness.revizor.yaml_files import read_keys
 from seqct.harness.support.errors import UsageError
@@ -18,6 +19,11 @@ _EXECUTIONS = {
     "bpas": "bpas",
 }
 _BOUNDS = {"model_max_spec_window": "contract_window", "model_max_nesting": "contract_nesting"}
+# What each of these does to the core if it is true.
+_CORE: dict[str, Json] = {
+    "x86_executor_enable_ssbp_patch": {"ssbd": True},
+    "x86_executor_enable_prefetcher": {"prefetcher": "stride"},
+}
 _LARGEST_BOUND = 4096
 _GENERATOR_PREFIXES = ("instruction_", "register_", "program_size", "avg_mem", "min_", "max_")
 # These steer Revizor's measurements of real hardware, its statistics and its own inputs and
@@ -45,16 +51,19 @@ class Config:
                 continue
             if key in _BOUNDS and type(value) is int and 0 <= value <= _LARGEST_BOUND:
                 config.options[_BOUNDS[key]] = value
+            elif key in _CORE and type(value) is bool:
+                config.options.setdefault("core", {}).update(_CORE[key] if value else {})
             elif str(key).startswith(_GENERATOR_PREFIXES) and key != "instruction_set":
                 config.generator[key] = value
-            elif str(key).startswith(_IDLE_PREFIXES):
+            elif str(key).startswith(_IDLE_PREFIXES) and key not in _CORE:
                 print(f"seqct: {path}: '{key}' has no effect here", file=sys.stderr)
             else:
                 raise UsageError(f"{path}: seqct cannot honour '{key}: {value}'")
         return config
 
     def with_given(self, given: SharedOptions) -> Options:
-        return Options.over(self.options, given)
+        core = self.options.get("core", {}) | parameters_in(given.get("core", {}))
+        return Options.over(self.options, given | {"core": core})
 
 
 def _contract(keys: Json, path: StrPath) -> str:

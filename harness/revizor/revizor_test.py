@@ -113,7 +113,7 @@ def test_a_program_that_revizor_cannot_finish_is_counted_and_skipped():
     Path("short.yaml").write_text("program_size: 4\navg_mem_accesses: 2\nmin_bb_per_function: 4\n")
     result = seqct.fuzz(engine="revizor", config="short.yaml", cases=640, jobs=1)
     assert result.programs == 10 and result.counts["skipped_programs"] > 0
-    assert any(line.startswith("Skipped") for line in result.lines())
+    assert any("skipped" in line for line in result.lines())
 
 
 def test_each_category_is_generated_and_runs():

@@ -7,8 +7,9 @@ from typing import Unpack
 
 from seqct.harness import engine
 from seqct.harness.options import SharedOptions, StrPath
-from seqct.harness.results.assembly import gadget_of, instructions_of
+from seqct.harness.results.assembly import gadget_of, instructions_of, whole_listing
 from seqct.harness.results.evidence import evidence_of
+from seqct.harness.results.pipeline import pipeline_of
 from seqct.harness.results.result import Finding, Verdict
 from seqct.harness.results.store import require_writable, write_finding
 from seqct.harness.results.symbols import Sandbox
@@ -67,6 +68,11 @@ def minimize(finding: StrPath, **shared: Unpack[SharedOptions]) -> MinimizeResul
 
     smaller = replace(Finding.of(case["cause"], [], stored.symbols.locate), id=stored.finding.id)
     evidence = evidence_of(case, stored.symbols)
+    if isinstance(stored.symbols, Sandbox):
+        evidence |= {"listing": whole_listing(case), "is_whole": True}
+    stored.case, original = case, stored.case
+    if smaller.kind == "violation" and (runs := stored.run(engine.Tester.side_by_side)):
+        evidence["pipeline"] = pipeline_of(runs, case["cause"], stored.symbols)
     smaller = write_finding(folder, smaller, options.describe(), case, evidence)
     result = MinimizeResult(
         smaller.verdict,
@@ -81,5 +87,5 @@ def minimize(finding: StrPath, **shared: Unpack[SharedOptions]) -> MinimizeResul
     subject = options.design + (f" with the fault {options.fault}" if options.fault else "")
     path = folder / f"finding_{smaller.id}.S"
     write_atomically(path, gadget_of(case, smaller, subject).encode())
-    before, after = (len(instructions_of(each["program"])) for each in (stored.case, case))
+    before, after = (len(instructions_of(each["program"])) for each in (original, case))
     return replace(result, original_instructions=before, instructions=after, assembly=str(path))
