@@ -35,11 +35,10 @@ def build_cpu(core: Core) -> Any:
         decodeToRenameDelay=core["fetch_to_dispatch"] - _FIXED_FRONT_END,
         forwardComSize=core["fetch_to_dispatch"],
         fuPool=_units(core),
-        branchPred=gem5.LTAGE(
-            instShiftAmt=0, btb=gem5.SimpleBTB(**_btb(core)), indirectBranchPred=NULL
-        ),
+        branchPred=gem5.LTAGE(instShiftAmt=0, btb=gem5.SimpleBTB(), indirectBranchPred=NULL),
         **{f"{stage}Width": core["width"] for stage in _STAGES},
     )
+    _shape_btb(cpu.branchPred.btb, core)
     cpu.mmu.itb.size = cpu.mmu.dtb.size = core["tlb_entries"]
     return cpu
 
@@ -57,13 +56,15 @@ def build_our_cpu(core: Core, **predictor: object) -> Any:
         straight_line=core["straight_line"],
         **predictor,
     )
-    for name, value in _btb(core).items():
-        setattr(cpu.branchPred.btb, name, value)
+    _shape_btb(cpu.branchPred.btb, core)
     return cpu
 
 
-def _btb(core: Core) -> dict[str, int]:
-    return {"numEntries": core["btb_entries"], "tagBits": core["btb_tag_bits"]}
+def _shape_btb(btb: Any, core: Core) -> None:
+    btb.numEntries, btb.tagBits = core["btb_entries"], core["btb_tag_bits"]
+    # gem5 24.1 accepts `tagBits` and ignores it, which would keep branches from aliasing.
+    if hasattr(gem5, "BTBSetAssociative"):
+        btb.btbIndexingPolicy.tag_bits = core["btb_tag_bits"]
 
 
 def _units(core: Core) -> Any:

@@ -1,6 +1,6 @@
 // How the plug-in reads and holds gem5's O3 pipeline. gem5 has no hook for holding fetch or for
 // ordering loads, so this reaches into private members (the plug-in is compiled with
-// -fno-access-control). They are those of gem5 24.0.
+// -fno-access-control). They are the same in gem5 24.0 and 24.1.
 #pragma once
 
 #include <algorithm>

@@ -1,5 +1,7 @@
 #include "gem5-cassandra/plugin/rewind.h"
 
+#include <dlfcn.h>
+#include <gnu/libc-version.h>
 #include <malloc.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -56,6 +58,14 @@ std::vector<Range> writable_ranges() {
 }
 
 }  // namespace
+
+bool can_rewind() {
+  // gem5 links tcmalloc if that is installed, and tcmalloc ignores `mallopt`.
+  Dl_info allocator, libc;
+  return dladdr(dlsym(RTLD_DEFAULT, "malloc"), &allocator) &&
+         dladdr(dlsym(RTLD_DEFAULT, "gnu_get_libc_version"), &libc) &&
+         allocator.dli_fbase == libc.dli_fbase && strverscmp(gnu_get_libc_version(), "2.41") < 0;
+}
 
 void remember_memory() {
   // The heap may then only grow at its end, which is easy to undo.

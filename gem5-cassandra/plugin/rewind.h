@@ -6,6 +6,8 @@
 
 namespace seqct {
 
+// It relies on how glibc's allocator and its thread control block behave, up to release 2.40.
+bool can_rewind();
 // Call once.
 void remember_memory();
 // Everything allocated since then is gone, and no destructor runs.

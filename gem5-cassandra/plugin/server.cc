@@ -13,7 +13,14 @@ namespace seqct {
 namespace {
 
 // Not 0, with which gem5 itself may exit while a request is unanswered.
-constexpr int kServed = 90;
+constexpr int kServed = 90, kStateSurvived = 91;
+constexpr uint64_t kCasesBeforeCheck = 16, kCasesBetweenChecks = 256;
+
+HardwareRun crash(const std::string& why) { return {{{Ending::Kind::kCrash, 0, why}}}; }
+
+uint64_t fingerprint_of(const HardwareRun& run) {
+  return combine(combine(run.trace.digest, run.outcome.digest), run.counters.cycles);
+}
 
 // Returns how the child ended, or nothing if it succeeded.
 template <typename Work>
@@ -29,6 +36,9 @@ std::optional<std::string> in_child(Work work) noexcept {
   while (waitpid(child, &status, 0) < 0) {
   }
   if (WIFEXITED(status) && WEXITSTATUS(status) == kServed) return std::nullopt;
+  if (WIFEXITED(status) && WEXITSTATUS(status) == kStateSurvived) {
+    return "gem5 kept state from one case to the next";
+  }
   if (!WIFSIGNALED(status)) return "gem5 exited with status " + std::to_string(WEXITSTATUS(status));
   return WTERMSIG(status) == SIGPROF ? "gem5 hung"
                                      : std::string("gem5 died: ") + strsignal(WTERMSIG(status));
@@ -45,12 +55,31 @@ void serve_program(const Channel& channel, Cpu& cpu, const Caches& caches,
   const RunRequest* request = receive();
   Guest& guest = *new Guest(cpu, load);
   auto* predictor = dynamic_cast<CassandraPredictor*>(cpu.fetch.branchPred);
+  const auto run = [&](const RunRequest& each) {
+    return new HardwareRun((new Watcher(cpu, caches, predictor, guest, load, each))->run());
+  };
+  if (!can_rewind()) {
+    for (;; request = receive()) {
+      const auto failure = in_child([&] { channel.send(*run(*request)); });
+      if (failure) channel.send(crash(*failure));
+      delete request;
+      if (channel.program_is_over()) return;
+    }
+  }
   remember_memory();
-  while (true) {
-    channel.send((new Watcher(cpu, caches, predictor, guest, load, *request))->run());
+  // The first case runs in a fresh fork, so running it again shows any state that has survived.
+  const RunRequest& first = *request;
+  uint64_t fresh = 0;
+  for (uint64_t done = 0; !done || !channel.program_is_over(); ++done) {
+    const HardwareRun& result = *run(done ? *receive() : first);
+    if (!done) fresh = fingerprint_of(result);
+    channel.send(result);
     rewind_memory();
-    if (channel.program_is_over()) return;
-    request = receive();
+    if (done % kCasesBetweenChecks != kCasesBeforeCheck || channel.program_is_over()) continue;
+    const bool survived = fingerprint_of(*run(first)) != fresh;
+    rewind_memory();
+    // The next case is the one that is reported as lost.
+    if (survived) receive(), _exit(kStateSurvived);
   }
 }
 
@@ -64,7 +93,7 @@ void serve(int socket, Cpu& cpu, const Caches& caches) {
   while (const std::optional<Request> request = channel.receive_request()) {
     while (const auto failure =
                in_child([&] { serve_program(channel, cpu, caches, request->load.value()); })) {
-      if (!channel.send(HardwareRun{{{Ending::Kind::kCrash, 0, *failure}}})) return;
+      if (!channel.send(crash(*failure))) return;
     }
   }
 }

@@ -179,6 +179,16 @@ TEST_F(Runs, LetsAWrongPathFillALineBeforeAnOlderLoadAsksForIt) {
   EXPECT_EQ(found.resource, Resource::kDataCache);
 }
 
+TEST_F(Runs, DelaysOnlyTheResolutionOfALateCall) {
+  bench_.load("lea rax, [1f]; late: call rax; jmp exit; 1: use: push rbx; pop rbx; ret");
+  start_ = {.cached = Cached::kEverything,
+            .targets = {{bench_.at("late"), bench_.at("use")}},
+            .late = {bench_.at("late")}};
+  const HardwareRun result = run("baseline", 0);
+  EXPECT_GT(passage(result, "late").completed, StartState::kDelay);
+  EXPECT_LT(passage(result, "use").completed, 30);
+}
+
 TEST_F(Runs, NeedsBothLinesOfALoadThatCrossesOne) {
   const std::string warm = "mov eax, [table]; mfence;";
   EXPECT_GT(cycles(warm + "mov eax, [table + 61]"), cycles(warm + "mov eax, [table + 60]") + 150);

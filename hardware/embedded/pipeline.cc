@@ -206,8 +206,10 @@ void Pipeline::hold(const Instruction& instruction, int count) {
 // Cracks the instruction into micro-operations, and ties each to those that it waits for.
 void Pipeline::rename(InFlight& in_flight, Sequence sequence) {
   const Instruction& instruction = *in_flight.instruction;
-  const Cycle earliest =
-      now_ + 1 + experiment_->start.is_late(instruction.pc()) * StartState::kDelay;
+  const Cycle earliest = now_ + 1;
+  // The attacker delays a branch's resolution, or a store's address, and nothing else that it does.
+  const Cycle late = earliest + experiment_->start.is_late(instruction.pc()) * StartState::kDelay;
+  const bool branches = instruction.is_branch() && !instruction.repeats;
   in_flight.first_op = dataflow_.tail();
   in_flight.first_edge = dataflow_.edge_tail();
 
@@ -229,7 +231,8 @@ void Pipeline::rename(InFlight& in_flight, Sequence sequence) {
   if (config_.false_dependencies) operands |= instruction.needless_reads;
   const bool computes = !only_moves(instruction) || instruction.is_branch();
   if (computes || (instruction.writes && (operands || !result))) {
-    dataflow_.begin(computes ? Kind::kCompute : Kind::kJoin, sequence, earliest);
+    dataflow_.begin(computes ? Kind::kCompute : Kind::kJoin, sequence,
+                    instruction.is_branch() ? late : earliest);
     dataflow_.after_registers(std::exchange(operands, 0));
     dataflow_.after(result);
     const bool chained = config_.false_dependencies && instruction.unit == Unit::kMultiplier;
@@ -239,7 +242,7 @@ void Pipeline::rename(InFlight& in_flight, Sequence sequence) {
   }
 
   if (writes_cache(instruction)) {
-    dataflow_.begin(Kind::kStoreAddress, sequence, earliest);
+    dataflow_.begin(Kind::kStoreAddress, sequence, branches ? earliest : late);
     dataflow_.after_registers(instruction.address_reads);
     const MicroOpId address = dataflow_.end(now_);
     // As on gem5, loads can bypass a store until it has its data as well as its address.

@@ -14,7 +14,8 @@ from seqct.harness.backends.gem5_plugin import CONFIGS, folder_for
 from seqct.harness.support.errors import UsageError
 from seqct.harness.support.files import read_file
 
-SUPPORTED = "24.0."
+SUPPORTED = ("24.0.", "24.1.")
+_RELEASES = " or ".join(f"{each}x" for each in SUPPORTED)
 _PACKAGE = Path(__file__).parents[2]
 _MANUAL = "see https://www.gem5.org/documentation/general_docs/building"
 
@@ -35,11 +36,11 @@ def binary() -> Path:
     found = next(filter(Path.is_file, candidates), None)
     if not found:
         raise UsageError(
-            f"gem5 is not built at {tree()}: set GEM5_ROOT to a gem5 {SUPPORTED}x tree that has "
+            f"gem5 is not built at {tree()}: set GEM5_ROOT to a gem5 {_RELEASES} tree that has "
             f"build/X86/gem5.opt ({_MANUAL})"
         )
     if not version().startswith(SUPPORTED):
-        raise UsageError(f"gem5 at {tree()} is version {version()}, and seqct needs {SUPPORTED}x")
+        raise UsageError(f"gem5 at {tree()} is version {version()}, and seqct needs {_RELEASES}")
     folder_for(tree(), found)
     # A worker would not remove it, so it is made before any is forked.
     _scratch()

@@ -110,16 +110,13 @@ def replay(
     outcome = stored.run(engine.Tester.replay)
     reported = [Finding.of_crash("the simulator died")]
     if outcome is not None:
-        causes = [each["cause"] for each in outcome["findings"]]
-        # One pair can show many instructions to be secret-dependent. This one was asked for.
-        same = [c for c in causes if c["pc"] == stored.pc and c["kind"] == "not-constant-time"]
         reported = [
             replace(
-                Finding.of(cause, [], stored.symbols.locate),
+                Finding.of(each["cause"], [], stored.symbols.locate),
                 id=stored.finding.id,
                 path=str(stored.folder),
             )
-            for cause in same or causes
+            for each in outcome["findings"]
         ]
     tally = counted(outcome["tally"] if outcome else {})
     fields = options.describe() | summarise(tally, reported)
