@@ -1,7 +1,5 @@
 #include "gem5-cassandra/plugin/bias.h"
 
-#include "cpu/pred/tage.hh"
-
 namespace seqct {
 namespace {
 
@@ -24,12 +22,8 @@ void train(Bias::Predictor& predictor, const DynInstPtr& branch, bool taken) {
 void Bias::apply(Predictor& predictor, const DynInstPtr& branch) {
   const Address pc = pc_of(branch);
   const bool taken = state_.predicts_taken(pc);
-  if (const auto* owner = dynamic_cast<gem5::branch_prediction::TAGE*>(&predictor)) {
-    auto& tage = *owner->tage;
-    const size_t counter = tage.bindex(pc);
-    if (!done_.insert(counter).second) return;
-    tage.btablePrediction[counter] = taken;
-    tage.btableHysteresis[counter >> tage.logRatioBiModalHystEntries] = !taken;
+  if (const auto counter = tage_counter_of(predictor, pc)) {
+    if (done_.insert(*counter).second) set_tage_counter(predictor, *counter, taken);
   } else if (done_.insert(pc).second) {
     train(predictor, branch, taken);
   }

@@ -29,7 +29,7 @@ constexpr uint8_t kTrap = 0xcc;
 // System calls and gem5's pseudo-instructions. Its x86 marks none of them with `isSyscall`.
 bool reaches_host(const DynInstPtr& inst) {
   constexpr std::string_view kMnemonics[] = {"syscall", "sysenter", "int80", "gem5Op"};
-  return !inst->isMicroop() && std::ranges::count(kMnemonics, inst->staticInst->mnemonic);
+  return !inst->isMicroop() && std::ranges::count(kMnemonics, own_mnemonic_of(inst));
 }
 
 // Runs `action` in place of an instruction, when that reaches commit.
@@ -48,8 +48,7 @@ class Replacement : public gem5::FaultBase {
 Guest::Guest(Cpu& cpu, const LoadRequest& load) : cpu_(cpu), load_(load) {
   const Program& program = load.program;
   gem5::Process& process = *thread().getProcessPtr();
-  process.pTable->pTable.clear();
-  process.memState->_vmaList.clear();
+  unmap_everything(process);
   memory_.set_areas(Memory::zeroed(program.regions));
   for (const Region& region : program.regions) {
     physical_bases_[region.range.begin] =
@@ -61,19 +60,17 @@ Guest::Guest(Cpu& cpu, const LoadRequest& load) : cpu_(cpu), load_(load) {
 }
 
 void Guest::set_registers(const Registers& registers) {
-  // Otherwise each write would ask for a squash.
-  cpu_.thread[0]->noSquashFromTC = true;
-  for (int i = 0; i < 16; ++i) {
-    thread().setReg(x86::intRegClass[i], registers.general[i]);
-    thread().setReg(x86::float_reg::xmmLow(i), registers.vector[i][0]);
-    thread().setReg(x86::float_reg::xmmHigh(i), registers.vector[i][1]);
-  }
-  x86::setRFlags(&thread(), registers.flags);
-  thread().setMiscRegNoEffect(x86::misc_reg::FsBase, registers.fs_base);
-  thread().setMiscRegNoEffect(x86::misc_reg::FsEffBase, registers.fs_base);
-  thread().pcState(PcState(registers.pc));
-  cpu_.fetch.pc[0]->update(PcState(registers.pc));
-  cpu_.thread[0]->noSquashFromTC = false;
+  start_at(cpu_, registers.pc, [&] {
+    for (int i = 0; i < 16; ++i) {
+      thread().setReg(x86::intRegClass[i], registers.general[i]);
+      thread().setReg(x86::float_reg::xmmLow(i), registers.vector[i][0]);
+      thread().setReg(x86::float_reg::xmmHigh(i), registers.vector[i][1]);
+    }
+    x86::setRFlags(&thread(), registers.flags);
+    thread().setMiscRegNoEffect(x86::misc_reg::FsBase, registers.fs_base);
+    thread().setMiscRegNoEffect(x86::misc_reg::FsEffBase, registers.fs_base);
+    thread().pcState(PcState(registers.pc));
+  });
 }
 
 void Guest::map(const Region& region, Range pages) {
@@ -136,7 +133,7 @@ void Guest::start(const RunRequest& request, gem5::BaseCache& l1d, gem5::BaseCac
   });
   set_registers(registers);
   // The O3 CPU cannot answer atomic snoops, and LRU takes a line used at tick 0 for an empty one.
-  const bool forwards = std::exchange(l1d.forwardSnoops, false);
+  const bool forwards = std::exchange(forwards_snoops(l1d), false);
   gem5::curEventQueue()->setCurTick(1);
   for (Address line : load_.data_lines) {
     if (request.start.holds_data(line, program.slots))
@@ -156,7 +153,7 @@ void Guest::start(const RunRequest& request, gem5::BaseCache& l1d, gem5::BaseCac
     warm(cpu_.getInstPort(), line -= kLineSize, gem5::Request::INST_FETCH);
   }
   gem5::curEventQueue()->setCurTick(0);
-  l1d.forwardSnoops = forwards;
+  forwards_snoops(l1d) = forwards;
 
   interventions_ = request.interventions;
   probes_.listen(cpu_, "Fetch", [this](const DynInstPtr& inst) { intercept(inst); });
@@ -170,7 +167,7 @@ void Guest::start(const RunRequest& request, gem5::BaseCache& l1d, gem5::BaseCac
 
 uint64_t Guest::path_to(const DynInstPtr& inst) const {
   Path path = committed_path_;
-  for (const DynInstPtr& older : cpu_.instList) {
+  for (const DynInstPtr& older : instructions_in(cpu_)) {
     if (!older->isSquashed() && !older->isCommitted() && !older->notAnInst())
       path.extend(pc_of(older));
   }

@@ -1,6 +1,6 @@
 // How the plug-in reads and holds gem5's O3 pipeline. gem5 has no hook for holding fetch or for
-// ordering loads, so this reaches into private members (the plug-in is compiled with
-// -fno-access-control). They are the same in gem5 24.0 and 24.1.
+// ordering loads, so this file, and no other, reaches into private members (the plug-in is compiled
+// with -fno-access-control). They are the same in gem5 24.0 and 24.1.
 #pragma once
 
 #include <algorithm>
@@ -16,11 +16,14 @@
 #include "arch/x86/regs/misc.hh"
 #include "cpu/o3/cpu.hh"
 #include "cpu/o3/dyn_inst.hh"
+#include "cpu/pred/tage.hh"
 #include "machine/random.h"
 #include "machine/types.h"
 #include "mem/cache/base.hh"
 #include "mem/cache/replacement_policies/lru_rp.hh"
+#include "mem/page_table.hh"
 #include "sim/probe/probe.hh"
+#include "sim/process.hh"
 
 namespace seqct {
 
@@ -60,6 +63,11 @@ inline bool ends_instruction(const DynInstPtr& inst) {
 // A branch within one instruction's microcode.
 inline bool is_microbranch(const DynInstPtr& inst) {
   return inst->isControl() && !ends_instruction(inst);
+}
+
+// Of the micro-operation itself.
+inline std::string_view own_mnemonic_of(const DynInstPtr& inst) {
+  return inst->staticInst->mnemonic;
 }
 
 inline std::string mnemonic_of(const DynInstPtr& inst) {
@@ -193,6 +201,44 @@ inline std::optional<uint64_t> float_operands_of(Cpu& cpu, const DynInstPtr& ins
   }
   return digest;
 }
+
+inline gem5::branch_prediction::BPredUnit& predictor_of(Cpu& cpu) { return *cpu.fetch.branchPred; }
+
+// Oldest first, with those that have been squashed or have committed in this cycle.
+inline const auto& instructions_in(const Cpu& cpu) { return cpu.instList; }
+
+// `write` sets registers, each of which would otherwise ask for a squash.
+template <typename Write>
+void start_at(Cpu& cpu, Address pc, Write write) {
+  cpu.thread[0]->noSquashFromTC = true;
+  write();
+  cpu.fetch.pc[0]->update(PcState(pc));
+  cpu.thread[0]->noSquashFromTC = false;
+}
+
+inline void unmap_everything(gem5::Process& process) {
+  process.pTable->pTable.clear();
+  process.memState->_vmaList.clear();
+}
+
+// The number of the bimodal counter for `pc`, if `predictor` is a TAGE.
+inline std::optional<size_t> tage_counter_of(gem5::branch_prediction::BPredUnit& predictor,
+                                             Address pc) {
+  const auto* owner = dynamic_cast<gem5::branch_prediction::TAGE*>(&predictor);
+  return owner ? std::optional<size_t>(owner->tage->bindex(pc)) : std::nullopt;
+}
+
+// Makes that counter lean weakly one way.
+inline void set_tage_counter(gem5::branch_prediction::BPredUnit& predictor, size_t counter,
+                             bool taken) {
+  auto& tage = *dynamic_cast<gem5::branch_prediction::TAGE&>(predictor).tage;
+  tage.btablePrediction[counter] = taken;
+  tage.btableHysteresis[counter >> tage.logRatioBiModalHystEntries] = !taken;
+}
+
+inline bool& forwards_snoops(gem5::BaseCache& cache) { return cache.forwardSnoops; }
+
+inline bool has_misses(const gem5::BaseCache& cache) { return !cache.mshrQueue.isEmpty(); }
 
 inline size_t line_count_of(const gem5::BaseCache& cache) { return cache.tags->numBlocks; }
 

@@ -54,7 +54,7 @@ void serve_program(const Channel& channel, Cpu& cpu, const Caches& caches,
   };
   const RunRequest* request = receive();
   Guest& guest = *new Guest(cpu, load);
-  auto* predictor = dynamic_cast<CassandraPredictor*>(cpu.fetch.branchPred);
+  auto* predictor = dynamic_cast<CassandraPredictor*>(&predictor_of(cpu));
   const auto run = [&](const RunRequest& each) {
     return new HardwareRun((new Watcher(cpu, caches, predictor, guest, load, each))->run());
   };

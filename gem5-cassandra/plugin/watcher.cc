@@ -37,7 +37,7 @@ Watcher::Watcher(Cpu& cpu, const Caches& caches, CassandraPredictor* predictor, 
   recorder_.start(ObserverKind::named(request.observer), request.kept);
   if (predictor) predictor->start(Design::named(request.design), load, request.start, recorder_);
   for (const auto& [pc, target] : request.start.targets) {
-    if (!predictor) cpu.fetch.branchPred->BTBUpdate(0, pc, PcState(target));
+    if (!predictor) predictor_of(cpu).BTBUpdate(0, pc, PcState(target));
   }
   guest.start(request, *caches[static_cast<int>(Level::kL1d)],
               *caches[static_cast<int>(Level::kL1i)]);
@@ -104,7 +104,7 @@ void Watcher::fetched(const DynInstPtr& inst) {
   last_fetched_ = inst;
   if (predictor_ || !inst->isCondCtrl() || !inst->isDirectCtrl() || is_microbranch(inst)) return;
   // gem5's predictors take a branch only if the BTB has its target.
-  Bias::Predictor& predictor = *cpu_.fetch.branchPred;
+  Bias::Predictor& predictor = predictor_of(cpu_);
   bias_.apply(predictor, inst);
   if (request_.start.predicts_taken(pc_of(inst)) && !predictor.BTBValid(0, pc_of(inst)))
     predictor.BTBUpdate(0, pc_of(inst), taken_side(inst));
@@ -169,7 +169,7 @@ Speculation Watcher::speculation_at(Sequence sequence) const {
 
 // A wrong path's miss can outlast the program, and its line still ends up in the caches.
 void Watcher::wait_for_fills() {
-  const auto is_waiting = [](gem5::BaseCache* cache) { return !cache->mshrQueue.isEmpty(); };
+  const auto is_waiting = [](gem5::BaseCache* cache) { return has_misses(*cache); };
   waiting_for_fills_ = true;
   for (Cycle waited = 0; waited < kPatience && std::ranges::any_of(caches_, is_waiting);
        waited += kFillStep) {

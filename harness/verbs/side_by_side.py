@@ -63,7 +63,8 @@ def diff_of(runs: engine.SideBySide, symbols: Symbols) -> Diff:
 def konata_log(runs: engine.SideBySide, side: int) -> str:
     """In the Kanata format, version 4."""
     texts = {each["pc"]: each["text"] for each in runs["listing"]}
-    passages = sorted(runs["passages"][side], key=lambda each: each["fetched"])
+    # A taken branch ends a cycle's fetch, so within one the addresses are in program order.
+    passages = sorted(runs["passages"][side], key=lambda each: (each["fetched"], each["pc"]))
     commands: list[tuple[int, str]] = []
     retired = 0
     for number, passage in enumerate(passages):
