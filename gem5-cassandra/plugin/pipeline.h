@@ -21,6 +21,7 @@
 #include "machine/types.h"
 #include "mem/cache/base.hh"
 #include "mem/cache/replacement_policies/lru_rp.hh"
+#include "mem/cache/tags/base_set_assoc.hh"
 #include "mem/page_table.hh"
 #include "sim/probe/probe.hh"
 #include "sim/process.hh"
@@ -247,9 +248,12 @@ inline size_t line_count_of(const gem5::BaseCache& cache) { return cache.tags->n
 template <typename Visit>
 void for_each_line(gem5::BaseCache& cache, Visit visit) {
   std::map<uint32_t, std::vector<std::pair<gem5::Tick, Address>>> sets;
+  using Lru = gem5::replacement_policy::LRU;
+  const auto* tags = dynamic_cast<const gem5::BaseSetAssoc*>(cache.tags);
+  const bool is_lru = tags && dynamic_cast<const Lru*>(tags->replacementPolicy);
   cache.tags->forEachBlk([&](gem5::CacheBlk& block) {
-    using Lru = gem5::replacement_policy::LRU::LRUReplData;
-    const auto* use = dynamic_cast<const Lru*>(block.replacementData.get());
+    const auto* use =
+        is_lru ? static_cast<const Lru::LRUReplData*>(block.replacementData.get()) : nullptr;
     if (!block.isValid()) return;
     sets[block.getSet()].emplace_back(use ? use->lastTouchTick : 0,
                                       cache.tags->regenerateBlkAddr(&block));
