@@ -18,6 +18,7 @@ class Probes : private Driver {
   bool finished;
   std::vector<Partial> values;
   bool secret_control = false;  // Of a branch, or of where another access goes.
+  uint64_t path = 0;            // A digest of both.
 
  private:
   void step(const Step& step) override {
@@ -26,44 +27,70 @@ class Probes : private Driver {
       values.push_back({step.accesses[0].address, exposure.secret_address_bits[0]});
     } else {
       secret_control |= (exposure.branch | exposure.address) & kSecretLabel;
+      path = combine(path, combine(step.instruction.pc(), step.enabled));
+      for (const Access& access : step.accesses) path = combine(path, access.address);
     }
   }
 
   Taint taint_;
 };
 
+// Returns how many words of its results a secret changed.
+size_t expect_covered(const Form& form, int trials, Random& random) {
+  static Bench bench;
+  bench.machine.load(form.program);
+  size_t changed = 0;
+  while (trials--) {
+    Input input = random_operands(form, random);
+    const Probes probes(bench.machine, input);
+    if (!probes.finished || probes.secret_control) continue;
+    change_secret_operands(input, random);
+    const Probes others(bench.machine, input);
+    if (!others.finished) continue;
+    EXPECT_EQ(probes.path, others.path) << form.text;
+    for (size_t i = 0; i < probes.values.size(); ++i) {
+      const Partial probe = probes.values[i];
+      const uint64_t difference = probe.value ^ others.values.at(i).value;
+      changed += difference != 0;
+      if (!(difference & ~probe.secret)) continue;
+      ADD_FAILURE() << form.text << ": result word "
+                    << (form.results_end - Form::kResults) / 8 - 1 - i << " changes in bits "
+                    << std::hex << (difference & ~probe.secret);
+      return changed;
+    }
+  }
+  return changed;
+}
+
 TEST(Taint, CoversEveryBitThatASecretChangesInAnyInstruction) {
-  Bench bench;
   Random random(1);
   size_t changed = 0;
   for (const Form& form : supported_forms()) {
-    if (!form.defined_result) continue;
-    bench.machine.load(form.program);
-    for (int trial = 0, sound = true; trial < 8 && sound; ++trial) {
-      Input input = random_operands(form, random);
-      const Probes probes(bench.machine, input);
-      if (!probes.finished || probes.secret_control) continue;
-      change_secret_operands(input, random);
-      if (!bench.run(input).ending.finished()) continue;
-      Address word = Form::kResults.end;
-      for (const Partial& probe : probes.values) {
-        const uint64_t difference = probe.value ^ bench.machine.memory().read_word(word -= 8, 8);
-        changed += difference != 0;
-        if (!(difference & ~probe.secret)) continue;
-        ADD_FAILURE() << form.text << ": result word " << (word - Form::kResults.begin) / 8
-                      << " changes in bits " << std::hex << (difference & ~probe.secret);
-        sound = false;
-        break;
-      }
-    }
+    if (form.defined_result)
+      changed += expect_covered(form, form.program.cpu.empty() ? 5 : 3, random);
   }
   EXPECT_GT(changed, 30'000);
+}
+
+// With --gtest_random_seed and --gtest_shuffle --gtest_repeat it tries others.
+TEST(Taint, CoversEveryBitThatASecretChangesInASequenceOfInstructions) {
+  Random random(GTEST_FLAG_GET(shuffle) ? testing::UnitTest::GetInstance()->random_seed() : 1);
+  size_t changed = 0;
+  for (int i = 0; i < 4000; ++i) changed += expect_covered(random_sequence(random), 3, random);
+  EXPECT_GT(changed, 30'000);
+}
+
+// On the latest processor that the host can run.
+void load(Bench& bench, const std::string& text) {
+  bench.program = assemble(text);
+  bench.program.cpu = processors().back();
+  bench.machine.load(bench.program);
 }
 
 // The bits of rax that can be secret after `text`, which starts with the secret in rax.
 uint64_t secret_bits_after(const std::string& text) {
   static Bench bench;
-  bench.load("mov rax, [secret];" + text + "; prefetcht0 [rax]");
+  load(bench, "mov rax, [secret];" + text + "; prefetcht0 [rax]");
   const Probes probes(bench.machine, input_of(0x0123'4567'89ab'cde8));
   EXPECT_TRUE(probes.finished) << text;
   return probes.values.at(0).secret;
@@ -87,6 +114,10 @@ TEST(Taint, IsExactOnCompilerIdioms) {
       {"movsx rax, al", kAll},
       {"and eax, 1; ror eax, 1", 0x8000'0000},
       {"xchg rax, rbx", 0},
+      {"shl eax, 8; or eax, 4; mov ebx, eax; tzcnt eax, ebx", 0},
+      {"shl eax, 8; mov ebx, eax; bsf eax, ebx", 0xffff'ffff},
+      {"mov al, 1; test eax, eax; mov eax, 0; setz al", 0},
+      {"mov al, 0; test eax, eax; mov eax, 0; setz al", 0xff},
       {"push rax; push 1; pop rax", 0},
       {"push rax; mov dword ptr [rsp], 0; pop rax", kAll << 32},
       {"movq xmm0, rax; pxor xmm0, xmm0; movq rax, xmm0", 0},
@@ -99,6 +130,47 @@ TEST(Taint, IsExactOnCompilerIdioms) {
       {"mov edi, table; mov esi, 1; nop dword ptr [rax + 0x5ec70002]; mov rax, [table]", 0xff},
   };
   for (const auto& [text, bits] : idioms) EXPECT_EQ(secret_bits_after(text), bits) << text;
+}
+
+// Each starts with the secret in the low half of xmm0, and leaves its result in the low half of
+// xmm1.
+void expect_exact(std::initializer_list<std::pair<std::string, uint64_t>> idioms) {
+  for (const auto& [text, bits] : idioms) {
+    EXPECT_EQ(secret_bits_after("movq xmm0, rax;" + text + "; movq rax, xmm1"), bits) << text;
+  }
+}
+
+TEST(Taint, IsExactThroughSse) {
+  expect_exact({{"pshufd xmm1, xmm0, 0x0e", 0},
+                {"punpcklbw xmm1, xmm0", 0xff00'ff00'ff00'ff00},
+                {"pinsrw xmm1, eax, 2", 0xffff'0000'0000},
+                {"movdqa xmm1, xmm0; psrlw xmm1, 12", 0x000f'000f'000f'000f},
+                {"movd xmm1, eax; paddd xmm1, xmm1", 0xffff'ffff},
+                {"pcmpeqb xmm0, xmm2; pmovmskb eax, xmm0; movd xmm1, eax", 0xff},
+                {"mov ebx, 0x0f00; movd xmm1, ebx; pand xmm1, xmm0", 0x0f00}});
+}
+
+TEST(Taint, IsExactThroughAvx) {
+  if (host_level() < Isa::kV3) GTEST_SKIP() << "the host lacks AVX2";
+  expect_exact({{"mov rbx, 0x8080808080080003; vmovq xmm2, rbx; vpshufb ymm1, ymm0, ymm2", 0xffff},
+                {"vpshufb ymm1, ymm2, ymm0; vpsrldq xmm1, xmm1, 7", 0xff},
+                {"vinserti128 ymm2, ymm2, xmm0, 1; vpermq ymm1, ymm2, 2", ~uint64_t{0}},
+                {"vinserti128 ymm2, ymm2, xmm0, 1; vzeroupper; vpermq ymm1, ymm2, 2", 0},
+                {"mov ebx, 0x8000; vmovd xmm3, ebx; vpblendvb ymm1, ymm2, ymm0, ymm3", 0xff00},
+                {"vpblendd ymm1, ymm0, ymm2, 1", 0xffff'ffff'0000'0000},
+                {"vpxor ymm1, ymm0, ymm0", 0},
+                {"vcvtsi2sd xmm1, xmm0, rbx", 0}});
+}
+
+TEST(Taint, IsExactThroughMasks) {
+  if (host_level() < Isa::kV4) GTEST_SKIP() << "the host lacks AVX-512";
+  const std::string mask = "mov ebx, 0b101; kmovd k1, ebx;";
+  expect_exact({{mask + "vmovdqu8 zmm1{k1}{z}, zmm0", 0xff'00ff},
+                {mask + "vmovdqa xmm1, xmm0; vpaddw zmm1{k1}, zmm2, zmm3", 0xffff'0000'ffff'0000},
+                {mask + "vmovdqu8 [table]{k1}, zmm0; movq xmm1, [table]", 0xff'00ff},
+                {mask + "vpcompressb zmm1{k1}{z}, zmm0", 0xffff},
+                {"and eax, 2; kmovd k1, eax; vpaddb zmm1{k1}, zmm2, zmm3", 0xff00},
+                {"vmovdqa xmm1, xmm0; vpternlogd zmm1, zmm1, zmm1, 0xff", 0}});
 }
 
 // As the dynamic loader does around the lazy binding of a call.
@@ -128,7 +200,7 @@ TEST(SecretBits, OfASumCoverEveryChoiceOfTheSecret) {
 // Whether `contract` tells two secrets apart in `text`, which starts with the secret in rax.
 bool exposes(const char* contract, const std::string& text, uint64_t a = 0, uint64_t b = 1) {
   static Bench bench;
-  bench.load("mov rax, [secret];" + text);
+  load(bench, "mov rax, [secret];" + text);
   Model model(bench.machine, Contract::named(contract));
   const ContractRun first = model.run_with_taint(input_of(a)), second = model.run(input_of(b));
   EXPECT_TRUE(first.outcome.ending.finished() && second.outcome.ending.finished()) << text;
@@ -147,6 +219,21 @@ TEST(ObservationClause, CtShowsAddressesAndBranchesButNotValues) {
   EXPECT_TRUE(exposes("ct", "test eax, eax; jz exit; nop"));
   EXPECT_TRUE(exposes("ct", "mov ecx, eax; mov edi, table; rep stosb"));
   EXPECT_FALSE(exposes("ct", "mov [table], rax; test eax, eax; cmovz rbx, [table]"));
+}
+
+TEST(ObservationClause, CtShowsTheAddressOfEachElementAndTheMask) {
+  if (host_level() < Isa::kV3) GTEST_SKIP() << "the host lacks AVX2";
+  const std::string gather = "vpinsrd xmm1, xmm1, eax, 3; vpgatherdd ymm0, [table + ymm1], ymm2";
+  EXPECT_TRUE(exposes("ct", "vpcmpeqd ymm2, ymm2, ymm2;" + gather));
+  EXPECT_FALSE(exposes("ct", gather));
+  const std::string mask = "shl eax, 31; vpcmpeqd xmm1, xmm1, xmm1; vpinsrd xmm1, xmm1, eax, 1;";
+  EXPECT_TRUE(exposes("ct", mask + "vpmaskmovd [table], xmm1, xmm0"));
+  EXPECT_FALSE(exposes("ct", mask + "vblendvps xmm0, xmm0, [table], xmm1"));
+  if (host_level() < Isa::kV4) return;
+  EXPECT_TRUE(exposes("ct", "kmovd k1, eax; vmovdqu8 zmm0{k1}, [table]"));
+  EXPECT_TRUE(exposes(
+      "ct", "vpbroadcastd zmm1, eax; kxnorw k1, k1, k1; vpscatterdd [table + zmm1]{k1}, zmm0"));
+  EXPECT_FALSE(exposes("ct", "kmovd k1, eax; vmovdqu8 zmm0{k1}, zmm1"));
 }
 
 TEST(ObservationClause, MemShowsAddressesButNotBranches) {

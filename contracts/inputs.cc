@@ -63,6 +63,7 @@ Input boost(const Program& program, const Input& input, std::span<const Range> k
             Random& random) {
   Input boosted = input;
   boosted.secret_seed = random.next();
+  boosted.is_partner = true;
   boosted.secret_draws.clear();
   for_each_slot(program.slots, boosted.bytes, [&](const Slot& slot, auto bytes) {
     if (slot.secrecy != Secrecy::kPublic) random.fill(bytes);

@@ -61,7 +61,7 @@ ContractRun Model::run(const Input& input, Block kept) {
 
 ContractRun Model::run_with_taint(const Input& input) {
   tracking_ = true;
-  taint_.start();
+  taint_.start({.skips_stores = contract_.execution.bypasses_stores});
   const std::vector<Taint::Word> registers = taint_.free_words();
   ContractRun result = run(input);
   if (contract_.observation.values) {
@@ -110,11 +110,22 @@ void Model::observe(const Step& step) {
   if (clause.granule > 1) {  // Reaching another unit of code is the previous instruction's doing.
     observe_units(kBranch, std::exchange(last_pc_, pc), {pc, instruction.next()}, last_code_);
   }
+  if (instruction.by_element) {
+    const Observation mask{instruction.stores ? kStore : kLoad, pc, step.enabled};
+    // The mask decides which units a coarser clause sees, even when it enables nothing.
+    if (clause.granule == 1)
+      observe(mask, exposure_.address);
+    else if (step.accesses.empty() && exposure_.address & kSecretLabel)
+      note_site(run_.secret_sites, mask);
+    run_.exposed |= exposure_.address;
+  }
   for (const Access& access : step.accesses) {
     const auto kind = access.writes ? kStore : kLoad;
     if (clause.granule > 1) {
-      observe_coarsely(kind, pc, access.range(),
-                       exposure_.secret_address_bits[&access - step.accesses.begin()]);
+      observe_coarsely(
+          kind, pc, access.range(),
+          exposure_
+              .secret_address_bits[instruction.by_element ? 0 : &access - step.accesses.begin()]);
     } else {
       observe({kind, pc, access.address}, exposure_.address);
     }

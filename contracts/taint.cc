@@ -3,6 +3,7 @@
 #include <numeric>
 #include <utility>
 
+#include "machine/stub.h"
 #include "machine/system_calls.h"
 
 namespace seqct {
@@ -16,16 +17,11 @@ constexpr int kFirstFreeBit = 11;
 // The bits of MXCSR's first byte that record exceptions.
 constexpr Labels kExceptionFlags = 0x3f;
 
-// The labels of something that depends on every bit of `values`.
-template <typename Values>
-Labels joined(const Values& values) {
-  const Labels labels = std::accumulate(values.begin(), values.end(), Labels{0}, std::bit_or{});
-  return labels & kSecretLabel ? labels | kSecretLabel : labels;
-}
-
 uint64_t secret_bits_in(const Labels* bytes, int size) {
   uint64_t bits = 0;
-  for (int i = 0; i < size; ++i) bits |= (bytes[i] & kSecretLabel) << 8 * i;
+  with_size(size, [&](auto count) {
+    for (size_t i = 0; i < count; ++i) bits |= (bytes[i] & kSecretLabel) << 8 * i;
+  });
   return bits;
 }
 
@@ -43,9 +39,12 @@ Labels Taint::label_of(Secrecy secrecy) const {
 void Taint::start(Sources sources) {
   sources_ = sources;
   fills_taken_ = 0;
-  registers_ = {};
+  registers_.reset();
+  thread_ = machine_.thread();
+  other_threads_.clear();
   line_index_.clear();
   lines_.clear();
+  forget_recent();
   free_words_.clear();
   doubts_ = 0;
   doubted_.clear();
@@ -56,7 +55,8 @@ void Taint::start(Sources sources) {
     Labels label = label_of(slot.secrecy);
     if (label & kUnassigned) label = (label & ~kUnassigned) | new_free_label(slot.address, true);
     for_each_register(registers_of(slot), [&](int reg) {
-      std::fill_n(registers_[reg].begin(), reg < kFirstVector ? 8 : 16, label);
+      std::fill_n(registers_.change(reg), std::min<int>(RegisterLabels::size_of(reg), kXmmSize),
+                  label);
     });
   }
 }
@@ -66,7 +66,7 @@ Labels Taint::new_free_label(Address address, bool in_register) {
   return free_words_.emplace_back(Word{address, in_register, label}).label;
 }
 
-Taint::Line& Taint::line(Address address) {
+Taint::Line& Taint::look_up(Address address) {
   const auto [entry, is_new] = line_index_.try_emplace(address / kLineSize, lines_.size());
   const Range range{line_of(address), line_of(address) + kLineSize};
   if (is_new) {
@@ -78,6 +78,7 @@ Taint::Line& Taint::line(Address address) {
                 label_of(slot.secrecy));
     }
   }
+  recent_[entry->first % recent_.size()] = {entry->first, entry->second};
   Line& found = lines_[entry->second];
   if (std::exchange(found.doubts, doubts_) != doubts_ && machine_.memory().allows(range, true)) {
     for (Labels& labels : found.bytes) labels |= kDoubtLabel;
@@ -98,7 +99,8 @@ void Taint::for_each_byte(Range range, Visit visit) {
 Labels Taint::all_of(RegisterSet set) const {
   Labels labels = 0;
   for_each_register(set, [&](int reg) {
-    labels |= reg >= kCarryFlag ? registers_[reg][0] : joined(std::span(registers_[reg]).first(8));
+    labels |= reg < kFirstVector ? joined_labels(std::span(registers_[reg], 8))
+                                 : joined_labels(registers_.whole(reg));
   });
   return labels;
 }
@@ -119,12 +121,13 @@ uint64_t Taint::secret_bits_of(const MemoryOperand& operand) const {
       .secret;
 }
 
-// Of the instruction's result, if its operation is one that secret_bits.h follows.
-std::optional<uint64_t> Taint::secret_bits_of(const Step& step, const Value& loaded) const {
+// If its operation is one that secret_bits.h follows. Its value is 0, or what sets the zero flag.
+std::optional<Partial> Taint::result_of(const Step& step, const Value& loaded) const {
   const Instruction& instruction = step.instruction;
   if (instruction.operation == Operation::kOther || instruction.operation == Operation::kCompare)
     return std::nullopt;
-  if (instruction.operation == Operation::kAddress) return secret_bits_of(instruction.address);
+  if (instruction.operation == Operation::kAddress)
+    return Partial{0, secret_bits_of(instruction.address)};
   SmallList<Partial, 3> operands;
   int size = 0;
   if (instruction.loads) {
@@ -136,22 +139,40 @@ std::optional<uint64_t> Taint::secret_bits_of(const Step& step, const Value& loa
     if (operands.empty()) size = slice.size;
     operands.push_back(partial(slice));
   }
+  if (instruction.operation == Operation::kLowestSetBit) {
+    // String functions search words that reach beyond the string, perhaps into a secret.
+    const Partial word = instruction.loads ? operands[0] : operands[operands.size() - 1];
+    const bool found = std::countr_zero(word.lowest()) < std::countr_zero(word.secret);
+    return found ? std::optional(Partial{word.lowest()}) : std::nullopt;
+  }
   operands.push_back({instruction.immediate});
   if (instruction.operation == Operation::kAdd && instruction.sources.size() == 2 &&
       instruction.sources[0].reg == instruction.sources[1].reg && size > 1) {
-    return low_bytes(operands[0].secret << 1, size);
+    return Partial{0, low_bytes(operands[0].secret << 1, size)};
   }
   const bool counts =
       instruction.operation != Operation::kAnd && instruction.operation != Operation::kAdd;
   if (counts && operands[1].secret) return std::nullopt;
   const uint64_t bits =
       seqct::secret_bits_of(instruction.operation, operands[0], operands[1], 8 * size);
-  return instruction.operation == Operation::kSignExtend ? bits : low_bytes(bits, size);
+  if (instruction.operation == Operation::kSignExtend) return Partial{0, bits};
+  const uint64_t value = counts ? 0
+                         : instruction.operation == Operation::kAnd
+                             ? operands[0].value & operands[1].value
+                             : operands[0].value + operands[1].value;
+  return Partial{low_bytes(value, size), low_bytes(bits, size)};
 }
 
-void Taint::load(const Step& step, const Access& access, Value& value) {
+void Taint::load(const Step& step, const Access& access, std::span<Labels> value) {
   const auto holds_it = [&](Range range) { return range.overlaps(access.range()); };
   const bool doubted = !step.instruction.uses_stack && std::ranges::any_of(doubted_, holds_it);
+  if (!doubted && access.size <= value.size() &&
+      line_of(access.address) == line_of(access.range().end - 1)) {
+    const Labels* bytes = &labels_at(access.address);
+    if (!(joined_labels(bytes, access.size) & kUnassigned))
+      return add_labels(value.data(), bytes, access.size);
+  }
+  size_t next = 0;
   for_each_byte(access.range(), [&](Address address, Labels* labels) {
     if (*labels & kUnassigned) {
       const Labels label = new_free_label(address & ~7, false);
@@ -159,28 +180,42 @@ void Taint::load(const Step& step, const Access& access, Value& value) {
         if (byte & kUnassigned) byte = (byte & ~kUnassigned) | label;
       }
     }
-    value[(address - access.address) % value.size()] |= *labels | (doubted ? kDoubtLabel : 0);
+    value[next] |= *labels | (doubted ? kDoubtLabel : 0);
+    if (++next == value.size()) next = 0;
   });
 }
 
-void Taint::store(Range range, const Value& value, Labels extra) {
-  last_store_.clear();
-  for_each_byte(range, [&](Address address, Labels* labels) {
-    last_store_.push_back({address, *labels});
-    *labels = value[(address - range.begin) % value.size()] | extra;
+void Taint::store(Range range, std::span<const Labels> value, Labels extra) {
+  if (sources_.skips_stores || !checkpoints_.empty()) {
+    last_store_.clear();
+    for_each_byte(
+        range, [&](Address address, Labels* labels) { last_store_.push_back({address, *labels}); });
+    if (!checkpoints_.empty()) saved_.insert(saved_.end(), last_store_.begin(), last_store_.end());
+  }
+  if (range.size() <= value.size() && line_of(range.begin) == line_of(range.end - 1)) {
+    Labels* bytes = &labels_at(range.begin);
+    return with_size(range.size(), [&](auto size) {
+      for (size_t i = 0; i < size; ++i) bytes[i] = value[i] | extra;
+    });
+  }
+  size_t next = 0;
+  for_each_byte(range, [&](Address, Labels* labels) {
+    *labels = value[next] | extra;
+    if (++next == value.size()) next = 0;
   });
-  if (!checkpoints_.empty()) saved_.insert(saved_.end(), last_store_.begin(), last_store_.end());
 }
 
 void Taint::assign(const Instruction& instruction, Slice slice, const Value& value, Labels extra) {
-  Value& target = registers_[slice.reg];
+  Labels* target = registers_.change(slice.reg);
   // The slice of a general register is exact. A vector's covers the bytes that it keeps too.
   const bool keeps = (instruction.merges & set_of(slice.reg)) &&
                      (slice.reg >= kFirstVector || instruction.repeats);
-  for (int i = 0; i < slice.size; ++i) {
-    target[slice.offset + i] = (keeps ? target[slice.offset + i] : 0) | value[i] | extra;
-  }
-  if (slice.size == 4 && !keeps) std::fill_n(target.begin() + 4, 4, 0);
+  const Labels kept = keeps ? ~Labels{0} : 0;
+  with_size(slice.size, [&](auto size) {
+    Labels* __restrict bytes = target + slice.offset;
+    for (size_t i = 0; i < size; ++i) bytes[i] = (bytes[i] & kept) | value[i] | extra;
+  });
+  if (slice.size == 4 && !keeps) std::fill_n(target + 4, 4, 0);
 }
 
 void Taint::swap(const Step& step, Labels address) {
@@ -205,10 +240,10 @@ void Taint::swap(const Step& step, Labels address) {
 void Taint::move_state_image(const Step& step, Labels address) {
   constexpr Address kFirstVectorOffset = 160, kVectorSize = 16;
   const Access& image = step.accesses[0];
-  const auto move = [&](Address offset, uint16_t size, Value& value) {
+  const auto move = [&](Address offset, uint16_t size, std::span<Labels> value) {
     const Access part{image.address + offset, size};
     if (image.writes) return store(part.range(), value, address);
-    value.fill(address);
+    std::ranges::fill(value, address);
     load(step, part, value);
   };
   Value other;
@@ -217,9 +252,11 @@ void Taint::move_state_image(const Step& step, Labels address) {
   // A save leaves the padding between the x87 registers as it was.
   if (image.writes) load(step, {image.address, kFirstVectorOffset}, other);
   move(0, kFirstVectorOffset, other);
-  if (image.reads) for_each_register(kState, [&](int reg) { registers_[reg][0] = joined(other); });
+  if (image.reads)
+    for_each_register(kState, [&](int reg) { registers_.change(reg)[0] = joined_labels(other); });
   for (int i = 0; i < 16; ++i) {
-    move(kFirstVectorOffset + i * kVectorSize, kVectorSize, registers_[kFirstVector + i]);
+    move(kFirstVectorOffset + i * kVectorSize, kVectorSize,
+         {registers_.change(kFirstVector + i), kVectorSize});
   }
 }
 
@@ -240,16 +277,19 @@ void Taint::spread_store(const Access& access, uint64_t secret_bits, Labels labe
 // Code that sets a mode reads the register, changes a bit and writes it back. The exceptions that
 // it carries along must not make the mode, and so all later arithmetic, look secret.
 void Taint::move_mxcsr(const Step& step, Labels address) {
-  Labels &status = registers_[kFloatStatus][0], &control = registers_[kFloatControl][0];
+  Labels &status = *registers_.change(kFloatStatus), &control = *registers_.change(kFloatControl);
   const Access& access = step.accesses[0];
   if (access.writes) {
-    return store(access.range(), {(status & ~(kSecretLabel - kExceptionFlags)) | control, control},
-                 address);
+    return store(
+        access.range(),
+        Value{(status & ~(kSecretLabel - kExceptionFlags)) | control, control, control, control},
+        address);
   }
   Value value{};
   load(step, access, value);
-  status = joined(std::array{value[0], address});
-  control = joined(std::array{value[0] & ~kExceptionFlags, value[1], address});
+  status = joined_labels(std::array{value[0], address});
+  control =
+      joined_labels(std::array{value[0] & ~kExceptionFlags, value[1], value[2], value[3], address});
 }
 
 // `free` looks for a double free by comparing a word of the block with a key that nobody knows.
@@ -269,9 +309,15 @@ void Taint::call_kernel(Exposure& exposure) {
   for (Range range : inputs.memory) {
     for_each_byte(range, [&](Address, Labels* byte) { labels |= *byte & ~kUnassigned; });
   }
-  exposure.computed = labels = joined(std::array{labels});
-  std::fill_n(registers_[kRax].begin(), 8, labels);
-  registers_[kRcx] = registers_[kR11] = {};
+  exposure.computed = labels = joined_labels(std::array{labels});
+  std::fill_n(registers_.change(kRax), 8, labels);
+  registers_.clear(kRcx);
+  registers_.clear(kR11);
+}
+
+void Taint::change_thread() {
+  other_threads_[thread_] = registers_;
+  registers_ = other_threads_[thread_ = machine_.thread()];
 }
 
 void Taint::take_fills() {
@@ -294,24 +340,32 @@ void Taint::replace(Address address, Labels labels) {
   if (!checkpoints_.empty()) saved_.push_back({address, old});
 }
 
-Exposure Taint::step(const Step& step) {
+[[gnu::flatten]] Exposure Taint::step(const Step& step) {
   const Instruction& instruction = step.instruction;
   if (fills_taken_ < machine_.fills().size()) take_fills();
-  Exposure exposure{.address = all_of(instruction.address_reads)};
+  if (thread_ != machine_.thread()) change_thread();
+  Exposure exposure{.address = all_of(instruction.address_reads & (set_of(kFirstVector) - 1))};
   if (exposure.address & kSecretLabel) {
     for (size_t i = 0; i < instruction.memory.size(); ++i) {
       exposure.secret_address_bits[i] =
           instruction.repeats ? ~uint64_t{0} : secret_bits_of(instruction.memory[i]);
     }
   }
+  if (instruction.by_element) {
+    const Labels labels = element_address_labels(step);
+    exposure.address |= labels;
+    // The bits above are those of the operand's address, at which an element need not begin.
+    if (exposure.address & kSecretLabel) exposure.secret_address_bits.fill(~uint64_t{0});
+  }
   if (machine_.has_writable_code()) {
     Value code{};
     load(step, {instruction.pc(), static_cast<uint16_t>(instruction.next() - instruction.pc())},
          code);
-    exposure.code = joined(code);
+    exposure.code = joined_labels(code);
   }
   if (step.faults) return exposure;
   if (instruction.effect == Effect::kSyscall) return call_kernel(exposure), exposure;
+  if (instruction.stub && instruction.stub->is_vector) return step_vector(step, exposure), exposure;
 
   Value value{};
   for (size_t i = 0; const Access& access : step.accesses) {
@@ -319,7 +373,7 @@ Exposure Taint::step(const Step& step) {
     if (access.reads) load(step, access, value);
     if (access.writes && secret_bits) spread_store(access, secret_bits, exposure.address);
   }
-  if (instruction.loads) exposure.loaded = joined(value);
+  if (instruction.loads) exposure.loaded = joined_labels(value);
   if (instruction.flow == Flow::kStateImage) {
     move_state_image(step, exposure.address);
     return exposure;
@@ -335,31 +389,33 @@ Exposure Taint::step(const Step& step) {
   if (instruction.effect == Effect::kTimestamp) extra |= kPublicLabel;
   if (instruction.float_bytes) extra |= registers_[kFloatControl][0];
   Labels everything = exposure.loaded | extra;
-  for (Slice slice : instruction.sources) everything |= joined(labels_of(slice));
-  const std::optional<uint64_t> bits =
-      everything & ~extra & kSecretLabel ? secret_bits_of(step, value) : std::nullopt;
+  for (Slice slice : instruction.sources)
+    everything |= joined_labels(labels_of(slice).data(), slice.size);
+  const std::optional<Partial> bits =
+      everything & ~extra & kSecretLabel ? result_of(step, value) : std::nullopt;
   if (instruction.flow == Flow::kMix) {
     extra = bits ? everything & ~kSecretLabel : everything;
   } else {
     for (Slice slice : instruction.sources) {
-      for (size_t i = 0; Labels labels : labels_of(slice)) value[i++] |= labels;
+      add_labels(value.data(), labels_of(slice).data(), slice.size);
     }
   }
   if (bits) {
-    for (int i = 0; i < 8; ++i) value[i] = (value[i] & ~kSecretLabel) | (*bits >> 8 * i & 0xff);
+    for (int i = 0; i < 8; ++i)
+      value[i] = (value[i] & ~kSecretLabel) | (bits->secret >> 8 * i & 0xff);
     // The flags of `and` follow from its result. Those of the others show bits that it drops.
-    if (!*bits && instruction.operation == Operation::kAnd) everything &= ~kSecretLabel;
+    if (!bits->secret && instruction.operation == Operation::kAnd) everything &= ~kSecretLabel;
   }
 
   if (everything & kSecretLabel && compares_with_runtime_key(step)) everything &= ~kSecretLabel;
   exposure.computed = everything;
   if (instruction.is_variable_time()) exposure.operands = everything;
-  if (instruction.float_bytes) registers_[kFloatStatus][0] |= everything;
+  if (instruction.float_bytes) *registers_.change(kFloatStatus) |= everything;
   // The direction flag decides which way a string instruction's pointers move.
   if (const Labels direction = registers_[kDirectionFlag][0];
       direction && !instruction.uses_stack) {
     for_each_register(instruction.steps & (set_of(kRsi) | set_of(kRdi)), [&](int reg) {
-      for (Labels& byte : std::span(registers_[reg]).first(8)) byte |= direction;
+      for (Labels& byte : std::span(registers_.change(reg), 8)) byte |= direction;
     });
   }
   if (instruction.repeats) {
@@ -372,26 +428,32 @@ Exposure Taint::step(const Step& step) {
   for (const Access& access : step.accesses) {
     if (!access.writes) continue;
     if (instruction.branch.is_call()) {
-      store(access.range(), {}, exposure.address);
+      store(access.range(), Value{}, exposure.address);
     } else {
       store(access.range(), value, extra | exposure.address);
     }
   }
   if (instruction.uses_stack && instruction.address_reads == set_of(kRbp)) {  // `leave`.
-    for (int i = 0; i < 8; ++i) registers_[kRsp][i] = registers_[kRbp][i] & ~kDoubtLabel;
+    for (int i = 0; i < 8; ++i) registers_.change(kRsp)[i] = registers_[kRbp][i] & ~kDoubtLabel;
   }
   for (Slice slice : instruction.destinations) assign(instruction, slice, value, extra);
   for_each_register(instruction.writes & kFlagsAndState, [&](int reg) {
-    registers_[reg][0] = (instruction.merges & set_of(reg) ? registers_[reg][0] : 0) | everything;
+    *registers_.change(reg) =
+        (instruction.merges & set_of(reg) ? registers_[reg][0] : 0) | everything;
   });
+  // One public bit that is set shows that the result is not zero.
+  if (bits && bits->lowest()) *registers_.change(kZeroFlag) &= ~kSecretLabel;
   return exposure;
 }
 
-void Taint::checkpoint() { checkpoints_.push_back({registers_, saved_.size()}); }
+void Taint::checkpoint() {
+  registers_.checkpoint();
+  checkpoints_.push_back(saved_.size());
+}
 
 void Taint::rollback() {
-  registers_ = checkpoints_.back().registers;
-  for (; saved_.size() > checkpoints_.back().saved; saved_.pop_back()) {
+  registers_.rollback();
+  for (; saved_.size() > checkpoints_.back(); saved_.pop_back()) {
     labels_at(saved_.back().address) = saved_.back().labels;
   }
   checkpoints_.pop_back();
@@ -418,17 +480,19 @@ std::vector<Range> Taint::secret_memory() const {
 RegisterSet Taint::secret_registers() const {
   RegisterSet registers = 0;
   for (uint8_t reg = 0; reg < kRegisterCount; ++reg) {
-    if (joined(registers_[reg]) & kSecretLabel) registers |= set_of(reg);
+    if (all_of(set_of(reg)) & kSecretLabel) registers |= set_of(reg);
   }
   return registers;
 }
 
 void Taint::doubt_everything() {
   ++doubts_;
+  forget_recent();
   doubted_.clear();
   for (int reg = 0; reg < kRegisterCount; ++reg) {
     if (reg == kRsp || reg == kDirectionFlag) continue;
-    for (Labels& labels : registers_[reg]) labels |= kDoubtLabel;
+    for (Labels& labels : std::span(registers_.change(reg), RegisterLabels::size_of(reg)))
+      labels |= kDoubtLabel;
   }
 }
 

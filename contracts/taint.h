@@ -6,17 +6,11 @@
 #include <array>
 #include <vector>
 
+#include "contracts/labels.h"
 #include "contracts/secret_bits.h"
 #include "machine/machine.h"
 
 namespace seqct {
-
-using Labels = uint64_t;
-
-inline constexpr Labels kSecretLabel = 0xff;   // From a Secrecy::kSecret slot, one for each bit.
-inline constexpr Labels kPublicLabel = 0x100;  // From a public slot or the clock, or declassified.
-inline constexpr Labels kDoubtLabel = 0x200;   // See Taint::doubt_everything.
-// The other bits stand for words of Secrecy::kFree slots, in order of first use.
 
 // The labels that one instruction shows.
 struct Exposure {
@@ -26,7 +20,7 @@ struct Exposure {
   Labels loaded = 0;
   Labels computed = 0;  // Of all that it computes with, or that a system call is given.
   Labels code = 0;      // Of the instruction's own bytes.
-  // For each access, the bits of its address that can be secret.
+  // For each memory operand, the bits of its address that can be secret.
   std::array<uint64_t, 2> secret_address_bits{};
 };
 
@@ -43,6 +37,7 @@ class Taint {
     bool randomness = false;  // Whether all that could be secret randomness is.
     // Inputs of this kind have a label for each word too, as Secrecy::kFree ones always do.
     std::optional<Secrecy> by_word;
+    bool skips_stores = false;  // Whether `skip_last_store` may be called.
   };
 
   explicit Taint(const Machine& machine) : machine_(machine) {}
@@ -76,53 +71,66 @@ class Taint {
 
  private:
   using Value = std::array<Labels, 16>;
-  using RegisterFile = std::array<Value, kRegisterCount>;  // Flags use their first entry.
 
   struct Line {
     std::array<Labels, kLineSize> bytes;
     uint32_t doubts;  // The value of `doubts_` that `bytes` reflects.
   };
+  struct Recent {
+    Address number = ~Address{0};
+    uint32_t index = 0;
+  };
   struct Saved {
     Address address;
     Labels labels;
   };
-  struct Checkpoint {
-    RegisterFile registers;
-    size_t saved;
-  };
 
-  Line& line(Address address);
+  Line& line(Address address) {
+    const Recent& recent = recent_[address / kLineSize % recent_.size()];
+    return recent.number == address / kLineSize ? lines_[recent.index] : look_up(address);
+  }
+  [[gnu::noinline]] Line& look_up(Address address);
+  void forget_recent() { recent_.fill({}); }
   template <typename Visit>
   void for_each_byte(Range range, Visit visit);
-  Labels new_free_label(Address address, bool in_register);
+  [[gnu::noinline]] Labels new_free_label(Address address, bool in_register);
   Labels label_of(Secrecy secrecy) const;
-  void take_fills();
-  void call_kernel(Exposure& exposure);
+  [[gnu::noinline]] void take_fills();
+  [[gnu::noinline]] void call_kernel(Exposure& exposure);
   bool compares_with_runtime_key(const Step& step) const;
-  void move_mxcsr(const Step& step, Labels address);
+  [[gnu::noinline]] void move_mxcsr(const Step& step, Labels address);
   std::span<const Labels> labels_of(Slice slice) const {
-    return std::span(registers_[slice.reg]).subspan(slice.offset, slice.size);
+    return {registers_[slice.reg] + slice.offset, slice.size};
   }
   Partial partial(Slice slice) const;
   uint64_t secret_bits_of(const MemoryOperand& operand) const;
-  std::optional<uint64_t> secret_bits_of(const Step& step, const Value& loaded) const;
-  void load(const Step& step, const Access& access, Value& value);
-  void store(Range range, const Value& value, Labels extra);
+  std::optional<Partial> result_of(const Step& step, const Value& loaded) const;
+  // Both go round `value` again if it is the shorter.
+  void load(const Step& step, const Access& access, std::span<Labels> value);
+  void store(Range range, std::span<const Labels> value, Labels extra);
+  [[gnu::noinline]] void change_thread();
+  Labels element_address_labels(const Step& step) const;
+  void move_elements(const Step& step, Exposure& exposure);
+  void step_vector(const Step& step, Exposure& exposure);
+
   void assign(const Instruction& instruction, Slice slice, const Value& value, Labels extra);
-  void swap(const Step& step, Labels address);
-  void move_state_image(const Step& step, Labels address);
-  void spread_store(const Access& access, uint64_t secret_bits, Labels labels);
+  [[gnu::noinline]] void swap(const Step& step, Labels address);
+  [[gnu::noinline]] void move_state_image(const Step& step, Labels address);
+  [[gnu::noinline]] void spread_store(const Access& access, uint64_t secret_bits, Labels labels);
 
   const Machine& machine_;
   Sources sources_;
   size_t fills_taken_ = 0;
-  RegisterFile registers_;
+  RegisterLabels registers_;
+  uint64_t thread_ = 1;
+  std::map<uint64_t, RegisterLabels> other_threads_;
   tsl::robin_map<Address, uint32_t> line_index_;
   std::vector<Line> lines_;
+  std::array<Recent, 64> recent_;
   std::vector<Word> free_words_;
   uint32_t doubts_ = 0;
   std::vector<Range> doubted_;
-  std::vector<Checkpoint> checkpoints_;
+  std::vector<size_t> checkpoints_;  // The size of `saved_` at each.
   std::vector<Saved> saved_;
   std::vector<Saved> last_store_;
 };

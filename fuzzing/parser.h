@@ -40,12 +40,12 @@ inline const std::string kAssembly = R"(
   3: mov esi, offset table; lea edi, [rsi + 64]; mov cl, 2; rep movsb; lfence)";
 
 extern const Parser kCase, kTraces, kProtocol;
-extern const Parser kGenome, kMachineCode, kSystemCalls;
+extern const Parser kGenome, kMachineCode, kWrongPath, kSystemCalls;
 extern const Parser kCompression, kFence;
 
 inline std::span<const Parser> Parser::all() {
-  static const Parser parsers[] = {kCase,        kTraces,      kProtocol,    kGenome,
-                                   kMachineCode, kSystemCalls, kCompression, kFence};
+  static const Parser parsers[] = {kCase,      kTraces,      kProtocol,    kGenome, kMachineCode,
+                                   kWrongPath, kSystemCalls, kCompression, kFence};
   return parsers;
 }
 

@@ -5,6 +5,7 @@
 #include "fuzzing/parser.h"
 #include "harness/afl/genome_file.h"
 #include "harness/relational/campaign.h"
+#include "machine/testing/audit.h"
 #include "machine/testing/sample.h"
 #include "machine/validation.h"
 
@@ -24,7 +25,7 @@ Bytes bytes_of(const std::vector<uint64_t>& words) {
 BatchResult test(Program program, uint64_t seed) {
   static Tester tester({});
   BatchResult result;
-  fuzz_program(tester, std::move(program), kProgramNumber, seed, kCases, result);
+  fuzz_program(tester, {}, std::move(program), kProgramNumber, seed, kCases, result);
   return result;
 }
 
@@ -58,6 +59,31 @@ Bytes code() {
     test al, 1; jz 3f; div rbx; jmp 3f
     2: mov rdx, [r14 + rbx]; movq xmm1, rdx; mov [r14 + rcx * 8], rdx; ret
     3: mov rsi, r14; lea rdi, [rsi + 64]; mov cl, 2; rep movsb; lfence)");
+  return sample.contents[0].bytes;
+}
+
+// Only a wrong path reaches `data`, on the latest processor that the host can run.
+void run_into_data(Data data) {
+  constexpr size_t kRoom = 256;
+  static const Sample frame = assemble(R"(
+    mov eax, offset table; mov rbx, rax; mov rsi, rax; mov rdi, rax; mov rcx, [secret]
+    cmp [table], rax; jne exit; data: .fill 256, 1, 0x90)");
+  Program program = frame;
+  program.cpu = processors().back();
+  std::ranges::copy(
+      data.first(std::min(data.size(), kRoom)),
+      program.contents[0].bytes.begin() + (frame.labels.at("data") - kSampleCode.begin));
+  test(std::move(program), 1);
+  const std::string problem = audit_new_stubs();
+  expect(problem.empty(), problem);
+}
+
+Bytes vector_code() {
+  const Sample sample = assemble(R"(
+    vmovdqu ymm1, [rsi]; vpshufb ymm2, ymm1, [rdi + 32]; vfmadd231pd ymm3, ymm2, ymm1
+    vpgatherdd ymm4, [rax + 4 * ymm1], ymm2; pclmulqdq xmm1, xmm2, 1; pdep rdx, rcx, [rbx]
+    kmovq k1, rcx; vpternlogq zmm17{k1}, zmm1, [rsi]{1to8}, 0x96; vmovdqu8 [rdi]{k1}, zmm17
+    vpscatterdd [rbx + zmm5]{k1}, zmm2; vptest ymm1, ymm2; divsd xmm0, xmm1; vzeroupper)");
   return sample.contents[0].bytes;
 }
 
@@ -106,6 +132,7 @@ Bytes calls() {
 
 const Parser kGenome{"genome", run_genome, genome};
 const Parser kMachineCode{"machine_code", run_code, code};
+const Parser kWrongPath{"wrong_path", run_into_data, vector_code};
 const Parser kSystemCalls{"system_calls", make_calls, calls};
 
 }  // namespace seqct::fuzzing

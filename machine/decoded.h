@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <span>
+#include <string_view>
 
 #define MNEMONIC(name) ZYDIS_MNEMONIC_##name
 #define CATEGORY(name) ZYDIS_CATEGORY_##name
@@ -39,5 +40,20 @@ struct Decoded {
     return one_of(info.meta.category, choices);
   }
 };
+
+inline std::string_view name_of(const Decoded& d) {
+  return ZydisMnemonicGetString(d.info.mnemonic);
+}
+
+inline bool is_write_mask(const ZydisDecodedOperand& operand) {
+  return operand.encoding == ZYDIS_OPERAND_ENCODING_MASK;
+}
+
+// Whether it is a register or memory, other than the flags and a mask that masks nothing.
+inline bool has_value(const ZydisDecodedOperand& operand) {
+  if (operand.type != ZYDIS_OPERAND_TYPE_REGISTER) return operand.type == ZYDIS_OPERAND_TYPE_MEMORY;
+  return ZydisRegisterGetClass(operand.reg.value) != ZYDIS_REGCLASS_FLAGS &&
+         !(is_write_mask(operand) && operand.reg.value == ZYDIS_REGISTER_K0);
+}
 
 }  // namespace seqct

@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "machine/requests.h"
+
 namespace seqct {
 
 void DecodedCode::add_area(Range range) {
@@ -28,9 +30,19 @@ const Instruction* DecodedCode::look_up(Address pc) {
     if (spare_.empty()) spare_.push_back(&instructions_.emplace_back());
     area[pc] = spare_.back();
     spare_.pop_back();
-    return &(*area[pc] = decode(bytes_at(pc), pc));
+    return &(*area[pc] = decode_at(pc));
   }
   return nullptr;
+}
+
+Instruction DecodedCode::decode_at(Address pc) const {
+  const Instruction instruction = decode(bytes_at(pc), pc);
+  if (instruction.level > level_) {
+    return {.branch = {pc, instruction.next()},
+            .effect = Effect::kUnsupported,
+            .level = instruction.level};
+  }
+  return instruction.flow == Flow::kSwap && is_request(memory_, pc) ? request_at(pc) : instruction;
 }
 
 Bytes DecodedCode::bytes_at(Address pc) const {

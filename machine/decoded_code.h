@@ -12,6 +12,9 @@ class DecodedCode {
  public:
   explicit DecodedCode(const Memory& memory) : memory_(memory) {}
 
+  // Call `forget_all` too.
+  void set_level(Isa level) { level_ = level; }
+
   // These mirror the executable areas of the memory.
   void add_area(Range range);
   void remove_area(Range range);
@@ -38,8 +41,10 @@ class DecodedCode {
   };
 
   const Instruction* look_up(Address pc);
+  Instruction decode_at(Address pc) const;
 
   const Memory& memory_;
+  Isa level_ = Isa::kV1;
   std::vector<Area> areas_;
   std::deque<Instruction> instructions_;
   std::vector<Instruction*> spare_;

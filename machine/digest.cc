@@ -11,7 +11,8 @@ uint64_t digest_of(std::span<const uint8_t> bytes, uint64_t seed) {
 
 uint64_t digest_of(const Registers& registers) {
   return XXH3_64bits(&registers.general, sizeof registers.general) ^
-         XXH3_64bits(&registers.vector, sizeof registers.vector);
+         XXH3_64bits(&registers.vector, sizeof registers.vector) ^
+         (registers.wide.empty() ? 0 : digest_of(registers.wide, 0));
 }
 
 }  // namespace seqct

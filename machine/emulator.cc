@@ -1,24 +1,10 @@
 #include "machine/emulator.h"
 
-#include <numeric>
+#include <cstring>
 #include <utility>
 
 namespace seqct {
 namespace {
-
-constexpr auto kRegisterNames = [] {
-  std::array<int, kCarryFlag + 1> names{};
-  std::ranges::copy(Emulator::kGeneral, names.begin());
-  std::iota(&names[kFirstVector], &names[kCarryFlag], int{UC_X86_REG_XMM0});
-  names[kCarryFlag] = UC_X86_REG_RFLAGS;
-  return names;
-}();
-
-auto* place_of(auto& registers, size_t number) {
-  return number < kFirstVector ? &registers.general[number]
-         : number < kCarryFlag ? registers.vector[number - kFirstVector].data()
-                               : &registers.flags;
-}
 
 // Unicorn's default of 1 GiB would let a long campaign's memory grow that far.
 constexpr uint32_t kTranslationBufferSize = 32 << 20;
@@ -39,34 +25,93 @@ uc_engine* open_engine() {
 
 // Unicorn translates a whole block before any hook runs, and aborts the process on some invalid
 // encodings, which a wrong path meets when it runs into data. So the linker puts the two functions
-// below in front of its translator, which then reads a trap in place of an unsupported instruction.
-constexpr uint8_t kTrap = 0xcc;
+// below in front of its translator, which then reads a trap in place of an unsupported instruction,
+// and a `nop` of the same length in place of one that the host carries out.
+constexpr uint8_t kTrap = 0xcc, kNop = 0x90, kSizePrefix = 0x66;
 thread_local DecodedCode* running = nullptr;
-thread_local std::optional<Address> trap_address;
+thread_local Address block_start;
+thread_local Bytes replacements;  // For the bytes from there on. 0: none.
 
-std::optional<Address> unsupported_in_block(DecodedCode& code, Address start) {
-  for (Address pc = start; pc - start < kPageSize;) {
+void find_replacements(DecodedCode& code) {
+  for (Address pc = block_start; pc - block_start < kPageSize;) {
     const Instruction* instruction = code.at(pc);
-    if (!instruction || instruction->is_branch()) break;
-    if (instruction->effect == Effect::kUnsupported) return pc;
+    if (!instruction || instruction->is_branch()) return;
+    const bool unsupported = instruction->effect == Effect::kUnsupported;
+    // `xgetbv` is never reached, since the machine jumps over it.
+    if (unsupported || instruction->on_host || instruction->effect == Effect::kCpuid) {
+      replacements.resize(pc - block_start);
+      if (unsupported) return replacements.push_back(kTrap);
+      replacements.resize(instruction->next() - 1 - block_start, kSizePrefix);
+      replacements.push_back(kNop);
+    }
     pc = instruction->next();
   }
-  return std::nullopt;
 }
+
+thread_local void* latest_state;
 
 }  // namespace
 
 // A translation block starts with its address.
 extern "C" void __real_gen_intermediate_code_x86_64(void* cpu, Address* block, int length);
 extern "C" void __wrap_gen_intermediate_code_x86_64(void* cpu, Address* block, int length) {
-  trap_address = running ? unsupported_in_block(*running, *block) : std::nullopt;
+  block_start = *block;
+  replacements.clear();
+  if (running) find_replacements(*running);
   __real_gen_intermediate_code_x86_64(cpu, block, length);
 }
 
 extern "C" uint32_t __real_cpu_ldub_code_x86_64(void* state, Address address);
 extern "C" uint32_t __wrap_cpu_ldub_code_x86_64(void* state, Address address) {
   const uint32_t byte = __real_cpu_ldub_code_x86_64(state, address);
-  return address == trap_address ? kTrap : byte;
+  const Address offset = address - block_start;
+  return offset < replacements.size() && replacements[offset] ? replacements[offset] : byte;
+}
+
+// This one tells where Unicorn keeps the state of the processor.
+extern "C" void __real_update_mxcsr_status_x86_64(void* state);
+extern "C" void __wrap_update_mxcsr_status_x86_64(void* state) {
+  __real_update_mxcsr_status_x86_64(latest_state = state);
+}
+
+// Unicorn's state has room for AVX-512, which it never uses but saves in every context. Its SSE
+// instructions spoil all but the first 16 bytes of a register, so the rest is kept further on.
+struct Emulator::Vectors {
+  static constexpr size_t kUpperSize = sizeof(RegisterValue) - kXmmSize;
+
+  struct {
+    std::array<uint8_t, kXmmSize> bytes;
+    std::array<uint8_t, kUpperSize> spoilt;
+  } low[16];
+  std::array<RegisterValue, 16> high;
+  std::array<uint8_t, 128> temporaries;
+  std::array<std::array<uint8_t, kUpperSize>, 16> upper;
+  std::array<uint64_t, 8> masks;
+
+  uint8_t* at(uint8_t reg, size_t offset) {
+    if (reg >= kFirstHighVector) return &high[reg - kFirstHighVector][offset];
+    return offset < kXmmSize ? &low[reg - kFirstVector].bytes[offset]
+                             : &upper[reg - kFirstVector][offset - kXmmSize];
+  }
+  // In the order of Registers::wide.
+  std::array<std::span<uint8_t>, 3> wide_parts() {
+    const auto bytes = [](auto& part) {
+      return std::span(reinterpret_cast<uint8_t*>(&part), sizeof part);
+    };
+    return {bytes(upper), bytes(high), bytes(masks)};
+  }
+};
+
+void Emulator::find_registers() {
+  constexpr size_t kSearched = 2048;
+  constexpr std::array<uint64_t, 2> kPattern = {0x0123'4567'89ab'cdef, 0x1357'9bdf'0246'8ace};
+  set_mxcsr(0);
+  general_ = static_cast<uint64_t*>(latest_state);
+  require(uc_reg_write(engine_.get(), UC_X86_REG_XMM0, kPattern.data()));
+  require(uc_reg_write(engine_.get(), UC_X86_REG_R15, kPattern.data()));
+  vectors_ = static_cast<Vectors*>(memmem(general_, kSearched, kPattern.data(), sizeof kPattern));
+  if (!vectors_ || general_[kR15] != kPattern[0])
+    throw std::runtime_error("Unicorn keeps its registers elsewhere than version 2.1.4");
 }
 
 Emulator::Emulator(DecodedCode& code, uc_cb_hookcode_t hook, void* data)
@@ -76,10 +121,9 @@ Emulator::Emulator(DecodedCode& code, uc_cb_hookcode_t hook, void* data)
   uc_hook handle;
   require(
       uc_hook_add(engine_.get(), &handle, UC_HOOK_CODE, reinterpret_cast<void*>(hook), data, 1, 0));
-  const uint32_t mxcsr = 0x1f80;
-  const uint16_t x87_control = 0x37f, x87_tags = 0xffff;
-  require(uc_reg_write(engine_.get(), UC_X86_REG_MXCSR, &mxcsr));
-  require(uc_reg_write(engine_.get(), UC_X86_REG_FPCW, &x87_control));
+  find_registers();
+  set_registers({});
+  const uint16_t x87_tags = 0xffff;
   require(uc_reg_write(engine_.get(), UC_X86_REG_FPTAG, &x87_tags));
   save(power_on_);
 }
@@ -106,17 +150,49 @@ void Emulator::run(Address pc) {
 }
 
 Registers Emulator::registers() const {
-  Registers registers;
-  std::array<void*, kRegisterNames.size()> places;
-  for (size_t i = 0; i < places.size(); ++i) places[i] = place_of(registers, i);
-  uc_reg_read_batch(engine_.get(), kRegisterNames.data(), places.data(), places.size());
+  Registers registers{.flags = flags(),
+                      .mxcsr = mxcsr(),
+                      .x87_control = static_cast<uint16_t>(read_word(UC_X86_REG_FPCW))};
+  std::copy_n(general_, registers.general.size(), registers.general.begin());
+  for (size_t i = 0; auto& value : registers.vector)
+    std::memcpy(&value, &vectors_->low[i++], kXmmSize);
+  static constexpr decltype(Vectors::high) kZeros{};
+  const auto is_zero = [](std::span<uint8_t> part) {
+    return !std::memcmp(part.data(), &kZeros, part.size());
+  };
+  if (std::ranges::all_of(vectors_->wide_parts(), is_zero)) return registers;
+  for (std::span part : vectors_->wide_parts())
+    registers.wide.insert(registers.wide.end(), part.begin(), part.end());
+  while (!registers.wide.back()) registers.wide.pop_back();
   return registers;
 }
 
-RegisterValue Emulator::value_of(size_t number) const {
-  alignas(8) RegisterValue value{};
-  uc_reg_read(engine_.get(), kRegisterNames.at(number), value.data());
-  return value;
+void Emulator::copy_value(uint8_t reg, RegisterValue& value) const {
+  if (reg < kFirstVector || reg >= kFirstMask) {
+    std::memcpy(&value, reg < kFirstVector ? &general_[reg] : &vectors_->masks[reg - kFirstMask],
+                8);
+  } else if (reg >= kFirstHighVector) {
+    value = vectors_->high[reg - kFirstHighVector];
+  } else if (reg < kCarryFlag) {
+    std::memcpy(&value[0], &vectors_->low[reg - kFirstVector], kXmmSize);
+    std::memcpy(&value[kXmmSize], &vectors_->upper[reg - kFirstVector], Vectors::kUpperSize);
+  }
+}
+
+void Emulator::set_value(uint8_t reg, const RegisterValue& value, size_t size) {
+  if (reg < kFirstVector || reg >= kFirstMask) {
+    std::memcpy(reg < kFirstVector ? &general_[reg] : &vectors_->masks[reg - kFirstMask], &value,
+                8);
+    return;
+  }
+  for (size_t offset = 0; offset < size; offset += kXmmSize) {
+    std::memcpy(vectors_->at(reg, offset), &value[offset], kXmmSize);
+  }
+}
+
+void Emulator::clear_beyond(uint8_t reg, size_t size) {
+  for (; size < sizeof(RegisterValue); size += kXmmSize)
+    std::memset(vectors_->at(reg, size), 0, kXmmSize);
 }
 
 std::array<uint8_t, 10> Emulator::x87_value(int index) const {
@@ -126,11 +202,25 @@ std::array<uint8_t, 10> Emulator::x87_value(int index) const {
 }
 
 void Emulator::set_register(size_t number, const Registers& from) {
-  uc_reg_write(engine_.get(), kRegisterNames.at(number), place_of(from, number));
+  if (number < kFirstVector) {
+    general_[number] = from.general[number];
+  } else if (number < kCarryFlag) {
+    std::memcpy(vectors_->at(number, 0), &from.vector[number - kFirstVector], kXmmSize);
+  } else {
+    set_flags(from.flags);
+  }
 }
 
 void Emulator::set_registers(const Registers& registers) {
-  for (size_t number = 0; number < kRegisterNames.size(); ++number) set_register(number, registers);
+  for (size_t number = 0; number <= kCarryFlag; ++number) set_register(number, registers);
+  set_mxcsr(registers.mxcsr);
+  uc_reg_write(engine_.get(), UC_X86_REG_FPCW, &registers.x87_control);
+  std::span rest = registers.wide;
+  for (std::span part : vectors_->wide_parts()) {
+    const size_t size = std::min(part.size(), rest.size());
+    std::fill(std::copy_n(rest.begin(), size, part.begin()), part.end(), 0);
+    rest = rest.subspan(size);
+  }
 }
 
 Emulator::Context Emulator::new_context() const {

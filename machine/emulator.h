@@ -1,5 +1,5 @@
 // Unicorn as the Machine uses it. All that we assume about Unicorn 2.1.4 is in this class, and in
-// the list of instructions that instruction.cc supports.
+// the lists of support.cc.
 #pragma once
 
 #include <unicorn/unicorn.h>
@@ -30,15 +30,31 @@ class Emulator {
   void jump(Address pc) { uc_reg_write(engine_.get(), UC_X86_REG_RIP, &pc); }
 
   Address pc() const { return read_word(UC_X86_REG_RIP); }
-  uint64_t read(Gpr reg) const { return read_word(kGeneral[reg]); }
-  void write(Gpr reg, uint64_t value) { uc_reg_write(engine_.get(), kGeneral[reg], &value); }
+  uint64_t read(Gpr reg) const { return general_[reg]; }
+  void write(Gpr reg, uint64_t value) { general_[reg] = value; }
   void set_thread_base(Address base) { uc_reg_write(engine_.get(), UC_X86_REG_FS_BASE, &base); }
   // These leave out the pc and the thread base. Registers are numbered as in Slot.
   Registers registers() const;
-  RegisterValue value_of(size_t number) const;
+
   std::array<uint8_t, 10> x87_value(int index) const;
   void set_register(size_t number, const Registers& from);
   void set_registers(const Registers& registers);
+
+  // Of a general, vector or mask register, numbered as in Slice.
+  RegisterValue value_of(uint8_t reg) const {
+    RegisterValue value{};
+    copy_value(reg, value);
+    return value;
+  }
+  void copy_value(uint8_t reg, RegisterValue& value) const;
+  // Sets the first `size` bytes of a vector register, which are 16, 32 or 64, or all of another.
+  void set_value(uint8_t reg, const RegisterValue& value, size_t size);
+  void clear_beyond(uint8_t reg, size_t size);
+  uint64_t flags() const { return read_word(UC_X86_REG_RFLAGS); }
+  // From the hook this lasts only if a `jump` follows: translated code may assume the old ones.
+  void set_flags(uint64_t flags) { uc_reg_write(engine_.get(), UC_X86_REG_RFLAGS, &flags); }
+  uint32_t mxcsr() const { return read_word(UC_X86_REG_MXCSR); }
+  void set_mxcsr(uint32_t value) { uc_reg_write(engine_.get(), UC_X86_REG_MXCSR, &value); }
 
   Context new_context() const;
   void save(Context& context) const { uc_context_save(engine_.get(), context.get()); }
@@ -46,15 +62,12 @@ class Emulator {
   // To the state in which Linux starts a process.
   void reset() { restore(power_on_); }
 
-  static constexpr std::array<int, 16> kGeneral = {
-      UC_X86_REG_RAX, UC_X86_REG_RCX, UC_X86_REG_RDX, UC_X86_REG_RBX,
-      UC_X86_REG_RSP, UC_X86_REG_RBP, UC_X86_REG_RSI, UC_X86_REG_RDI,
-      UC_X86_REG_R8,  UC_X86_REG_R9,  UC_X86_REG_R10, UC_X86_REG_R11,
-      UC_X86_REG_R12, UC_X86_REG_R13, UC_X86_REG_R14, UC_X86_REG_R15};
-
  private:
+  struct Vectors;
+
+  void find_registers();
   uint64_t read_word(int name) const {
-    uint64_t value;
+    uint64_t value = 0;
     uc_reg_read(engine_.get(), name, &value);
     return value;
   }
@@ -62,6 +75,9 @@ class Emulator {
   DecodedCode& code_;
   const std::unique_ptr<uc_engine, uc_err (*)(uc_engine*)> engine_;
   Context power_on_;
+  // These point into Unicorn's state.
+  uint64_t* general_;
+  Vectors* vectors_;
 };
 
 }  // namespace seqct

@@ -20,10 +20,11 @@ void Machine::enter_call() {
   const Range top{read(kRsp), read(kRsp) + sizeof(Address)};
   if (!memory_.allows(top, true)) return finish(Ending::Kind::kFault, "a call without a stack");
   resume_ = memory_.read_word(top.begin, top.size());
-  give(top.begin, {reinterpret_cast<const uint8_t*>(&program_->exit), top.size()});
+  if (program_->exit == exit_in_call(program_->calls.resume)) exit_ = exit_in_call(resume_);
+  give(top.begin, {reinterpret_cast<const uint8_t*>(&exit_), top.size()});
   ++call_;
   if (is_fresh()) fill_slots();
-  stop_ = program_->exit;
+  stop_ = exit_;
   choose_driver();
   unobserved_.listener->entered();
   jump(pc_);
@@ -80,7 +81,7 @@ void Machine::fill_marked(Effect mark) {
   const bool secret = mark == Effect::kMarkSecret;
   const auto seed = secret ? input_->secret_seed : input_->public_seed;
   Bytes bytes = memory_.read(marked());
-  if (seed && is_fresh()) {
+  if (seed && is_fresh() && (!request_ || input_->is_partner)) {
     // The two extreme seeds stand for the two extreme values.
     std::ranges::fill(bytes, static_cast<uint8_t>(*seed));
     Random random(combine(*seed, ++marks_));

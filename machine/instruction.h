@@ -1,4 +1,5 @@
-// What the models need to know about an x86-64 instruction. Unicorn supplies its semantics.
+// What the models need to know about an x86-64 instruction. Unicorn or the host supplies its
+// semantics.
 #pragma once
 
 #include <array>
@@ -6,6 +7,7 @@
 #include <span>
 #include <string>
 
+#include "machine/processor.h"
 #include "machine/program.h"
 
 namespace seqct {
@@ -22,7 +24,9 @@ enum : uint8_t {
   // MXCSR. Arithmetic uses both halves without naming them in `reads` or `writes`.
   kFloatStatus,
   kFloatControl,
-  kRegisterCount,
+  kFirstHighVector,  // zmm16.
+  kFirstMask = kFirstHighVector + 16,
+  kRegisterCount = kFirstMask + 8,
   kNoRegister = 0xff,
 };
 
@@ -30,7 +34,14 @@ using RegisterSet = uint64_t;
 
 constexpr RegisterSet set_of(uint8_t reg) { return reg == kNoRegister ? 0 : RegisterSet{1} << reg; }
 
-inline constexpr RegisterSet kFlagsAndState = ~(set_of(kCarryFlag) - 1);
+inline constexpr RegisterSet kFlagsAndState = set_of(kFirstHighVector) - set_of(kCarryFlag);
+inline constexpr RegisterSet kMaskRegisters = ~(set_of(kFirstMask) - 1);
+inline constexpr RegisterSet kVectorRegisters =
+    (set_of(kFirstMask) - set_of(kFirstVector)) & ~kFlagsAndState;
+
+constexpr uint8_t vector_register(int number) {
+  return number < 16 ? kFirstVector + number : kFirstHighVector + number - 16;
+}
 
 template <typename Visit>
 void for_each_register(RegisterSet set, Visit visit) {
@@ -42,7 +53,7 @@ inline RegisterSet registers_of(const Slot& slot) {
                                    : set_of(kDirectionFlag) - set_of(kCarryFlag);
 }
 
-// Some bytes of a general or vector register.
+// Some bytes of a general, vector or mask register.
 struct Slice {
   uint8_t reg = kNoRegister;
   uint8_t offset = 0;
@@ -50,6 +61,7 @@ struct Slice {
 };
 
 using RegisterValue = std::array<uint8_t, 64>;
+inline constexpr uint8_t kXmmSize = 16;
 
 template <typename T, size_t kCapacity>
 class SmallList {
@@ -103,6 +115,7 @@ enum class Operation : uint8_t {
   kRotateLeft,
   kRotateRight,
   kSignExtend,
+  kLowestSetBit,
 };
 
 enum class Unit : uint8_t { kInteger, kMultiplier, kDivider, kVector, kFloat, kMove };
@@ -114,15 +127,18 @@ enum class Effect : uint8_t {
   kPrefetch,
   kLoadFence,
   kMemoryFence,
-  kCpuid,
+  kCpuid,  // Or `xgetbv`.
   kTimestamp,
   kSyscall,
-  // The marks of include/seqct.h, on the rsi bytes at rdi.
+  // The marks of include/seqct.h, and Valgrind's requests. See Machine::marked.
   kDeclassify,
   kMarkSecret,
   kMarkPublic,
   kUnsupported,
 };
+
+struct Stub;
+inline constexpr size_t kMostOperands = 6;
 
 struct Instruction {
   Branch branch;  // `pc` and `fall_through` hold for every instruction.
@@ -135,6 +151,10 @@ struct Instruction {
   bool stores = false;
   bool uses_stack = false;
   bool atomic = false;           // Has a `lock` prefix, or exchanges with memory.
+  bool is_request = false;       // A client request to Valgrind. Only a Step's has its real effect.
+  bool on_host = false;          // Its stub carries it out, and Unicorn does not.
+  bool by_element = false;       // A mask decides which parts of its memory operand it accesses.
+  Isa level = Isa::kV1;          // With Effect::kUnsupported, kV1 unless a later processor has it.
   bool marks_bystander = false;  // With Effect::kMarkSecret.
   // Integer micro-operations beside the main one, as gem5 cracks the instruction.
   uint8_t helpers = 0;
@@ -156,6 +176,11 @@ struct Instruction {
   MemoryOperand address;
   uint64_t immediate = 0;
   Address relative_target = 0;  // Of a branch, or of a `lea` relative to rip.
+
+  // Vector instructions have one even where Unicorn runs them, for taint.
+  const Stub* stub = nullptr;
+  std::array<uint8_t, kMostOperands> operand_registers{};  // For each of the stub's operands.
+  uint8_t ignored_operands = 0;  // A bit for each on which the result does not depend.
 
   Address pc() const { return branch.pc; }
   Address next() const { return branch.fall_through; }

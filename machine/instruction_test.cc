@@ -22,8 +22,8 @@ bool is_comparable(const Form& form) {
   // These show system flags, sticky exception flags and empty x87 registers, which the machine
   // does not model, or the upper half of a register that a 32-bit operation may leave alone, which
   // compilers never read.
-  for (const char* start : {"pushf", "popf", "stmxcsr", "fdecstp", "fninit", "ffree", "bsf e",
-                            "bsr e", "cmpxchg dword"}) {
+  for (const char* start :
+       {"pushf", "popf", "fdecstp", "fninit", "ffree", "bsf e", "bsr e", "cmpxchg dword"}) {
     if (form.text.starts_with(start)) return false;
   }
   return form.defined_result && !is_state_image(form);
@@ -57,7 +57,7 @@ size_t compare_with_host(std::span<const Form> rest, size_t trials) {
         if (ending.finished() && memory == expected[i]->memory) continue;
         const size_t offset =
             std::ranges::mismatch(memory, expected[i]->memory).in1 - memory.begin();
-        ADD_FAILURE() << form->text << ": result byte " << kSecret + offset - Form::kResults.begin
+        ADD_FAILURE() << form->text << ": result byte " << kSecret + offset - Form::kResults
                       << " differs " << ending.detail;
         break;
       }
@@ -112,6 +112,13 @@ TEST(SupportedInstructions, IncludeThoseThatCryptoCodeUses) {
   for (const char* mnemonic : {"mulx", "adcx", "adox", "rorx", "andn", "shlx", "aesenc", "pshufb",
                                "palignr", "pinsrd", "pmuludq", "movbe", "fxsave"}) {
     EXPECT_TRUE(supported.contains(mnemonic)) << mnemonic;
+  }
+  for (const char* mnemonic : {"pdep", "pclmulqdq", "sha256rnds2", "vpshufb", "vaesenc",
+                               "vfmadd231pd", "vpmaskmovd", "lzcnt"}) {
+    EXPECT_EQ(supported.contains(mnemonic) || host_level() < Isa::kV3, true) << mnemonic;
+  }
+  for (const char* mnemonic : {"vpternlogq", "vpmadd52luq", "vgf2p8affineqb", "vpermb", "kmovq"}) {
+    EXPECT_EQ(supported.contains(mnemonic), host_level() == Isa::kV4) << mnemonic;
   }
 }
 
@@ -183,7 +190,7 @@ TEST(Accesses, MatchMemoryHooksForEveryInstruction) {
   for (const Form& form : supported_forms()) {
     const bool names_memory = form.text.find('[') != std::string::npos;
     const std::string shape = form.text.substr(0, form.text.find(names_memory ? '[' : ' '));
-    if (compared.contains(shape)) continue;
+    if (compared.contains(shape) || form.program.cpu != "") continue;
     bench.machine.load(form.program);
     const Input input = random_operands(form, random);
     const auto ours = touched_on(bench.machine, input, form.pc);

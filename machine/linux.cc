@@ -5,6 +5,8 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <poll.h>
+#include <sched.h>
+#include <signal.h>
 #include <sys/mman.h>
 #include <sys/random.h>
 #include <sys/stat.h>
@@ -23,6 +25,11 @@ using enum Ending::Kind;
 
 // Libraries lie apart from anonymous mappings, which are handed out from one zeroed region.
 constexpr Address kLibraryArea = 0x7e00'0000'0000;
+// Runtimes reserve far more address space than they use. It gets memory only when they ask again.
+constexpr Range kReservedArea{0x6200'0000'0000, 0x6f00'0000'0000};
+constexpr uint64_t kLeastReservation = 1 << 20, kMostReplaced = 16 << 20;
+// Stands for an `epoll` or an `eventfd`, on which nothing ever happens.
+constexpr int kIdleDescriptor = 1001;
 constexpr int kFirstDescriptor = 3, kMostDescriptors = 1000;
 // /dev/urandom always gets this one, so that it stays open from start-up into every run.
 constexpr int kRandomDescriptor = kMostDescriptors;
@@ -61,11 +68,42 @@ bool has_room(const Memory& memory, uint64_t size) {
 int64_t protect(Machine& machine, Address address, uint64_t size, int protection) {
   if (address % kPageSize) return -EINVAL;
   if (size == 0) return 0;
-  if (!machine.memory().allows({address, address + size}, false)) return -ENOMEM;
-  if (!has_room(machine.memory(), 0)) return out_of_memory(machine);
+  const Range reserved{kReservedArea.begin, kReservedArea.begin + machine.heap().reserved};
+  const bool is_reserved = reserved.contains(address) && size <= reserved.end - address &&
+                           is_whole_user_pages({address, address + size});
+  if (!is_reserved && !machine.memory().allows({address, address + size}, false)) return -ENOMEM;
+  if (protection == PROT_NONE) return 0;
+  if (!has_room(machine.memory(), is_reserved ? size : 0)) return out_of_memory(machine);
+  if (is_reserved) machine.add(region_of(address, size, protection));
   // Nothing is taken away: the heap's pages are mapped before the program asks for them.
   machine.permit(region_of(address, size, protection));
   return 0;
+}
+
+int64_t reserve(Machine& machine, uint64_t size) {
+  uint64_t& used = machine.heap().reserved;
+  if (used > kReservedArea.size() || size > kReservedArea.size() - used) return -ENOMEM;
+  return kReservedArea.begin + (used += size) - size;
+}
+
+// Anonymous memory in place of the program's own, or of a reservation.
+int64_t map_again(Machine& machine, Range range, int protection) {
+  if (!is_whole_user_pages(range)) return -EINVAL;
+  std::vector<Range> stale;
+  for (const Region& area : machine.memory().areas()) {
+    if (!area.range.overlaps(range) || protection == PROT_NONE) continue;
+    stale.push_back({std::max(area.range.begin, range.begin), std::min(area.range.end, range.end)});
+    if (!area.writable || stale.back().size() > kMostReplaced) {
+      machine.finish(kUnsupported, "mmap at a fixed address");
+      return -EINVAL;
+    }
+  }
+  if (const int64_t error = protect(machine, range.begin, range.size(), protection)) {
+    machine.finish(kUnsupported, "mmap at a fixed address");
+    return error;
+  }
+  for (Range part : stale) machine.give(part.begin, Bytes(part.size()));
+  return range.begin;
 }
 
 int64_t move_break(Range& free, Address address) {
@@ -134,7 +172,42 @@ void Linux::call(Machine& machine) {
   }
 }
 
+// The calls that make, stop and wake threads. Empty for any other.
+std::optional<int64_t> Linux::dispatch_waiting(Machine& machine) {
+  const uint64_t a = machine.read(kRdi), b = machine.read(kRsi), c = machine.read(kRdx),
+                 d = machine.read(kR10);
+  switch (machine.read(kRax)) {
+    case SYS_clone:
+      if (!starting_ || !(a & CLONE_THREAD)) return std::nullopt;
+      return threads_.clone(machine, a, b, c, d, machine.read(kR8));
+    case SYS_clone3:
+      return -ENOSYS;  // The C library then tries `clone`.
+    case SYS_futex:
+      return threads_.futex(machine, a, b, c, d);
+    case SYS_sched_yield:
+      return threads_.yield(machine);
+    case SYS_nanosleep:
+      return threads_.sleep(machine, nanoseconds_at(machine.memory(), a));
+    case SYS_clock_nanosleep: {
+      const uint64_t time = nanoseconds_at(machine.memory(), c);
+      return threads_.sleep(machine,
+                            time - (b & TIMER_ABSTIME ? std::min(time, machine.clock()) : 0));
+    }
+    case SYS_epoll_wait:
+    case SYS_epoll_pwait: {
+      const int milliseconds = d;
+      return threads_.sleep(
+          machine, milliseconds < 0 ? kNever : milliseconds * (kNanosecondsPerSecond / 1000));
+    }
+    case SYS_exit:
+      return threads_.exit(machine) ? std::optional(0) : std::nullopt;
+    default:
+      return std::nullopt;
+  }
+}
+
 int64_t Linux::dispatch(Machine& machine) {
+  if (const std::optional<int64_t> result = dispatch_waiting(machine)) return *result;
   const uint64_t number = machine.read(kRax);
   const uint64_t a = machine.read(kRdi), b = machine.read(kRsi), c = machine.read(kRdx),
                  d = machine.read(kR10);
@@ -189,9 +262,17 @@ int64_t Linux::dispatch(Machine& machine) {
     case SYS_uname:
       return store(machine, a, utsname{"Linux", "seqct", "6.1.0", "1", "x86_64"});
     case SYS_clock_gettime:
-      return store(machine, b, timespec{});
-    case SYS_getpid:
+      return store(machine, b,
+                   std::array{machine.clock() / kNanosecondsPerSecond,
+                              machine.clock() % kNanosecondsPerSecond});
     case SYS_gettid:
+      return machine.thread();
+    case SYS_epoll_create1:
+    case SYS_eventfd2:
+      return kIdleDescriptor;
+    case SYS_prctl:
+      return -EINVAL;
+    case SYS_getpid:
     case SYS_set_tid_address:
       return 1;
     case SYS_getuid:
@@ -203,7 +284,8 @@ int64_t Linux::dispatch(Machine& machine) {
     case SYS_madvise:
     case SYS_mlock:
     case SYS_munlock:
-    case SYS_futex:
+    case SYS_epoll_ctl:
+    case SYS_sigaltstack:
     case SYS_fcntl:
     case SYS_rt_sigaction:
     case SYS_rt_sigprocmask:
@@ -211,6 +293,8 @@ int64_t Linux::dispatch(Machine& machine) {
     case SYS_ioctl:
       return -ENOTTY;
     case SYS_mremap:
+    case SYS_getrlimit:
+    case SYS_statx:
     case SYS_prlimit64:
     case SYS_rseq:
     case SYS_set_robust_list:
@@ -221,14 +305,15 @@ int64_t Linux::dispatch(Machine& machine) {
     case SYS_exit_group:
       machine.finish(kFault, std::string(kExited) + " with status " + std::to_string(a & 0xff));
       return 0;
-    case SYS_kill:
     case SYS_tgkill:
+      if (c == SIGURG) return 0;  // Go asks a thread to give way, which it will when it waits.
+      [[fallthrough]];
+    case SYS_kill:
       machine.finish(kFault, "the program aborted");
       return 0;
     case SYS_fork:
     case SYS_vfork:
     case SYS_clone:
-    case SYS_clone3:
       machine.finish(kUnsupported, "fork or thread creation");
       return 0;
     default:
@@ -242,7 +327,10 @@ int64_t Linux::map(Machine& machine, Address address, uint64_t size, int protect
                    int descriptor, uint64_t offset) {
   const bool anonymous = flags & MAP_ANONYMOUS;
   if (size == 0) return -EINVAL;
+  if (anonymous && flags & MAP_FIXED && (!starting_ || protection == PROT_NONE))
+    return map_again(machine, {address, address + size}, protection);
   if (anonymous && !(flags & MAP_FIXED)) {
+    if (protection == PROT_NONE && size >= kLeastReservation) return reserve(machine, size);
     Range& free = machine.heap().mappings;
     if (size > free.size()) return out_of_memory(machine);
     const int64_t error =
@@ -250,7 +338,7 @@ int64_t Linux::map(Machine& machine, Address address, uint64_t size, int protect
     return error ? error : (free.begin += size) - size;
   }
   if (!starting_ || size > kLibrarySpacing || address % kPageSize) {
-    machine.finish(kUnsupported, "mmap of a file or at a fixed address");
+    machine.finish(kUnsupported, "mmap of a file");
     return -EINVAL;
   }
   if (flags & MAP_FIXED && !is_whole_user_pages({address, address + size})) return -ENOMEM;

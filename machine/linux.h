@@ -7,6 +7,7 @@
 
 #include "machine/files.h"
 #include "machine/machine.h"
+#include "machine/threads.h"
 
 namespace seqct {
 
@@ -35,6 +36,7 @@ class Linux : public Kernel {
   };
 
   int64_t dispatch(Machine& machine);
+  std::optional<int64_t> dispatch_waiting(Machine& machine);
   int64_t map(Machine& machine, Address address, uint64_t size, int protection, int flags,
               int descriptor, uint64_t offset);
   int64_t open(Machine& machine, Address path, int flags);
@@ -46,6 +48,7 @@ class Linux : public Kernel {
   int64_t stat(Machine& machine, int descriptor, Address buffer);
 
   Files files_;
+  Threads threads_;  // Only start-up may make any.
   bool starting_ = false;
   std::map<int, OpenFile> open_files_;
   std::map<std::string, Address> load_addresses_;

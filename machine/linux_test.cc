@@ -59,6 +59,41 @@ TEST(Linux, EndlessMappingsEndTheRunWithAValidProgram) {
   }
 }
 
+TEST(Linux, RunsAnotherThreadWhileOneWaits) {
+  const StartUp run(R"(
+    mov r12d, 5; mov eax, 56; mov edi, 0x10f00; mov esi, offset stack - 512; syscall
+    mov edi, offset table + 8; mov r10d, 0; test eax, eax; jz child
+    mov eax, 202; xor esi, esi; xor edx, edx; syscall
+    add eax, [table + 8]; add eax, r12d; jmp exit
+    child: mov r12d, 30; mov [table + 8], r12d; mov eax, 202; mov esi, 1; mov edx, 1; syscall
+    mov eax, 60; syscall)");
+  EXPECT_TRUE(run.ending.finished());
+  EXPECT_EQ(run.result(), 35);
+}
+
+TEST(Linux, EndsTheRunWhenEveryThreadWaits) {
+  EXPECT_EQ(StartUp("mov eax, 202; mov edi, offset table + 8; syscall").ending.detail,
+            "waiting for another thread");
+}
+
+TEST(Linux, AdvancesTheClockOnlyInASleep) {
+  const StartUp run(R"(
+    push 7; push 2; mov rdi, rsp; mov eax, 35; syscall
+    mov esi, offset table; mov eax, 228; syscall; imul rax, [table], 10; add rax, [table + 8])");
+  EXPECT_EQ(run.result(), 27);
+}
+
+TEST(Linux, GivesAReservationMemoryForOneRun) {
+  Bench bench(R"(
+    mov eax, 9; mov rsi, 1 << 36; mov r10d, 0x22; syscall; lea rdi, [rax + 8192]
+    cmp byte ptr [known], 0; je 1f; mov esi, 4096;)" +
+              kMap + "1: inc byte ptr [rdi]; mov bl, [rdi]");
+  for (int known : {1, 0, 1}) {
+    EXPECT_EQ(bench.run(input_of(0, known)).ending.kind, known ? kFinished : kFault);
+    EXPECT_EQ(bench.machine.read(kRbx), known);
+  }
+}
+
 int64_t system_call(Bench& bench, int number, std::string arguments, std::string string = "") {
   bench.load(arguments + "; mov eax, " + std::to_string(number) +
              "; syscall; jmp exit; path: .asciz \"" + string + "\"");

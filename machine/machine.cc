@@ -2,8 +2,8 @@
 
 #include <utility>
 
-#include "machine/cpuid.h"
 #include "machine/digest.h"
+#include "machine/host_unit.h"
 #include "machine/random.h"
 
 namespace seqct {
@@ -21,7 +21,9 @@ Machine::Machine(Kernel& kernel)
     : kernel_(kernel), emulator_(code_, hook, this), loaded_(emulator_.new_context()) {}
 
 void Machine::load(const Program& program) {
+  processor_ = &Processor::named(program.cpu);
   program_ = &program;
+  code_.set_level(processor_->runs);
   loaded_areas_.reset();
   if (std::ranges::equal(memory_.areas(), program.regions, std::equal_to<Region>{})) {
     for (const Region& region : program.regions) {
@@ -83,6 +85,23 @@ void Machine::permit(const Region& region) {
   remap(std::move(areas));
 }
 
+void Machine::add(const Region& region) {
+  std::vector<Memory::Area> areas = memory_.areas();
+  std::vector<Range> taken{{region.range.end, region.range.end}};
+  for (const Region& area : areas) {
+    if (area.range.overlaps(region.range)) taken.push_back(area.range);
+  }
+  for (Address begin = region.range.begin; Range each : merged(std::move(taken))) {
+    if (begin < each.begin)
+      areas.push_back(
+          Memory::Area::zeroed({{begin, each.begin}, region.writable, region.executable}));
+    begin = each.end;
+  }
+  if (areas.size() == memory_.areas().size()) return;
+  if (!loaded_areas_) loaded_areas_ = memory_.areas();
+  remap(std::move(areas));
+}
+
 // Call before `range` changes. Unicorn would notice the program's own stores, but not ours.
 void Machine::forget_code(Range range) {
   if (!has_writable_code_) return;
@@ -101,7 +120,7 @@ Outcome Machine::run(const Input& input, Driver& driver) {
   unobserved_.listener = listener_ ? listener_ : &driver;
   unobserved_.time = call_ = 0;
   resume_ = program_->calls.resume;
-  stop_ = program_->exit;
+  stop_ = exit_ = program_->exit;
   choose_driver();
   if (has_writable_code_) {
     for (Range line : memory_.changed_lines()) forget_code(line);
@@ -123,6 +142,9 @@ Outcome Machine::run(const Input& input, Driver& driver) {
   });
   pc_ = program_->registers.pc;
   heap_ = program_->heap;
+  clock_ = program_->clock;
+  thread_ = 1;
+  next_thread_.reset();
   instructions_ = 0;
   limit_ = program_->instruction_limit;
   executing_ = nullptr;
@@ -186,7 +208,7 @@ void Machine::arrive(Address pc) {
 }
 
 // These two hold what is rare, and end or redirect the path before they return false.
-bool Machine::may_run(const Instruction* instruction) {
+bool Machine::may_run(const Instruction*& instruction) {
   if (std::exchange(stale_block_, false)) {
     jump(pc_);
   } else if (pc_ == stop_ && is_between_calls()) {
@@ -199,7 +221,16 @@ bool Machine::may_run(const Instruction* instruction) {
     cannot_continue(kFault, "jump to an address without code");
   } else if (instruction->effect == Effect::kUnsupported ||
              (instruction->effect == Effect::kSyscall && depth())) {
-    cannot_continue(kUnsupported, depth() ? "" : disassemble_at(pc_));
+    const bool lacks = instruction->level > processor_->runs && !processor_->name.empty();
+    cannot_continue(
+        kUnsupported,
+        depth() ? "" : (lacks ? std::string(kProcessorLacks) + " " : "") + disassemble_at(pc_));
+  } else if (instruction->is_request) {
+    request_ = read_request(memory_, read(kRax));
+    if (request_->marks_secret)
+      instruction = &secret_requests_.try_emplace(pc_, request_at(pc_, true)).first->second;
+  } else {
+    request_.reset();
   }
   return !redirected_;
 }
@@ -226,6 +257,12 @@ bool Machine::may_take(const Step& step) {
 void Machine::locate_accesses(Step& step) const {
   const Instruction& instruction = step.instruction;
   if (instruction.repeats && !(read(kRcx) << (instruction.memory[0].narrow ? 32 : 0))) return;
+  if (instruction.by_element) [[unlikely]] {
+    locate_elements(step, address_of(instruction.memory[0]), emulator_);
+    for (const Access& access : step.accesses)
+      step.faults |= !memory_.allows(access.range(), access.writes);
+    return;
+  }
   for (const MemoryOperand& operand : instruction.memory) {
     const Access access{address_of(operand), operand.size, operand.reads, operand.writes};
     step.accesses.push_back(access);
@@ -256,12 +293,18 @@ void Machine::execute(const Step& step) {
     }
   }
   if (instruction.effect != Effect::kNone) emulate(instruction);
+  if (instruction.on_host && run_on_host(step, emulator_, memory_)) jump(instruction.next());
 }
 
 void Machine::emulate(const Instruction& instruction) {
   switch (instruction.effect) {
     case Effect::kCpuid: {
-      const auto values = cpuid(read(kRax));
+      if (!(instruction.writes & set_of(kRbx))) {  // `xgetbv`.
+        write(kRax, processor_->enabled_state());
+        write(kRdx, 0);
+        return jump(instruction.next());
+      }
+      const auto values = processor_->cpuid(read(kRax), read(kRcx));
       for (int i = 0; Gpr reg : {kRax, kRbx, kRcx, kRdx}) write(reg, values[i++]);
       return jump(instruction.next());
     }
@@ -274,13 +317,16 @@ void Machine::emulate(const Instruction& instruction) {
     }
     case Effect::kSyscall:  // The kernel may remap memory, which is safe only outside a hook.
       in_syscall_ = true;
+      call_returns_to_ = instruction.next();
       emulator_.stop();
       return;
     case Effect::kDeclassify:
     case Effect::kMarkSecret:
     case Effect::kMarkPublic:
       if (depth()) return;
-      if (!memory_.allows(marked(), true))
+      if (request_ && request_->answer) write(kRdx, *request_->answer);
+      // Memcheck lets a program mark its constants.
+      if (!memory_.allows(marked(), !request_))
         return finish(kFault, "a mark on memory that is not writable");
       return instruction.effect == Effect::kDeclassify ? declassify()
                                                        : fill_marked(instruction.effect);
@@ -291,16 +337,30 @@ void Machine::emulate(const Instruction& instruction) {
   }
 }
 
+Registers Machine::registers_after_call() const {
+  Registers after = registers();
+  after.pc = after.general[kRcx] = call_returns_to_;
+  after.general[kR11] = Registers{}.flags;
+  return after;
+}
+
+void Machine::return_from_call() {
+  executing_ = nullptr;
+  write(kRcx, pc_ = call_returns_to_);
+  write(kR11, Registers{}.flags);
+  if (!next_thread_) return;
+  const auto [thread, registers] = *std::exchange(next_thread_, std::nullopt);
+  thread_ = thread;
+  emulator_.set_registers(registers);
+  set_thread_base(registers.fs_base);
+  pc_ = registers.pc;
+}
+
 // Unicorn has returned in the middle of a run.
 void Machine::after_interruption() {
   if (std::exchange(in_syscall_, false)) {
-    const Address next = executing_->next();
-    executing_ = nullptr;
     kernel_.call(*this);
-    write(kRcx, next);
-    write(kR11, Registers{}.flags);
-    pc_ = next;
-    return;
+    return return_from_call();
   }
   const Address pc = emulator_.pc();
   if (executing_ && executing_->pc() == pc) {  // The instruction raised an exception.
@@ -312,7 +372,7 @@ void Machine::after_interruption() {
     emulator_.set_registers(now);
     pc_ = executing_->next();
   } else if (report_branch(pc)) {
-    cannot_continue(pc == program_->exit ? kFinished : kFault, "jump to an address without code");
+    cannot_continue(pc == exit_ ? kFinished : kFault, "jump to an address without code");
   }
 }
 
@@ -419,6 +479,7 @@ Program Machine::snapshot() const {
   program.contents = memory_.contents();
   program.registers = registers();
   program.heap = heap_;
+  program.clock = clock_;
   return program;
 }
 

@@ -3,11 +3,13 @@
 #pragma once
 
 #include <exception>
+#include <map>
 #include <optional>
 
 #include "machine/emulator.h"
 #include "machine/memory.h"
 #include "machine/program.h"
+#include "machine/requests.h"
 #include "machine/step.h"
 
 namespace seqct {
@@ -59,7 +61,7 @@ class Machine {
   explicit Machine(Kernel& kernel);
   Machine(const Machine&) = delete;
 
-  // `program` must outlive its runs.
+  // `program` must outlive its runs. Throws std::invalid_argument if the host cannot run it.
   void load(const Program& program);
   // Every run starts from the loaded state. Memory and registers stay as the run left them.
   Outcome run(const Input& input, Driver& driver);
@@ -69,7 +71,7 @@ class Machine {
   Registers registers() const;
   uint64_t read(Gpr reg) const { return emulator_.read(reg); }
   Address thread_base() const { return thread_base_; }
-  // Of a general or vector register, numbered as in Slice.
+  // Of a general, vector or mask register, numbered as in Slice.
   RegisterValue value_of(uint8_t reg) const { return emulator_.value_of(reg); }
   std::array<uint8_t, 10> x87_value(int index) const { return emulator_.x87_value(index); }
   // Null where there is no code.
@@ -78,9 +80,12 @@ class Machine {
   bool has_writable_code() const { return has_writable_code_; }
   std::string disassemble_at(Address pc) const;
   // The memory that the mark at which the machine stands is about.
-  Range marked() const { return {read(kRdi), read(kRdi) + read(kRsi)}; }
+  Range marked() const {
+    return request_ ? request_->range : Range{read(kRdi), read(kRdi) + read(kRsi)};
+  }
   // The loaded program, but starting from where the last run ended.
   Program snapshot() const;
+  uint64_t thread() const { return thread_; }  // The one that is running.
   // Whether the run has marked or drawn a secret.
   bool marked_secret() const { return marked_secret_; }
   // These are of the current run, or else the last.
@@ -88,7 +93,7 @@ class Machine {
   const Bytes& secret_draws() const { return secret_draws_; }
   const Bytes& public_draws() const { return public_draws_; }
   uint64_t call() const { return call_; }  // The latest to have begun.
-  bool is_between_calls() const { return stop_ != program_->exit; }
+  bool is_between_calls() const { return stop_ != exit_; }
   // Until it is set to null again, `listener` gets the unobserved steps in place of the driver.
   void overhear(Driver* listener) { listener_ = listener; }
   // Likewise, `tap` gets every step on any path, before the driver does. It must only look.
@@ -121,7 +126,16 @@ class Machine {
   void map(const Region& region, std::span<const uint8_t> bytes = {});
   // Adds the region's permissions to what is mapped there, until the next run.
   void permit(const Region& region);
+  // Maps zeroed memory where there is none, until the next run.
+  void add(const Region& region);
   Heap& heap() { return heap_; }
+  uint64_t& clock() { return clock_; }
+  // As they will be when the system call returns, but for its result.
+  Registers registers_after_call() const;
+  // The system call returns into another thread.
+  void switch_to(uint64_t thread, Registers registers) {
+    next_thread_ = {thread, std::move(registers)};
+  }
 
  private:
   struct Checkpoint {
@@ -147,7 +161,7 @@ class Machine {
   static void hook(uc_engine*, uint64_t pc, uint32_t, void* self);
   void arrive(Address pc);
   bool report_branch(Address target);
-  [[gnu::noinline]] bool may_run(const Instruction* instruction);
+  [[gnu::noinline]] bool may_run(const Instruction*& instruction);
   [[gnu::noinline]] bool may_take(const Step& step);
   void locate_accesses(Step& step) const;
   void after_interruption();
@@ -155,6 +169,7 @@ class Machine {
   Address address_of(const MemoryOperand& operand) const;
   void execute(const Step& step);
   [[gnu::noinline]] void emulate(const Instruction& instruction);
+  void return_from_call();
   void leave_call();
   void enter_call();
   void choose_driver();
@@ -176,6 +191,8 @@ class Machine {
   std::vector<Emulator::Context> contexts_;  // One for each checkpoint, and then spare ones.
   bool has_writable_code_ = false;
   const Program* program_ = nullptr;
+  const Processor* processor_ = nullptr;
+  std::map<Address, Instruction> secret_requests_;
 
   // The state of the current run.
   Driver* driver_ = nullptr;
@@ -183,7 +200,11 @@ class Machine {
   Unobserved unobserved_;
   uint64_t call_ = 0;
   Address resume_ = 0;
-  Address stop_ = 0;  // Where the call ends, or the next begins.
+  Address stop_ = 0;                      // Where the call ends, or the next begins.
+  Address exit_ = 0;                      // Where the current call returns to.
+  std::optional<ClientRequest> request_;  // If the latest mark is one.
+  uint64_t thread_ = 1, clock_ = 0;
+  std::optional<std::pair<uint64_t, Registers>> next_thread_;
   const Input* input_ = nullptr;
   Address pc_ = 0;
   Address thread_base_ = 0;
@@ -192,6 +213,7 @@ class Machine {
   const Instruction* executing_ = nullptr;
   bool redirected_ = false;
   bool in_syscall_ = false;
+  Address call_returns_to_ = 0;
   bool stale_block_ = false;  // The translation that Unicorn is running may be of other bytes.
   std::optional<std::vector<Memory::Area>> loaded_areas_;  // If the run has changed them.
   std::optional<Ending> ending_;

@@ -26,6 +26,11 @@ struct Registers {
   uint64_t flags = 2;
   Address fs_base = 0;
   Address pc = 0;
+  uint32_t mxcsr = 0x1f80;
+  uint16_t x87_control = 0x37f;
+  // What AVX and AVX-512 add: the upper 48 bytes of zmm0 to zmm15, zmm16 to zmm31, and k0 to k7.
+  // Zeros at the end are left out.
+  Bytes wide;
 };
 
 // Mapped, zero-filled and readable memory.
@@ -75,6 +80,7 @@ struct Slot {
 struct Heap {
   Range brk;
   Range mappings;
+  uint64_t reserved = 0;  // Bytes of address space that were handed out with no memory behind.
 };
 
 // A program starts in the first call of its entry function, and may make more.
@@ -86,6 +92,10 @@ struct Calls {
   uint64_t observed = 0;
   uint64_t fresh_from = 0;  // Earlier calls run on the program's own values.
 };
+
+// An exit for a runtime that walks its own stack: the last byte of the call. No instruction begins
+// there, and an unwinder takes it for the return address.
+constexpr Address exit_in_call(Address return_address) { return return_address - 1; }
 
 // The key of an allocator, which is public whoever draws it.
 inline constexpr uint64_t kRuntimeKey = 0x6b3f'91d4'c2a7'5e18;
@@ -106,6 +116,9 @@ struct Program {
   std::vector<Range> runtime_data;  // The C library's own variables. Sorted and disjoint.
   // In a finding, all the memory whose contents were kept. Sorted and disjoint. Empty: all of it.
   std::vector<Range> kept;
+  // See machine/processor.h. Without a name it shows only SSE2, and runs Isa::kScalarV3.
+  std::string cpu;
+  uint64_t clock = 0;  // In nanoseconds. It advances only while the program sleeps.
 };
 
 // See machine/injector.h.
@@ -122,6 +135,9 @@ struct Input {
   // marked buffers keep their values.
   std::optional<uint64_t> secret_seed, public_seed;
   Bytes secret_draws, public_draws;  // As far as they go, these replace what the seeds give.
+  // Whether the seed also fills what is marked for Valgrind. Such a program checks its results, so
+  // only a partner may: it is given the other run's `declassified`.
+  bool is_partner = false;
 };
 
 inline size_t input_size(std::span<const Slot> slots) {

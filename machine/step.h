@@ -19,7 +19,11 @@ struct Step {
   explicit Step(const Instruction& instruction) : instruction(instruction) {}
 
   const Instruction& instruction;
-  SmallList<Access, 2> accesses;
+  // A gather or scatter has one for each enabled element. A masked access has one from its first
+  // enabled byte to its last, or none.
+  SmallList<Access, 16> accesses;
+  // If the instruction is `by_element`: a bit for each of those elements, or else of those bytes.
+  uint64_t enabled = 0;
   bool faults = false;  // Only on a wrong path, where the instruction is then skipped.
 };
 

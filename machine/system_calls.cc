@@ -20,18 +20,21 @@ int argument_count(const Machine& machine) {
     case SYS_getegid: case SYS_sched_yield: case SYS_fork: case SYS_vfork:
       return 0;
     case SYS_brk: case SYS_close: case SYS_uname: case SYS_set_tid_address: case SYS_time:
-    case SYS_exit: case SYS_exit_group: case SYS_sysinfo:
+    case SYS_epoll_create1: case SYS_exit: case SYS_exit_group:
+    case SYS_sysinfo:
       return 1;
     case SYS_open: case SYS_fstat: case SYS_stat: case SYS_access: case SYS_arch_prctl:
     case SYS_clock_gettime: case SYS_munmap: case SYS_mlock: case SYS_munlock: case SYS_kill:
     case SYS_set_robust_list: case SYS_getcwd: case SYS_ioctl: case SYS_fcntl: case SYS_nanosleep:
-    case SYS_sigaltstack: case SYS_gettimeofday:
+    case SYS_getrlimit: case SYS_eventfd2: case SYS_clone3: case SYS_sigaltstack:
+    case SYS_gettimeofday:
       return 2;
     case SYS_read: case SYS_write: case SYS_writev: case SYS_mprotect: case SYS_madvise:
     case SYS_getrandom: case SYS_readlink: case SYS_openat: case SYS_tgkill: case SYS_poll:
     case SYS_sched_getaffinity: case SYS_lseek:
       return 3;
     case SYS_pread64: case SYS_newfstatat: case SYS_readlinkat: case SYS_rt_sigaction:
+    case SYS_clock_nanosleep: case SYS_epoll_ctl: case SYS_epoll_wait: case SYS_epoll_pwait:
     case SYS_rt_sigprocmask: case SYS_prlimit64: case SYS_rseq: case SYS_mremap:
       return 4;
     case SYS_futex:

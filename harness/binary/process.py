@@ -19,6 +19,11 @@ _INTERPRETER_BASE = 0x7F00_0000_0000
 _BRK = range(0x6000_0000_0000, 0x6000_0000_0000 + (256 << 20))
 _MAPPINGS = range(0x6100_0000_0000, 0x6100_0000_0000 + (256 << 20))
 _STACK = range(0x7FFF_0000_0000 - (8 << 20), 0x7FFF_0000_0000)
+_FIRST_NANOSECOND = 10**9  # Go's runtime takes 0 for a broken clock.
+_GO_BUILD_INFORMATION = b"\xff Go buildinf:"
+# See machine/requests.cc.
+_CLIENT_REQUEST = bytes.fromhex("48c1c703 48c1c70d 48c1c73d 48c1c733 4887db")
+_MAKE_UNDEFINED = (0x4D43_0001).to_bytes(4, "little")
 # The victim's own loader chooses its libraries, as it would on the host.
 _FOR_THE_LOADER = ("LD_LIBRARY_PATH", "LD_PRELOAD")
 
@@ -43,7 +48,9 @@ class Process:
             raise UsageError(f"{elf.path} is a shared library: check a program that calls it")
         self._mapped = list(self.modules)  # By the kernel.
 
-    def boot(self, stop_at: int, instruction_limit: int, arguments: Sequence[str]) -> engine.Boot:
+    def boot(
+        self, stop_at: int, instruction_limit: int, arguments: Sequence[str], cpu: str = ""
+    ) -> engine.Boot:
         stack_pointer, stack = self._stack(arguments)
         general = [stack_pointer if number == _RSP else 0 for number in range(16)]
         contents: list[engine.Contents] = [
@@ -59,8 +66,22 @@ class Process:
             "heap": {"brk": span(_BRK), "mappings": span(_MAPPINGS)},
             "exit": stop_at,
             "instruction_limit": instruction_limit,
+            "cpu": cpu,
+            "clock": _FIRST_NANOSECOND,
         }
-        return {"process": process, "executable": os.fsencode(self.main.elf.path.resolve())}
+        return {
+            "process": process,
+            "executable": os.fsencode(self.main.elf.path.resolve()),
+            "walks_its_stack": _GO_BUILD_INFORMATION in self.main.elf.data,
+        }
+
+    def has_valgrind_marks(self) -> bool:
+        """Whether it tells Memcheck what is secret. Then nothing else is."""
+        return any(
+            each.executable and _CLIENT_REQUEST in each.data and _MAKE_UNDEFINED in module.elf.data
+            for module in self.modules
+            for each in module.elf.segments
+        )
 
     def set_libraries(self, libraries: list[engine.Library]) -> None:
         known = {(each.elf.path, each.base): each for each in self.modules}

@@ -77,8 +77,9 @@ class Victim:
         self.read_early = list(dict.fromkeys(map(self.secret_name, started["read_early"])))
         self.program["slots"] += self._slots()
         self.set_values(values)
-        self.program["secret_randomness"] = not target.public_randomness
-        if started["random"] and not target.public_randomness:
+        public_randomness = target.public_randomness or self.process.has_valgrind_marks()
+        self.program["secret_randomness"] = not public_randomness
+        if started["random"] and not public_randomness:
             self._make_generators_secret(started["random"])
         self.program["crypto"] = self._crypto(chosen, seed, callees_are_crypto)
 

@@ -26,7 +26,7 @@ SEQCT_FIELDS(CheckBudget, seed, instructions, fewest_pairs, most_pairs)
 SEQCT_FIELDS(CheckResult, tally, findings, traces, branches, discarded)
 SEQCT_FIELDS(Touched, pc, range, is_code)
 SEQCT_FIELDS(Footprint, touched, problem)
-SEQCT_FIELDS(Boot, process, executable, readable, secrets)
+SEQCT_FIELDS(Boot, process, executable, readable, secrets, walks_its_stack)
 SEQCT_FIELDS(Derived, memory, registers)
 SEQCT_FIELDS(Use, pc, address)
 SEQCT_RESULT(Library, path, base)
@@ -64,6 +64,7 @@ T opened(Stored<T> stored) {
 
 void add_check_calls(Api& api) {
   api.add("merged", merged);
+  api.add("processors", processors);
   api.add("length_of", length_of);
   api.add("advance", seqct::advance);
   api.add("start_up", start_up);

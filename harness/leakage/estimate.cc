@@ -70,6 +70,7 @@ class Bounder : public Sampler {
     if (instruction.effect == Effect::kMarkSecret) marked_bits_ += 8 * machine_.marked().size();
     marks_public_ |= instruction.effect == Effect::kMarkPublic;
     if (obstacle_) return;
+    if (instruction.by_element) return give_up(instruction, "masked accesses are not followed");
     const auto reaches = reaches_of(step, machine_, taint_);
     const Exposure exposure = taint_.step(step);
     reads_secret_ |= (exposure.loaded & kSecretLabel) != 0;

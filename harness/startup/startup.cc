@@ -101,9 +101,10 @@ Started start_up(Boot boot) {
 
   const Address resume = machine.memory().read_word(machine.read(kRsp), sizeof(Address));
   machine.map({kExitPage, false, true});
-  machine.write(machine.read(kRsp), {reinterpret_cast<const uint8_t*>(&kExitPage.begin), 8});
+  const Address exit = boot.walks_its_stack ? exit_in_call(resume) : kExitPage.begin;
+  machine.write(machine.read(kRsp), {reinterpret_cast<const uint8_t*>(&exit), sizeof exit});
   started.program = machine.snapshot();
-  started.program.exit = kExitPage.begin;
+  started.program.exit = exit;
   started.program.calls.resume = resume;
   if (watcher.randomness) started.random = live_secrets(*watcher.randomness, machine);
   for (const auto& [pc, target] : watcher.targets) started.targets.push_back({pc, target});

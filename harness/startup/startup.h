@@ -12,7 +12,8 @@ struct Boot {
   // See Host. Paths need not be text.
   Bytes executable;
   std::vector<Bytes> readable;
-  std::vector<Range> secrets;  // Those that have a symbol.
+  std::vector<Range> secrets;    // Those that have a symbol.
+  bool walks_its_stack = false;  // As Go does to grow it. See `exit_in_call`.
 };
 
 struct Library {
