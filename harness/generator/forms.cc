@@ -113,7 +113,7 @@ std::vector<Form> make_forms() {
 
     // gem5 ignores the other prefetches, and ends `clflush` with a fence that cuts wrong paths short.
     {7, kHint, {M(PREFETCHT0)}, {1}, {kPrefetched}},
-    {4, kHint, {M(CLFLUSHOPT)}, {1}, {kFlushed}},
+    {5, kHint, {M(CLFLUSHOPT)}, {1}, {kFlushed}},
 
     {2, kVariableTime, {M(ADDPS), M(SUBPD), M(MULPS), M(MULPD), M(MAXPS), M(ADDSD), M(MULSS)}, {16},
      {kNumbersUpdated, kNumbers}},

@@ -14,6 +14,8 @@ namespace {
 constexpr Gpr kTarget = kR8, kOtherTarget = kR9;
 constexpr Gpr kCounters[] = {kR10, kR11, kR12, kR13};
 
+// About 70 instructions of such a program run.
+constexpr int kFewestRandomGenes = 9, kMostRandomGenes = 24;
 constexpr int kDeepestNesting = 4;
 constexpr int kMostIterations = 12;  // Of any one statement.
 constexpr int kFarGap = 2100;        // Beyond the reach of a 12-bit offset.
@@ -155,6 +157,8 @@ class Generator {
   }
 
   void block(int fewest, int most) {
+    // A branch over nothing would have nothing to leak.
+    if (genes_.empty() && fewest) return computation();
     for (int count = random().between(fewest, most); count; --count) statement();
   }
 
@@ -431,7 +435,7 @@ class Generator {
 
 Genome Genome::random(Random& random) {
   Genome genome{random.next()};
-  genome.genes.resize(random.between(12, 32));
+  genome.genes.resize(random.between(kFewestRandomGenes, kMostRandomGenes));
   for (uint64_t& gene : genome.genes) gene = random.next();
   return genome;
 }

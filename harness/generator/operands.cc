@@ -21,7 +21,7 @@ Range readable(Writer& w) {
 // Moves `address` so that an access of `bytes` there crosses into the next line, or the next page.
 Address crossing(Writer& w, Range data, Address address, int bytes, Address room) {
   const Address next_page = page_of(data.begin) + kPageSize;
-  const bool at_page = next_page + room <= data.end && w.random.percent(30);
+  const bool at_page = next_page + room <= data.end && w.random.percent(45);
   return (at_page ? next_page : line_of(address) + kLineSize) - w.random.between(1, bytes - 1);
 }
 
