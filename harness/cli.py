@@ -45,6 +45,7 @@ def _add_target(parser: argparse.ArgumentParser) -> None:
     add("--public-randomness", action="store_true", help="what the code draws is not secret")
     add("--allow-read", action="append", metavar="PATH", help="a file or folder for start-up")
     add("--crypto", action="append", metavar="GLOB", help="crypto functions; default: all")
+    add("--cpu", action="append", metavar="NAME", help="x86-64, or its -v2, -v3 or -v4; repeatable")
     add("--max-instructions", type=int, metavar="N", help="for one run; default 100,000,000")
 
 

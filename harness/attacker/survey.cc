@@ -27,13 +27,16 @@ class Trail : public Driver {
   Outcome follow(Machine& machine, const Input& input, size_t number) {
     uses_.start();
     input_ = number;
-    return machine.run(input, *this);
+    Outcome outcome = machine.run(input, *this);
+    lacks |= outcome.ending.detail.starts_with(kProcessorLacks);
+    return outcome;
   }
 
   tsl::robin_map<Address, size_t, Scramble> branches,
       stores;  // To the first input that reaches it.
   std::set<std::pair<Address, Address>> targets;
-  bool runs_crypto = false;
+  bool runs_crypto = false, lacks = false;
+  uint64_t code_digest = 0;
 
  private:
   struct Store {
@@ -59,12 +62,16 @@ class Trail : public Driver {
   void unobserved(const Step& step) override { uses_.step(step, !machine_.is_between_calls()); }
 
   void branched(const Instruction& branch, Address target) override {
+    const uint64_t edge = combine(branch.pc(), target);
+    if (!edges_.try_emplace(edge).second) return;
+    code_digest += edge;
     if (!branch.branch.is_direct()) branches.try_emplace(branch.pc(), input_);
     if (branch.branch.is_indirect()) targets.emplace(branch.pc(), target);
   }
 
   const Machine& machine_;
   UseWatcher& uses_;
+  tsl::robin_map<uint64_t, bool> edges_;
   size_t input_ = 0;
   uint64_t time_ = kBypassReach;
   std::array<Store, 1021> recent_;
@@ -162,6 +169,8 @@ class Surveyor {
     plan.stores = levers_of(trail.stores);
     for (const Lever& branch : plan.branches) ++visits_[branch.pc];
     targets_.merge(trail.targets);
+    survey_.code_digest += trail.code_digest;
+    survey_.lacks |= trail.lacks;
     survey_.runs_crypto |= trail.runs_crypto;
     survey_.plans.push_back(std::move(plan));
     return outcome.ending.finished() ? std::optional(outcome.instructions) : std::nullopt;

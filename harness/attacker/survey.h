@@ -16,6 +16,7 @@ struct Terrain {
 struct Survey {
   std::vector<Plan> plans;        // One for each call that is worth testing.
   std::optional<Ending> endless;  // In their place, if the first call never ends.
+  bool lacks = false;             // A run met an instruction that its processor does not have.
   uint64_t calls = 1;
   bool more_calls = false;  // The program was stopped when it might have made more.
   std::vector<Side> unreached;
@@ -23,6 +24,7 @@ struct Survey {
   std::vector<SecretUse> secrets;
   bool draws_secrets = false;
   bool runs_crypto = false;
+  uint64_t code_digest = 0;  // Of the edges that the observed calls took.
 };
 
 // Throws std::invalid_argument if nothing is secret.

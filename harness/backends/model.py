@@ -16,6 +16,7 @@ class Capability(Enum):
     FAULTS = "a planted fault"
     INJECTION = "load value injection"
     COVERAGE = "coverage"
+    NEWER_PROCESSORS = "a processor beyond SSE2"
     # Interrupts, and any number of runs with a changed core, in reasonable time.
     SWEEPS = "a sweep"
     # The attacks that follow the sequential path alone are run once, beside this backend.

@@ -7,9 +7,11 @@ from typing import Any, Literal
 import pydantic
 
 from seqct.harness.host import libraries
-from seqct.harness.options import Options, SharedOptions, StrPath
+from seqct.harness.options import Options, SharedOptions, StrPath, require_one_of
 from seqct.harness.results.waivers import Waiver
 from seqct.harness.support.documents import Document, read_toml
+
+PROCESSORS = ("x86-64", "x86-64-v2", "x86-64-v3", "x86-64-v4")
 
 
 def beside(file: Path, values: dict[str, Any]) -> dict[str, Any]:
@@ -32,6 +34,7 @@ class TargetOptions(SharedOptions, total=False):
     public_randomness: bool | None
     allow_read: StrPath | Sequence[StrPath]
     crypto: str | Sequence[str]
+    cpu: str | Sequence[str]
     max_instructions: int | None
 
 
@@ -44,6 +47,7 @@ class Target(Document):
     public_randomness: bool = pydantic.Field(default=False, strict=True)
     allow_read: tuple[Path, ...] = ()
     crypto: tuple[str, ...] = ()
+    cpu: tuple[str, ...] = ()  # `check` tests each, and the other verbs the first.
     max_instructions: int = pydantic.Field(default=100_000_000, gt=0, lt=2**63, strict=True)
     # Stored traces to use in place of fresh ones, and which of their modes.
     traces: Path | None = None
@@ -54,6 +58,13 @@ class Target(Document):
     output: str | None = None
     expected_output: str | None = None
     expected_verdict: Literal["pass", "inconclusive", "not-constant-time", "violation"] = "pass"
+
+    @pydantic.field_validator("cpu")
+    @classmethod
+    def _are_processors(cls, names: tuple[str, ...]) -> tuple[str, ...]:
+        for name in names:
+            require_one_of(name, PROCESSORS, "processor")
+        return names
 
     @pydantic.field_validator("allow_read", mode="before")
     @classmethod

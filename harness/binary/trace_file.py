@@ -48,6 +48,7 @@ class TraceFile(Document):
     binary: str  # See identity_of.
     entry: str
     patterns: list[str]  # Those that chose the crypto functions.
+    cpu: str = "x86-64"
     modes: dict[str, Mode] = pydantic.Field(min_length=1)
 
     def encode(self) -> bytes:
@@ -70,7 +71,7 @@ class TraceFile(Document):
         return cls.from_values(values, f"the traces in {source} are damaged")
 
     @classmethod
-    def find(cls, path: Path | None, process: Process, entry: str) -> "TraceFile | None":
+    def find(cls, path: Path | None, process: Process, entry: str, cpu: str) -> "TraceFile | None":
         """The traces in `path`, or else those embedded in the binary, if it has any."""
         elf = process.main.elf
         data = read_file(path) if path else elf.section(SECTION)
@@ -78,7 +79,7 @@ class TraceFile(Document):
             return None
         source = path or elf.path
         traces = cls.decode(data, source)
-        if traces.binary != identity_of(process):
+        if traces.cpu == cpu and traces.binary != identity_of(process):
             raise UsageError(f"the traces in {source} belong to another binary than {elf.path}")
         if traces.entry != entry:
             raise UsageError(f"the traces in {source} start at '{traces.entry}', not '{entry}'")

@@ -35,6 +35,10 @@ def _overlap(first: range, second: range) -> bool:
     return first.start < second.stop and second.start < first.stop
 
 
+class NeverCalled(UsageError):
+    """The program exits before it calls the entry function."""
+
+
 class Victim:
     """`program` is the engine's Program, unless start-up failed with `problem`."""
 
@@ -45,8 +49,10 @@ class Victim:
         callees_are_crypto: bool = True,
         arguments: Sequence[str] = (),
         values: Mapping[str, int] = {},
+        cpu: str = "",
     ) -> None:
         self.target = target
+        self.cpu = cpu or next(iter(target.cpu), "")
         self._elf = elf = Elf(target.elf)
         self.process = Process(elf)
         self.program: engine.Program = {}
@@ -228,7 +234,7 @@ class Victim:
         return module.base + address
 
     def _boot(self, stop_at: int, arguments: Sequence[str]) -> engine.Boot:
-        boot = self.process.boot(stop_at, self.target.max_instructions, arguments)
+        boot = self.process.boot(stop_at, self.target.max_instructions, arguments, self.cpu)
         for path in self.target.allow_read:
             if not os.access(path, os.R_OK):
                 raise UsageError(f"cannot read {path}, which start-up is allowed to")
@@ -265,7 +271,7 @@ class Victim:
             told += f". It was not let read {refused}: see --allow-read"
         if ending["detail"].startswith("the program exited"):
             hint = ": was it inlined?" if ending["detail"].endswith(" 0") else ""
-            raise UsageError(f"{ending['detail']} without calling '{entry}'{hint}{told}")
+            raise NeverCalled(f"{ending['detail']} without calling '{entry}'{hint}{told}")
         detail = f"{ending['detail']}, before '{entry}' was called{told}"
         return Finding.of_ending(ending | {"detail": detail}, self.locate)
 

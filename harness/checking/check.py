@@ -1,20 +1,25 @@
-"""Tests one function of a user's binary: in software, on a design, and on the control."""
+"""Tests one function of a user's binary, on each processor on which other code runs."""
 
-from collections import Counter
 from dataclasses import replace
 
+from seqct.harness import engine
 from seqct.harness.backends import registry
-from seqct.harness.binary.target import Target
-from seqct.harness.binary.victim import Victim
+from seqct.harness.backends.model import Capability
+from seqct.harness.binary.target import PROCESSORS, Target
+from seqct.harness.binary.victim import NeverCalled, Victim
 from seqct.harness.checking import wording
-from seqct.harness.checking.examination import Examination, Outcome
-from seqct.harness.checking.result import CheckResult, Control, Unreached
+from seqct.harness.checking.examination import Examination
+from seqct.harness.checking.result import CheckResult, Control
 from seqct.harness.checking.secret_use import SecretUse
+from seqct.harness.checking.trial import Trial
 from seqct.harness.options import Options
 from seqct.harness.protect import regions_to_protect
-from seqct.harness.results.result import Finding, summarise, worst
+from seqct.harness.results.result import Finding, Tally, totals_of, worst
 from seqct.harness.results.store import Store
 from seqct.harness.results.waivers import objection, waive
+from seqct.harness.support.errors import UsageError
+
+_LACKS = "the processor lacks"  # As machine/processor.h has it.
 
 
 def check_target(
@@ -28,126 +33,141 @@ def check_target(
             options = replace(
                 options, contract=contract, backend=registry.DEFAULT.name, design="baseline"
             )
-        victim = Victim(target, options.seed)
-        result = _Trial(victim, options, cases).result(store)
+        tour = _Tour(target, options, cases, store)
+    result = tour.result()
     if protect and result.verdict == "not-constant-time":
+        victim, first = next(
+            each for each in tour.trials.values() if each[1].verdict == result.verdict
+        )
         result = replace(
             result,
-            protect=regions_to_protect(victim, result.findings + result.problems, options.seed),
+            protect=regions_to_protect(victim, first.findings + first.problems, options.seed),
         )
     result = _with_waivers(result, target)
     store.save(result)
     return result
 
 
-class _Trial:
-    def __init__(self, victim: Victim, options: Options, cases: int | None) -> None:
-        self._victim, self._options = victim, options
-        self._examination = examination = Examination(victim, options.seed, cases)
-        self._control: Outcome | None = None
-        self._doubts: list[str] = []
-        unprotected = replace(options, design="baseline", fault="", backend=registry.DEFAULT.name)
-        if options.simulator.hides_leaks:
-            self._control = examination.attack(unprotected)
-            self._outcome = examination.attack(options, aimed_by=self._control)
-            self._doubts += self._second_opinion(self._control)
-            return
-        self._outcome = examination.attack(options)
-        if not victim.target.software_only:
-            is_control = options == unprotected
-            self._control = (
-                self._outcome
-                if is_control
-                else examination.attack(unprotected, stops_at_a_leak=True)
-            )
+class _Tour:
+    """Goes from the newest processor down, since only that can tell what an older one lacks."""
 
-    def _second_opinion(self, control: Outcome) -> list[str]:
-        """gem5's x86 has false dependencies that hide even a compiled textbook Spectre v1."""
-        options, examination = self._options, self._examination
+    def __init__(self, target: Target, options: Options, cases: int | None, store: Store) -> None:
+        self._target, self._options, self._cases, self._store = target, options, cases, store
+        self.trials: dict[str, tuple[Victim, CheckResult]] = {}
+        self._verdicts: dict[str, str] = {}
+        self._limits: list[str] = []
+        self._stored: set[str] = set()
+        self._codes: list[tuple[object, str]] = []
+        self._uses_secrets = False
+        for cpu in reversed([each for each in PROCESSORS if each in (target.cpu or PROCESSORS)]):
+            if not (obstacle := self._obstacle(cpu)):
+                self._visit(cpu)
+            elif target.cpu:
+                raise UsageError(f"cannot test {cpu}: {obstacle}")
+            else:
+                self._leave_out(cpu, "not-tested", obstacle)
 
-        def window(finding: Finding) -> tuple[str, str]:
-            return finding.source, (finding.mispredicted or finding).function
+    def _obstacle(self, cpu: str) -> str | None:
+        if cpu != PROCESSORS[0] and not self._options.simulator.can(Capability.NEWER_PROCESSORS):
+            return f"the {self._options.backend} backend cannot run it"
+        return None if cpu in engine.processors() else "this host cannot run it"
 
-        if options.design in registry.DEFAULT.designs:
-            told = f"{options.backend} does not show this"
-            other = replace(options, backend=registry.DEFAULT.name)
-            found = (control if other == control.options else examination.attack(other)).reported
-            shown = self._outcome.reported
-        else:
-            # A user's CPU runs on gem5 alone. It can claim the leaks that gem5 shows without it.
-            told, found = f"{options.backend} does not show this even on baseline", control.reported
-            unprotected = replace(options, design="baseline")
-            shown = examination.attack(unprotected, aimed_by=control).reported if found else []
-        return [
-            f"{told}, but the embedded backend finds a {each}"
-            for each in found
-            if window(each) not in map(window, shown)
-        ]
+    def _leave_out(self, cpu: str, verdict: str, why: str) -> None:
+        self._verdicts[cpu] = verdict
+        self._limits.append(f"{cpu} is {verdict.replace('-', ' ')}: {why}")
 
-    def result(self, store: Store) -> CheckResult:
-        victim, examination, outcome = self._victim, self._examination, self._outcome
-        survey = examination.survey
-        use = SecretUse.surveyed(victim, survey) if survey.get("plans") else SecretUse()
-        # A run that ended early has said why it read no secret.
-        stopped = any(
-            each.verdict == "inconclusive" and each.kind != "taint-only"
-            for each in outcome.reported
+    def _visit(self, cpu: str) -> None:
+        options = self._options
+        try:
+            victim = Victim(self._target, options.seed, cpu=cpu)
+        except NeverCalled as error:
+            if not self.trials:
+                raise
+            return self._leave_out(cpu, "not-applicable", str(error))
+        examination = Examination(victim, options.seed, self._cases)
+        twin = next((name for code, name in self._codes if code == examination.code), None)
+        if twin and not examination.survey["lacks"]:
+            self._verdicts[cpu] = self._verdicts[twin]
+            return None
+        controls = [result.control for _, result in self.trials.values()]
+        needs_control = not self._target.software_only and not any(
+            each and each.findings for each in controls
         )
-        doubts = self._doubts + ([] if stopped else use.doubts)
-        examination.keep(outcome, store)
-        control = None
-        if self._control:
-            if self._control is not outcome:
-                self._control.sites = [
-                    each
-                    for each in self._control.sites
-                    if each.finding.kind == "violation" or each.finding.mispredicted
-                ]
-                examination.keep(self._control, store, "control")
-            shared = [
-                each
-                for each in outcome.reported
-                if each.kind == "not-constant-time" or not each.mispredicted
-            ]
-            reported = self._control.reported + (shared if self._control is not outcome else [])
-            verdict = worst(
-                [*(each.verdict for each in reported), "inconclusive" if use.doubts else "pass"]
+        trial = Trial(
+            examination,
+            options,
+            needs_control or (options.design == "baseline" and not self._target.software_only),
+        )
+        use = (
+            SecretUse.surveyed(victim, examination.survey)
+            if examination.survey.get("plans")
+            else None
+        )
+        lacked = [each.detail for each in trial.reported if each.detail.startswith(_LACKS)]
+        if self.trials and all(each.verdict == "inconclusive" for each in trial.reported):
+            if lacked:
+                return self._leave_out(cpu, "not-applicable", lacked[0])
+            if self._uses_secrets and use and use.reads_none and not trial.reported:
+                return self._leave_out(cpu, "not-applicable", "the entry reads no secret there")
+        self._uses_secrets |= bool(use and not use.doubts)
+        self.trials[cpu] = victim, trial.result(self._store, self._stored)
+        self._verdicts[cpu] = self.trials[cpu][1].verdict
+        if examination.code:
+            self._codes.append((examination.code, cpu))
+        return None
+
+    def result(self) -> CheckResult:
+        results = [result for _, result in self.trials.values()]
+        tally = Tally()
+        for each in results:
+            tally.update(each.counts)
+        tally["programs"] = min(tally["programs"], 1)
+        findings = _distinct([finding for each in results for finding in each.findings])
+        problems = _distinct([problem for each in results for problem in each.problems])
+        doubts = list(dict.fromkeys(doubt for each in results for doubt in each.doubts))
+        controls = [each.control for each in results if each.control]
+        control = (
+            Control(
+                worst(each.verdict for each in controls),
+                _distinct([finding for each in controls for finding in each.findings]),
             )
-            control = Control(
-                verdict, [each for each in self._control.reported if each.verdict != "inconclusive"]
-            )
-        sides = survey.get("unreached", [])
-        victim.look_up(each["pc"] for each in sides)
-        unreached = [
-            Unreached(
-                victim.locate(each["pc"], each["instruction"]),
-                "taken" if each["taken"] else "not taken",
-            )
-            for each in sides
-        ]
-        discarded = survey.get("discarded", 0) + outcome.discarded
-        summary = summarise(outcome.tally, outcome.reported, doubts)
-        return CheckResult(
-            **self._options.describe(),
-            **summary,
-            elf=str(victim.target.elf),
-            entry=victim.target.entry,
-            branches=dict(Counter(each["status"] for each in outcome.branches.values())),
-            functions=examination.functions(outcome),
-            software_only=victim.target.software_only,
+            if controls
+            else None
+        )
+        return replace(
+            results[0],
+            **totals_of(tally),
+            counts=dict(tally),
+            verdict=worst(each.verdict for each in results),
+            findings=findings,
+            problems=problems,
+            doubts=doubts,
             control=control,
-            calls=survey.get("calls", 0),
-            unreached=unreached,
-            discarded_inputs=discarded,
-            unread_secrets=use.unread,
-            secrets_read_early=victim.read_early,
-            libraries=victim.process.library_hashes(),
+            cpus=dict(reversed(self._verdicts.items())),
+            functions=list(dict.fromkeys(name for each in results for name in each.functions)),
+            unreached=list(dict.fromkeys(side for each in results for side in each.unreached)),
+            discarded_inputs=sum(each.discarded_inputs for each in results),
+            libraries={path: digest for each in results for path, digest in each.libraries.items()},
             answers=wording.answers(
-                self._options.design, outcome.reported, summary["doubts"], control
+                self._options.design,
+                findings + problems,
+                doubts,
+                control,
+                dict(reversed(self._verdicts.items())),
             ),
-            limits=wording.limits(examination, unreached, use.unread, discarded),
-            out=str(store.folder),
+            limits=[
+                *wording.merged_limits(
+                    {cpu: result.limits for cpu, (_, result) in self.trials.items()}
+                ),
+                *reversed(self._limits),
+            ],
         )
+
+
+def _distinct(findings: list[Finding]) -> list[Finding]:
+    """The first with each identifier, which is the one that was stored."""
+    first = {each.id: each for each in reversed(findings)}
+    return [first[identifier] for identifier in dict.fromkeys(each.id for each in findings)]
 
 
 def _with_waivers(result: CheckResult, target: Target) -> CheckResult:

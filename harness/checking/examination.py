@@ -110,19 +110,32 @@ class Examination:
             ][:_MOST_AIMED_PAIRS],
         }
 
+    @property
+    def code(self) -> object:
+        """Equal for two processors only if the same code runs on both."""
+        return self.survey.get("code_digest") and (
+            self.survey["code_digest"],
+            self.victim.process.library_hashes(),
+        )
+
     def functions(self, outcome: Outcome) -> list[str]:
         executions: Counter[str] = Counter()
         for branch in outcome.branches.values():
             executions[self.victim.name_of(branch["pc"])[1]] += branch["executions"]
         return [name for name, _ in executions.most_common()]
 
-    def keep(self, outcome: Outcome, store: Store, folder: str | None = None) -> None:
-        """Stores each finding with the memory that its runs touch."""
+    def keep(
+        self, outcome: Outcome, store: Store, stored: set[str], folder: str | None = None
+    ) -> None:
+        """Stores each finding that is not `stored` yet, with the memory that its runs touch."""
         options = outcome.options
         design = options.design if options.design in registry.DEFAULT.designs else "baseline"
         tester = replace(options, design=design, backend=registry.DEFAULT.name).tester()
         by_call: dict[int, list[Site]] = {}
         for site in outcome.sites:
+            if f"{folder}/{site.finding.id}" in stored:
+                continue
+            stored.add(f"{folder}/{site.finding.id}")
             by_call.setdefault(site.case["program"]["calls"]["observed"], []).append(site)
         kept = {}
         for sites in by_call.values():
@@ -155,9 +168,12 @@ def _settled(cases: dict[tuple[object, ...], engine.Finding]) -> list[engine.Fin
 
 
 def _stored_traces(victim: Victim) -> engine.TraceSet | None:
-    """Also puts the victim into the mode that they are for."""
+    """Also puts the victim into the mode that they are for.
+
+    On another processor than theirs, other code runs, and it gets fresh traces.
+    """
     target = victim.target
-    if not (file := TraceFile.find(target.traces, victim.process, target.entry)):
+    if not (file := TraceFile.find(target.traces, victim.process, target.entry, victim.cpu)):
         if target.mode:
             raise UsageError(
                 f"the mode '{target.mode}' needs traces: write them with `seqct trace`"
@@ -170,5 +186,7 @@ def _stored_traces(victim: Victim) -> engine.TraceSet | None:
             "leave out --crypto, or write them again with `seqct trace`"
         )
     victim.set_values(mode["values"])
+    if file.cpu != victim.cpu:
+        return None
     victim.program["crypto"] = engine.stored_ranges(mode["crypto"])
     return engine.stored_traces(mode["traces"])

@@ -35,7 +35,7 @@ class CheckResult(Result):
     software_only: bool = False
     control: Control | None = None
     waived: list[Waived] = field(default_factory=list)
-    cpus: dict[str, str] = field(default_factory=dict)  # A verdict, or why there is none.
+    cpus: dict[str, str] = field(default_factory=dict)  # A verdict, not-applicable or not-tested.
     calls: int = 1  # Of the entry function.
     unreached: list[Unreached] = field(default_factory=list)
     discarded_inputs: int = 0  # Whose sequential run faulted, timed out or left its object.
@@ -65,7 +65,6 @@ class CheckResult(Result):
         return [
             *([] if self.software_only else traced),
             *([f"Libraries: {', '.join(self.libraries)}"] if self.libraries else []),
-            *([f"Processors: {'; '.join(map(' '.join, self.cpus.items()))}"] if self.cpus else []),
             *(self.protect.lines() if self.protect else []),
         ]
 
@@ -76,5 +75,6 @@ class CheckResult(Result):
                 for each in self.waived
             ),
             *(f"Note: {each}" for each in self.limits),
+            *([f"Processors: {'; '.join(map(': '.join, self.cpus.items()))}"] if self.cpus else []),
             *self.answers,
         ]

@@ -54,6 +54,7 @@ def sites_of(victim: Victim, options: Options, cases: list[engine.Finding]) -> l
         cause = first["cause"]
         finding = replace(
             finding,
+            cpu=victim.cpu,
             symbol=victim.name_of(cause["pc"])[1],
             callers=victim.callers_of(cause["pc"], cause["callers"]),
             also=[

@@ -1,6 +1,6 @@
 """What `check` tells a maintainer, in plain words."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from seqct.harness.checking.examination import Examination
 from seqct.harness.checking.result import Control, Unreached
@@ -11,7 +11,11 @@ _SHOWN = 3
 
 
 def answers(
-    design: str, reported: Sequence[Finding], doubts: Sequence[str], control: Control | None
+    design: str,
+    reported: Sequence[Finding],
+    doubts: Sequence[str],
+    control: Control | None,
+    cpus: Mapping[str, str],
 ) -> list[str]:
     """`reported` includes what is waived. Without a control, no core was simulated."""
     software = [each for each in reported if each.kind == "not-constant-time"]
@@ -36,6 +40,9 @@ def answers(
             return "leaks, as code that is not constant time does anywhere"
         return "not known" if is_open else "no leak was found"
 
+    affected = [cpu for cpu, verdict in cpus.items() if verdict == "not-constant-time"]
+    if affected and "pass" in cpus.values():
+        constant_time += f", only on {' and '.join(affected)}"
     lines = [f"Constant time: {constant_time}"]
     if control:
         lines.append(
@@ -44,6 +51,18 @@ def answers(
         if design != "baseline":
             lines.append(f"On {design}: {leaks(reported, bool(doubts or unsure))}")
     return lines
+
+
+def merged_limits(by_cpu: Mapping[str, Sequence[str]]) -> list[str]:
+    """One that does not hold for every processor says where it does."""
+    cpus: dict[str, list[str]] = {}
+    for cpu, limits in by_cpu.items():
+        for limit in limits:
+            cpus.setdefault(limit, []).append(cpu)
+    return [
+        limit if len(where) == len(by_cpu) else f"on {' and '.join(where)}, {limit}"
+        for limit, where in cpus.items()
+    ]
 
 
 def _some(items: Sequence[object]) -> str:

@@ -39,8 +39,8 @@ SEQCT_FIELDS(Plan, calls, instructions, instruction_limit, inputs, is_steered, b
              targets)
 SEQCT_RESULT(Side, pc, taken, instruction)
 SEQCT_RESULT(SecretUse, range, unread, read_back, bystander)
-SEQCT_RESULT(Survey, plans, endless, calls, more_calls, unreached, discarded, secrets,
-             draws_secrets, runs_crypto)
+SEQCT_RESULT(Survey, plans, endless, lacks, calls, more_calls, unreached, discarded, secrets,
+             draws_secrets, runs_crypto, code_digest)
 SEQCT_FIELDS(Attack, budget, plan, objects, software_only, prepares, aimed, stops_at_a_leak)
 
 namespace {

@@ -142,6 +142,7 @@ def trace(
     file = TraceFile(
         binary=identity_of(victim.process),
         entry=target.entry,
+        cpu=victim.cpu or engine.processors()[0],
         patterns=list(target.crypto),
         modes=stored,
     )
