@@ -10,7 +10,6 @@ from seqct.harness.binary.victim import NeverCalled, Victim
 from seqct.harness.checking import wording
 from seqct.harness.checking.examination import Examination
 from seqct.harness.checking.result import CheckResult, Control
-from seqct.harness.checking.secret_use import SecretUse
 from seqct.harness.checking.trial import Trial
 from seqct.harness.options import Options
 from seqct.harness.protect import regions_to_protect
@@ -20,6 +19,8 @@ from seqct.harness.results.waivers import objection, waive
 from seqct.harness.support.errors import UsageError
 
 _LACKS = "the processor lacks"  # As machine/processor.h has it.
+# Of the random pairs. Paths, aiming and taint get no less.
+_SHARE_OF_A_FURTHER_PROCESSOR = 0.25
 
 
 def check_target(
@@ -49,23 +50,34 @@ def check_target(
 
 
 class _Tour:
-    """Goes from the newest processor down, since only that can tell what an older one lacks."""
+    """Goes from the oldest processor up, so that a finding names the least that it needs."""
 
     def __init__(self, target: Target, options: Options, cases: int | None, store: Store) -> None:
-        self._target, self._options, self._cases, self._store = target, options, cases, store
+        self._target, self._options, self._store = target, options, store
         self.trials: dict[str, tuple[Victim, CheckResult]] = {}
         self._verdicts: dict[str, str] = {}
         self._limits: list[str] = []
         self._stored: set[str] = set()
         self._codes: list[tuple[object, str]] = []
-        self._uses_secrets = False
-        for cpu in reversed([each for each in PROCESSORS if each in (target.cpu or PROCESSORS)]):
+        cpus = []
+        for cpu in (each for each in PROCESSORS if each in (target.cpu or PROCESSORS)):
             if not (obstacle := self._obstacle(cpu)):
-                self._visit(cpu)
+                cpus.append(cpu)
             elif target.cpu:
                 raise UsageError(f"cannot test {cpu}: {obstacle}")
             else:
                 self._leave_out(cpu, "not-tested", obstacle)
+
+        # Only the newest shows whether the program can run at all.
+        newest = Examination(Victim(target, options.seed, cpu=cpus[-1]), options.seed, cases)
+        for cpu in cpus[:-1]:
+            try:
+                victim = Victim(target, options.seed, cpu=cpu)
+            except NeverCalled as error:
+                self._leave_out(cpu, "not-applicable", str(error))
+                continue
+            self._visit(Examination(victim, options.seed, cases), newest)
+        self._visit(newest, newest)
 
     def _obstacle(self, cpu: str) -> str | None:
         if cpu != PROCESSORS[0] and not self._options.simulator.can(Capability.NEWER_PROCESSORS):
@@ -76,48 +88,28 @@ class _Tour:
         self._verdicts[cpu] = verdict
         self._limits.append(f"{cpu} is {verdict.replace('-', ' ')}: {why}")
 
-    def _visit(self, cpu: str) -> None:
-        options = self._options
-        try:
-            victim = Victim(self._target, options.seed, cpu=cpu)
-        except NeverCalled as error:
-            if not self.trials:
-                raise
-            return self._leave_out(cpu, "not-applicable", str(error))
-        examination = Examination(victim, options.seed, self._cases)
+    def _visit(self, examination: Examination, newest: Examination) -> None:
+        victim, options = examination.victim, self._options
         twin = next((name for code, name in self._codes if code == examination.code), None)
-        if twin and not examination.survey["lacks"]:
-            self._verdicts[cpu] = self._verdicts[twin]
-            return None
+        if twin:
+            self._verdicts[victim.cpu] = self._verdicts[twin]
+            return
         controls = [result.control for _, result in self.trials.values()]
-        needs_control = not self._target.software_only and not any(
+        is_answered = options.design != "baseline" and any(
             each and each.findings for each in controls
         )
-        trial = Trial(
-            examination,
-            options,
-            needs_control or (options.design == "baseline" and not self._target.software_only),
-        )
-        use = (
-            SecretUse.surveyed(victim, examination.survey)
-            if examination.survey.get("plans")
-            else None
-        )
-        lacked = [each.detail for each in trial.reported if each.detail.startswith(_LACKS)]
-        if self.trials and all(each.verdict == "inconclusive" for each in trial.reported):
-            if lacked:
-                return self._leave_out(cpu, "not-applicable", lacked[0])
-            if self._uses_secrets and use and use.reads_none and not trial.reported:
-                return self._leave_out(cpu, "not-applicable", "the entry reads no secret there")
-        self._uses_secrets |= bool(use and not use.doubts)
-        self.trials[cpu] = victim, trial.result(self._store, self._stored)
-        self._verdicts[cpu] = self.trials[cpu][1].verdict
-        if examination.code:
-            self._codes.append((examination.code, cpu))
-        return None
+        examination.share = _SHARE_OF_A_FURTHER_PROCESSOR if self.trials else 1
+        trial = Trial(examination, options, not self._target.software_only and not is_answered)
+        if examination is not newest and (why := _why_not_applicable(trial, examination, newest)):
+            return self._leave_out(victim.cpu, "not-applicable", why)
+        result = trial.result(self._store, self._stored)
+        self.trials[victim.cpu], self._verdicts[victim.cpu] = (victim, result), result.verdict
+        if examination.code and not examination.survey["lacks"]:
+            self._codes.append((examination.code, victim.cpu))
 
     def result(self) -> CheckResult:
         results = [result for _, result in self.trials.values()]
+        cpus = {cpu: self._verdicts[cpu] for cpu in PROCESSORS if cpu in self._verdicts}
         tally = Tally()
         for each in results:
             tally.update(each.counts)
@@ -143,7 +135,7 @@ class _Tour:
             problems=problems,
             doubts=doubts,
             control=control,
-            cpus=dict(reversed(self._verdicts.items())),
+            cpus=cpus,
             functions=list(dict.fromkeys(name for each in results for name in each.functions)),
             unreached=list(dict.fromkeys(side for each in results for side in each.unreached)),
             discarded_inputs=sum(each.discarded_inputs for each in results),
@@ -153,15 +145,25 @@ class _Tour:
                 findings + problems,
                 doubts,
                 control,
-                dict(reversed(self._verdicts.items())),
+                cpus,
             ),
             limits=[
                 *wording.merged_limits(
                     {cpu: result.limits for cpu, (_, result) in self.trials.items()}
                 ),
-                *reversed(self._limits),
+                *self._limits,
             ],
         )
+
+
+def _why_not_applicable(trial: Trial, older: Examination, newest: Examination) -> str | None:
+    if any(each.verdict != "inconclusive" for each in trial.reported):
+        return None
+    if lacked := [each.detail for each in trial.reported if each.detail.startswith(_LACKS)]:
+        return lacked[0]
+    if not trial.reported and older.reads_no_secret and not newest.reads_no_secret:
+        return "the entry reads no secret there"
+    return None
 
 
 def _distinct(findings: list[Finding]) -> list[Finding]:

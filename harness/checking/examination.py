@@ -23,6 +23,8 @@ _SOFTWARE_BUDGET: engine.CheckBudget = {
     "most_pairs": 240,
 }
 _MOST_AIMED_PAIRS = 4
+# The control's leaks come from prepared states and taint, and seldom from a random pair.
+_SHARE_OF_THE_CONTROL = 0.125
 
 
 @dataclass
@@ -45,6 +47,7 @@ class Examination:
     def __init__(self, victim: Victim, seed: int, cases: int | None) -> None:
         self.victim, self._cases = victim, cases
         self._traces = None if victim.problem else _stored_traces(victim)
+        self.share = 1.0  # Of the default number of random pairs.
         self.survey: engine.Survey = {}
         self._failure = victim.problem
         if not victim.problem:
@@ -62,9 +65,11 @@ class Examination:
         cases: dict[tuple[object, ...], engine.Finding] = {}
         plans = [] if self._failure else self.survey["plans"][: 1 if aimed_by else None]
         for plan in plans:
-            request = self._request(options, plan, len(plans), aimed_by) | {
-                "stops_at_a_leak": stops_at_a_leak
-            }
+            share = self.share * (_SHARE_OF_THE_CONTROL if stops_at_a_leak else 1)
+            # The later calls divide among them what the first has alone.
+            share /= len(plans) if plan["calls"]["observed"] else 1
+            request = self._request(options, plan, share, aimed_by)
+            request["stops_at_a_leak"] = stops_at_a_leak
             work = functools.partial(
                 options.tester().attack, self.victim.program, request, self._traces
             )
@@ -85,17 +90,17 @@ class Examination:
         return outcome
 
     def _request(
-        self, options: Options, plan: engine.Plan, calls: int, aimed_by: Outcome | None
+        self, options: Options, plan: engine.Plan, share: float, aimed_by: Outcome | None
     ) -> engine.Attack:
         software_only = self.victim.target.software_only
         budget = budget_for(options, self._cases)
         if software_only and not self._cases:
             budget |= _SOFTWARE_BUDGET
-        if plan["calls"]["observed"]:
-            # The later calls share what the first has alone.
-            budget["instructions"] = budget.get("instructions", 0) // calls
-            budget["most_pairs"] = max(budget["most_pairs"] // calls, 1)
-            budget["fewest_pairs"] = min(budget["fewest_pairs"], budget["most_pairs"])
+        budget["instructions"] = int(budget.get("instructions", 0) * share)
+        budget["most_pairs"] = max(int(budget["most_pairs"] * share), 1)
+        budget["fewest_pairs"] = min(
+            max(int(budget["fewest_pairs"] * share), 1), budget["most_pairs"]
+        )
         leaks = [each.case for each in aimed_by.sites] if aimed_by else []
         return {
             "budget": budget,
@@ -109,6 +114,10 @@ class Examination:
                 if each["cause"]["kind"] == "violation" and not each["program"]["calls"]["observed"]
             ][:_MOST_AIMED_PAIRS],
         }
+
+    @property
+    def reads_no_secret(self) -> bool:
+        return all(each["unread"] == [each["range"]] for each in self.survey.get("secrets", ()))
 
     @property
     def code(self) -> object:

@@ -14,7 +14,6 @@ _PARTS_SHOWN = 4
 class SecretUse:
     unread: list[str] = field(default_factory=list)  # Secrets, or bytes of them.
     doubts: list[str] = field(default_factory=list)  # Any one of them rules out a pass.
-    reads_none: bool = False
 
     @classmethod
     def of(cls, victim: Victim, seed: int) -> "SecretUse":
@@ -53,9 +52,7 @@ class SecretUse:
         doubts = doubts or _stale_values(victim, survey)
         if not survey["runs_crypto"]:
             doubts.append(f"'{entry}' runs no crypto function: check the --crypto patterns")
-        return cls(
-            unread, doubts, all(each["unread"] == [each["range"]] for each in survey["secrets"])
-        )
+        return cls(unread, doubts)
 
 
 def _offsets(use: engine.SecretUse) -> str:

@@ -77,7 +77,7 @@ class Finding:
     # The functions that it was inlined into, and then the calls that led to it.
     callers: list[Location] = field(default_factory=list)
     symbol: str = ""  # Of `function`, as the linker knows it.
-    cpu: str = ""  # The newest processor that showed it, and that a replay needs.
+    cpu: str = ""  # The oldest processor that showed it, and that a replay needs.
     # For a leak through timing: what the wrong path took, and what had to wait because of that.
     resource: str | None = None
     delayed: Location | None = None
