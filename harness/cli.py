@@ -1,6 +1,7 @@
 """The command line. It only parses and prints: the verbs are functions of the `seqct` package."""
 
 import argparse
+import gc
 import os
 import sys
 from collections.abc import Callable, Sequence
@@ -15,6 +16,7 @@ _EXIT_STATUS = {"pass": 0, "violation": 1, "not-constant-time": 1, "inconclusive
 _BAD_USAGE = 2
 _INTERNAL_ERROR = 3
 _INTERRUPTED = 130
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 
 def _add_shared(parser: argparse.ArgumentParser) -> None:
@@ -192,6 +194,8 @@ def parser() -> argparse.ArgumentParser:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     tolerate_lost_output()
+    # Imports make many objects and little garbage.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     options = vars(parser().parse_args(arguments))
     verb, as_json = options.pop("verb"), options.pop("json", False)
     if verb not in ("report", "doctor", "harden", "verify"):

@@ -1,43 +1,18 @@
-"""`signoff`: gadgets, campaigns, attacks and real crypto code, then one report and one verdict."""
+"""`signoff`: every part of the test, then one report and one verdict."""
 
 import hashlib
-import re
-import sys
-from collections.abc import Sequence
-from dataclasses import replace
-from pathlib import Path
-from typing import Unpack
+from typing import TYPE_CHECKING, Unpack
 
-from seqct.attacks.results import AttackResult
-from seqct.attacks.run import run_attacks
-from seqct.harness.backends.registry import BACKENDS, DEFAULT, REFERENCE
-from seqct.harness.campaign.batches import Plan
-from seqct.harness.campaign.fuzz import Campaign, CampaignResult
-from seqct.harness.checking.check import check_target
-from seqct.harness.cost.evaluate import Row, run_studies
 from seqct.harness.options import Options, SharedOptions, StrPath
-from seqct.harness.results.result import Tally, Verdict, totals_of, worst
 from seqct.harness.results.store import Store
-from seqct.harness.suites.gadgets import GadgetResult, run_gadgets
-from seqct.harness.suites.regressions import detections, run_regression
 from seqct.harness.support.files import read_file
-from seqct.harness.verbs.minimize import minimize
-from seqct.harness.verbs.replay import replay
-from seqct.reports.causes import causes_of
-from seqct.reports.claim import claim_of, outside_claim, provenance_of
-from seqct.reports.defences.evidence import Evidence
-from seqct.reports.defences.gather import gather
-from seqct.reports.judge import Judge
 from seqct.reports.policy import Policy
-from seqct.reports.record import SignoffResult, TargetResult
-from seqct.reports.render import report
-from seqct.reports.tables import records, tables
 
-_CASES_TO_CONFIRM_A_TARGET = 4
-_MOST_MINIMISED = 10
+if TYPE_CHECKING:
+    from seqct.reports.record import SignoffResult
 
 
-def signoff(policy: StrPath | None = None, **shared: Unpack[SharedOptions]) -> SignoffResult:
+def signoff(policy: StrPath | None = None, **shared: Unpack[SharedOptions]) -> "SignoffResult":
     """A `design` or `contract` that is given replaces the policy's list."""
     rules, options = Policy.load(policy), Options(**shared)
     designs = [options.design] if {"design", "fault"} & shared.keys() else rules.designs
@@ -47,200 +22,16 @@ def signoff(policy: StrPath | None = None, **shared: Unpack[SharedOptions]) -> S
         for design in dict.fromkeys(designs)
         for contract in dict.fromkeys(contracts)
     ]
-    result = _Signoff(rules, subjects).run()
-    _minimise_examples(result, options)
-    report(result.out)
-    return result
-
-
-def _minimise_examples(result: SignoffResult, options: Options) -> None:
-    """The report shows each root cause by one finding, and a short one is easier to act on."""
-    causes = causes_of(records(tables(result.out).findings))
-    examples = [each.example for each in causes if each.example["kind"] == "violation"]
-    # gem5 would take minutes for each.
-    quick = [each for each in examples if each["folder"] and each["backend"] == DEFAULT.name]
-    if quick and options.progress:
-        print("minimising findings", file=sys.stderr)
-    for example in quick[:_MOST_MINIMISED]:
-        minimize(example["folder"])
-
-
-class _Signoff:
-    def __init__(self, policy: Policy, subjects: Sequence[Options]) -> None:
-        self._policy = policy
-        self._subjects = subjects
-        self._first = first = subjects[0]
-        self._designs = list(dict.fromkeys(each.design for each in subjects))
-        self._judge = Judge(policy, self._designs)
-        self._targets = policy.named_targets(self._judge.doubt)
-        request = {
-            "subjects": [each.describe() for each in subjects],
-            "policy": policy.model_dump(mode="json"),
+    request = {
+        "subjects": [each.describe() for each in subjects],
+        "policy": rules.model_dump(mode="json"),
+    }
+    with Store.opened(options.out, "signoff", request) as store:
+        targets = rules.named_targets(lambda _left_out: None)
+        binaries = {
+            name: hashlib.sha256(read_file(each.elf)).hexdigest() for name, each in targets.items()
         }
-        with Store.opened(first.out, "signoff", request) as self._store:
-            self._hashes = {
-                n: hashlib.sha256(read_file(t.elf)).hexdigest() for n, t in self._targets.items()
-            }
-        self._gadgets: list[GadgetResult] = []
-        self._campaigns: list[CampaignResult] = []
-        self._checks: list[TargetResult] = []
-        self._performance: list[Row] = []
+    # The parts take long to import, and an old verdict has to be marked as stale before that.
+    from seqct.reports.parts import run_parts
 
-    def _say(self, text: str) -> None:
-        if self._first.progress:
-            print(text, file=sys.stderr)
-
-    def _inside(self, options: Options, name: str) -> Options:
-        """Each part has a results folder of its own."""
-        label = "-".join((name, Path(options.design).name, options.contract, options.backend))
-        return replace(options, out=self._store.folder / "parts" / re.sub(r"[^\w+.-]", "_", label))
-
-    def run(self) -> SignoffResult:
-        first, judge, policy = self._first, self._judge, self._policy
-        if first.fault:
-            options = self._inside(first, "regression")
-            store = Store(options.out, "check", options.describe())
-            store.save(regression := run_regression(options, store))
-            judge.result(f"the regression of {first.fault}", regression)
-        self._test(first.backend)
-        attacks = self._attack()
-        self._say("planted faults")
-        faults = detections(first) if policy.required_detection else []
-        judge.faults(faults)
-        defences = self._software_defences()
-        confirmed, gem5_status = self._confirm()
-
-        tally = Tally()
-        for campaign in self._campaigns:
-            tally.update(campaign.counts if campaign.backend == first.backend else {})
-        libraries = {
-            path: digest for each in self._checks for path, digest in each.check.libraries.items()
-        }
-        result = SignoffResult(
-            verdict=judge.verdict,
-            reasons=judge.reasons,
-            claim=claim_of(self._subjects),
-            outside_claim=outside_claim(self._subjects, policy) + self._limits(),
-            gem5=gem5_status,
-            design=", ".join(self._designs),
-            backend=first.backend,
-            contract=", ".join(dict.fromkeys(each.contract for each in self._subjects)),
-            **totals_of(tally),
-            findings=judge.findings,
-            problems=judge.problems,
-            waived=judge.waived,
-            confirmed_on_gem5=confirmed,
-            gadgets=self._gadgets,
-            campaigns=self._campaigns,
-            targets=self._checks,
-            attacks=attacks,
-            faults=faults,
-            performance=self._performance,
-            software_defences=defences,
-            provenance=provenance_of(first, policy, self._hashes | libraries),
-            out=str(self._store.folder),
-            own_claim=self._own_claim(),
-        )
-        self._store.save(result)
-        return result
-
-    def _own_claim(self) -> Verdict | None:
-        if all(each.claimed() == each for each in self._subjects):
-            return self._judge.verdict
-        tested = [each for each in self._campaigns if each.own_claim]
-        if {each.design for each in tested} != set(self._designs):
-            return None
-        return worst(each.own_claim for each in tested if each.own_claim)
-
-    def _limits(self) -> list[str]:
-        parts = [(f"the {each.backend} campaign", each.limits) for each in self._campaigns]
-        parts += [(each.name, each.check.limits) for each in self._checks]
-        return list(dict.fromkeys(f"In {name}, {each}." for name, some in parts for each in some))
-
-    def _test(self, backend: str) -> None:
-        """The parts that run on both backends."""
-        policy, judge = self._policy, self._judge
-        confirming = backend != self._first.backend
-        subjects = [replace(each, backend=backend) for each in self._subjects]
-        # What a gadget should do is stated for ct-seq, under the full observer.
-        plain = replace(subjects[0], contract="ct-seq", observer="full")
-        designs = list(dict.fromkeys(["baseline", *self._designs]))
-        for gadget in run_gadgets(plain, designs, policy.suites).results:
-            self._gadgets.append(gadget)
-            judge.gadget(gadget)
-        for subject in subjects:
-            cases = getattr(policy, BACKENDS[backend].policy_cases)
-            campaign = Campaign(
-                self._inside(subject, "campaign"),
-                Plan(suites=policy.suites),
-                cases,
-                policy.time,
-                restart=True,
-            )
-            self._campaigns.append(campaign.run())
-            judge.result("the campaign", self._campaigns[-1])
-            for name, target in self._targets.items():
-                self._say(f"{name} on {subject.design} ({backend})")
-                check = check_target(
-                    target,
-                    self._inside(subject, name),
-                    _CASES_TO_CONFIRM_A_TARGET if confirming else None,
-                )
-                self._checks.append(TargetResult(name, target.expected_verdict, check))
-                judge.target(self._checks[-1])
-        timed = list(dict.fromkeys([*designs, "stall"]))
-        evaluation = run_studies(
-            replace(plain, fault="", trace_procedure="taint"), self._targets, timed, ["designs"]
-        )
-        self._performance += evaluation.results
-        for reason in evaluation.reasons:
-            judge.doubt(f"{reason} ({backend})")
-
-    def _attack(self) -> list[AttackResult]:
-        if not self._policy.attacks:
-            return []
-        designs = list(dict.fromkeys(["baseline", *self._designs]))
-        attacks = run_attacks(self._first, designs, (*self._policy.suites, "btu")).results
-        for attack in attacks:
-            self._judge.attack(attack)
-        return attacks
-
-    def _software_defences(self) -> list[Evidence]:
-        """These are about today's processors, and have no bearing on the verdict."""
-        if not self._policy.software_defences or self._first.fault:
-            return []
-        self._say("software defences")
-        return gather(self._first.seed, self._first.jobs)
-
-    def _confirm(self) -> tuple[dict[str, bool], str]:
-        """Which findings gem5 reproduces, and a sentence on the whole."""
-        judge, required = self._judge, self._policy.required_backends
-        if self._first.simulator is REFERENCE:
-            if DEFAULT.name in required and not self._first.obstacle_on(DEFAULT):
-                self._test(DEFAULT.name)
-            return {}, "the sign-off ran on it."
-        obstacles = (each.obstacle_on(REFERENCE) for each in self._subjects)
-        obstacle = REFERENCE.unavailable() or next(filter(None, obstacles), None)
-        if obstacle:
-            if REFERENCE.name in required:
-                judge.doubt(f"the policy requires gem5, and {obstacle}")
-            return {}, f"did not run, because {obstacle}."
-        before = judge.verdict
-        confirmed = {
-            each.id: replay(each.path, backend=REFERENCE.name).verdict == each.verdict
-            for each in list(judge.findings)
-            if each.path
-        }
-        self._test(REFERENCE.name)
-        if judge.verdict != before:
-            return confirmed, f"disagrees: without it the verdict would be {before}."
-        found = (
-            f", and reproduced {sum(confirmed.values())} of {len(confirmed)} findings"
-            if confirmed
-            else ""
-        )
-        return (
-            confirmed,
-            f"confirmed the verdict on the gadgets, the targets and a sample of the campaign"
-            f"{found}.",
-        )
+    return run_parts(rules, subjects, options, store, binaries)

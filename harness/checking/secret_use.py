@@ -29,7 +29,10 @@ class SecretUse:
                 continue
             name = victim.secret_name(use["range"]["begin"])
             is_unread = use["unread"] == [use["range"]]
-            if use["unread"]:
+            # Valgrind's marks are bystanders too, and many of those are outputs.
+            if use["unread"] and (
+                use["range"]["begin"] in victim.secret_names or not use["bystander"]
+            ):
                 unread.append(name if is_unread else f"{_offsets(use)} of {name}")
             if use["bystander"]:
                 continue
