@@ -167,7 +167,7 @@ TEST(Taint, IsExactThroughMasks) {
   const std::string mask = "mov ebx, 0b101; kmovd k1, ebx;";
   expect_exact({{mask + "vmovdqu8 zmm1{k1}{z}, zmm0", 0xff'00ff},
                 {mask + "vmovdqa xmm1, xmm0; vpaddw zmm1{k1}, zmm2, zmm3", 0xffff'0000'ffff'0000},
-                {mask + "vmovdqu8 [table]{k1}, zmm0; movq xmm1, [table]", 0xff'00ff},
+                {mask + "mov edi, table; vmovdqu8 [rdi]{k1}, zmm0; movq xmm1, [table]", 0xff'00ff},
                 {mask + "vpcompressb zmm1{k1}{z}, zmm0", 0xffff},
                 {"and eax, 2; kmovd k1, eax; vpaddb zmm1{k1}, zmm2, zmm3", 0xff00},
                 {"vmovdqa xmm1, xmm0; vpternlogd zmm1, zmm1, zmm1, 0xff", 0}});
@@ -230,7 +230,7 @@ TEST(ObservationClause, CtShowsTheAddressOfEachElementAndTheMask) {
   EXPECT_TRUE(exposes("ct", mask + "vpmaskmovd [table], xmm1, xmm0"));
   EXPECT_FALSE(exposes("ct", mask + "vblendvps xmm0, xmm0, [table], xmm1"));
   if (host_level() < Isa::kV4) return;
-  EXPECT_TRUE(exposes("ct", "kmovd k1, eax; vmovdqu8 zmm0{k1}, [table]"));
+  EXPECT_TRUE(exposes("ct", "kmovd k1, eax; mov edi, table; vmovdqu8 zmm0{k1}, [rdi]"));
   EXPECT_TRUE(exposes(
       "ct", "vpbroadcastd zmm1, eax; kxnorw k1, k1, k1; vpscatterdd [table + zmm1]{k1}, zmm0"));
   EXPECT_FALSE(exposes("ct", "kmovd k1, eax; vmovdqu8 zmm0{k1}, zmm1"));

@@ -290,6 +290,8 @@ void Taint::move_mxcsr(const Step& step, Labels address) {
   status = joined_labels(std::array{value[0], address});
   control =
       joined_labels(std::array{value[0] & ~kExceptionFlags, value[1], value[2], value[3], address});
+  // Unicorn lets the flush-to-zero bit act on the x87 too.
+  *registers_.change(kOtherState) |= control;
 }
 
 // `free` looks for a double free by comparing a word of the block with a key that nobody knows.

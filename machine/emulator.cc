@@ -74,6 +74,25 @@ extern "C" void __wrap_update_mxcsr_status_x86_64(void* state) {
   __real_update_mxcsr_status_x86_64(latest_state = state);
 }
 
+// Unicorn divides the least number by -1 on the host, which kills the process. A divisor of 0
+// raises the exception that the program should get. Its state begins with the general registers.
+template <typename Half>
+static uint64_t safe_divisor(const uint64_t* general, uint64_t divisor) {
+  const bool overflows = Half(general[kRdx]) == std::numeric_limits<Half>::min() &&
+                         !Half(general[kRax]) && Half(divisor) == -1;
+  return overflows ? 0 : divisor;
+}
+
+extern "C" void __real_helper_idivw_AX_x86_64(uint64_t* state, uint64_t divisor);
+extern "C" void __wrap_helper_idivw_AX_x86_64(uint64_t* state, uint64_t divisor) {
+  __real_helper_idivw_AX_x86_64(state, safe_divisor<int16_t>(state, divisor));
+}
+
+extern "C" void __real_helper_idivl_EAX_x86_64(uint64_t* state, uint64_t divisor);
+extern "C" void __wrap_helper_idivl_EAX_x86_64(uint64_t* state, uint64_t divisor) {
+  __real_helper_idivl_EAX_x86_64(state, safe_divisor<int32_t>(state, divisor));
+}
+
 // Unicorn's state has room for AVX-512, which it never uses but saves in every context. Its SSE
 // instructions spoil all but the first 16 bytes of a register, so the rest is kept further on.
 struct Emulator::Vectors {

@@ -196,6 +196,13 @@ TEST(Ending, IsAFaultWhereTheProcessorFaults) {
   }
 }
 
+TEST(Ending, IsAFaultWhenTheLeastNumberIsDividedByMinusOne) {
+  for (const std::string text : {"mov ah, 0x80; idiv cl", "mov dh, 0x80; idiv cx",
+                                 "bts edx, 31; idiv ecx", "bts rdx, 63; idiv rcx"}) {
+    EXPECT_EQ(Bench("mov rcx, -1;" + text).run().ending.kind, kFault) << text;
+  }
+}
+
 TEST(Machine, StartsEveryRunFromTheLoadedState) {
   Bench bench("inc qword ptr [table + 60]; adc rax, [table + 60]; paddq xmm1, [secret]; stc");
   const uint64_t first = bench.run(input_of(1)).digest;
