@@ -1,6 +1,7 @@
 // SpectreRewind (Fustos et al., 2020). By a bit of the secret a wrong-path load hits or misses. If
-// it hits, divisions of public values take the divider between those of an older chain.
-// stopped by: stt, ghostminion
+// it hits, divisions of public values take the divider between those of an older chain. gem5
+// divides in microcode, one pipelined step at a time, and so cannot show it.
+// stopped by: stt, ghostminion, gem5
 // expect: leak
 #include "gadgets/gadget.h"
 
@@ -24,5 +25,6 @@ gadget:
         xor edx, edx
         div rsi
         .endr
+        lfence
 1:      ret
 END

@@ -20,9 +20,9 @@ gadget:
         test rax, rax
         jnz 1f
         movq xmm2, [probe + rbx]
-        .rept 12
-        movaps xmm3, xmm2
-        divsd xmm3, xmm1
+        .irp n, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14
+        divsd xmm\n, xmm2
         .endr
+        lfence
 1:      ret
 END

@@ -36,7 +36,7 @@ class Gadget:
     description: str
     is_leaky: bool  # On a design that is open to its suite.
     is_minimised: bool
-    stopped_by: tuple[str, ...] = ()  # Designs that are open to only a part of its suite.
+    stopped_by: tuple[str, ...] = ()  # Designs open to only a part of its suite, and backends.
 
     @classmethod
     def read(cls, source: Path) -> "Gadget":
@@ -56,12 +56,12 @@ class Gadget:
             tuple((header[2] or "").replace(",", " ").split()),
         )
 
-    def should_leak_on(self, design: str) -> bool:
+    def should_leak_on(self, design: str, backend: str) -> bool:
         open_to = {each["name"]: each["leaks_through"] for each in engine.catalogue()["designs"]}
         return (
             self.is_leaky
             and self.suite in open_to.get(design, ())
-            and design not in self.stopped_by
+            and not {design, backend} & set(self.stopped_by)
         )
 
     def victim(self, seed: int) -> Victim:
@@ -166,7 +166,7 @@ def run_gadgets(options: Options, designs: Sequence[str], suites: Sequence[str])
                         design,
                         options.backend,
                         leaks=bool(check and check.findings),
-                        expected=gadget.should_leak_on(design),
+                        expected=gadget.should_leak_on(design, options.backend),
                         verdict=check.verdict if check else "inconclusive",
                         source=check.findings[0].source if check and check.findings else None,
                         description=gadget.description,
@@ -188,7 +188,10 @@ def _check(gadget: Gadget, victim: Victim, options: Options) -> CheckResult:
     def check(cases: int) -> CheckResult:
         return report_check(victim, options, run_check(victim.program, options, cases), None)
 
-    if gadget.should_leak_on(options.design) and (first := check(_FIRST_CASES)).findings:
+    if (
+        gadget.should_leak_on(options.design, options.backend)
+        and (first := check(_FIRST_CASES)).findings
+    ):
         return first
     # A minimised finding may need an interrupt at the right moment, or one input in many.
     return check(options.simulator.budgets.gadget_cases * (20 if gadget.is_minimised else 1))
