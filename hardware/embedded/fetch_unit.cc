@@ -41,7 +41,7 @@ void FetchUnit::restart(Cycle cycle) {
   const bool started = window_.tail() != Window::kFirst;
   previous_ = started ? &window_.back().instruction->branch : &kBeforeEntry;
   line_ = started ? line_of(previous_->fall_through - 1) : 0;
-  reached_gate_ = translated_ = has_first_line_ = false;
+  streaming_ = reached_gate_ = translated_ = has_first_line_ = false;
   redirect(cycle);
 }
 
@@ -79,7 +79,8 @@ bool FetchUnit::has_lines(const Instruction& instruction, Cycle now) {
   request.kind = Asking::kFetch;
   const Answer answer = memory_.request(request);
   if (answer.done()) line_ = line, translated_ = false;
-  redirect(std::max(answer.cycle, now + 1));
+  // As on gem5, the request left in the cycle that finished the line before, if there was one.
+  redirect(std::max(answer.cycle - (answer.done() && streaming_), now + 1));
   return false;
 }
 

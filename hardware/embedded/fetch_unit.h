@@ -38,6 +38,7 @@ class FetchUnit {
   void take(const InFlight& in_flight) {
     previous_ = &in_flight.instruction->branch;
     has_first_line_ = reached_gate_ = false;
+    streaming_ = true;
     for (slots_ += in_flight.slots; slots_ >= config_.width; slots_ -= config_.width) ++ready_;
   }
   // For an address without code, of which fetch finds out by translating it.
@@ -83,6 +84,7 @@ class FetchUnit {
   uint32_t slots_ = 0;  // Used in that cycle.
   // As on gem5, fetch holds one line, and asks for the next when it is done with that.
   Address line_ = 0;
+  bool streaming_ = false;  // It has fetched something since the latest squash.
   // How far it has got with the next instruction.
   bool reached_gate_ = false, translated_ = false, has_first_line_ = false;
   uint64_t lookups_ = 0;
