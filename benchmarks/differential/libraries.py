@@ -124,6 +124,12 @@ def campaign(library: Library, root: Path, folder: Path) -> Iterator[dict[str, T
     flags = [*(f"-I{root / each}" for each in library.includes), *library.defines]
     files = sorted(n for each in library.files for n in root.glob(each) if n.stem in linked)
     tallies = {verb: Tally() for verb in ("fence", "lut", "pages", "pages on tables")}
+
+    def printed(command: list[str | Path]) -> bytes | None:
+        if subprocess.run([*command, *linking], check=False).returncode:
+            return None
+        return subprocess.run([program], capture_output=True, check=False).stdout
+
     for number, file in enumerate(files):
         unit = _unit(file, flags)
         for verb, tally in tallies.items():
@@ -133,17 +139,12 @@ def campaign(library: Library, root: Path, folder: Path) -> Iterator[dict[str, T
             except UsageError as error:
                 tally.refuse(file.name, error)
                 continue
-            if not output:
-                continue
-            built = subprocess.run(
-                [*command, *flags, f"-I{file.parent}", output, *linking], check=False
-            )
-            ran = (
-                built.returncode
-                or subprocess.run([program], capture_output=True, check=False).stdout
-            )
-            tally.same += ran == expected
-            tally.different += [f"{file.name}, {' '.join(command)}"] * (ran != expected)
+            command = [*command, *flags, f"-I{file.parent}"]
+            if output and printed([*command, output]) == expected:
+                tally.same += 1
+            # Debian configures a few files otherwise, so that even the original does not fit.
+            elif output and printed([*command, file]) == expected:
+                tally.different.append(f"{file.name}, {' '.join(command)}")
         yield tallies
 
 
