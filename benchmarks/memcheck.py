@@ -7,7 +7,7 @@ from pathlib import Path
 from seqct.benchmarks import cpu
 
 _SOURCE = Path(__file__).with_suffix(".c")
-_SIGNATURES = (1, 10, 110)
+_SIGNATURES = (1, 10, 210)  # Of about 240,000 instructions each.
 _CPU = "x86-64-v3"
 
 
