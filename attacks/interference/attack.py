@@ -24,7 +24,7 @@ def _victim() -> Victim:
             elf=elf,
             entry="attack",
             secret=("secret",),
-            public=("index", "bit"),
+            public=("index", "mask"),
             crypto=("crypto_*",),
         ),
         seed=1,
@@ -38,7 +38,7 @@ def _run(options: Options, secrets: list[bytes]) -> list[Recovery]:
     known = [(bytes([byte]) * SECRET_BYTES, 0, 0) for byte in (0x00, 0xFF)]
     asked = [(s, i, bit) for s in secrets for i in range(SECRET_BYTES) for bit in range(_BITS)]
     request: engine.Runs = {
-        "inputs": [s + struct.pack("<QQ", offset + i, bit) for s, i, bit in known + asked],
+        "inputs": [s + struct.pack("<QQ", offset + i, 1 << bit) for s, i, bit in known + asked],
         "seed": options.seed,
     }
     runs = options.tester().measure(victim.program, request)

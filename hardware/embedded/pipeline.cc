@@ -392,7 +392,8 @@ void Pipeline::compute(MicroOpId id, MicroOp& op, InFlight& in_flight) {
     return dataflow_.finish(op, now_ + 1, now_);
   }
   const bool ahead = load_store_.runs_ahead(in_flight, sequence);
-  if (ahead && !in_flight.may_bypass && !load_store_.holds_dependants()) {
+  // One that a trap will squash goes on. Waiting would show an address that the store has not used.
+  if (ahead && !in_flight.may_bypass && !in_flight.trap && !load_store_.holds_dependants()) {
     return dataflow_.put_off(id, now_ + 1, now_);
   }
   const Answer answer = prefetches ? load_store_.prefetch(in_flight, sequence, now_)
