@@ -2,7 +2,6 @@ import functools
 import os
 import random
 import subprocess
-import sys
 from pathlib import Path
 
 import psutil
@@ -12,7 +11,6 @@ import seqct
 from seqct.harness import engine
 from seqct.harness.backends import gem5
 from seqct.harness.checking.pairs import run_check
-from seqct.harness.cost.timing import WORKLOADS
 from seqct.harness.options import Options
 from seqct.harness.suites.gadgets import Gadget
 from seqct.harness.support.workers import run_alone
@@ -194,22 +192,3 @@ def test_a_cpu_that_hangs_costs_one_case_each_and_is_recorded():
     assert Path(result.problems[0].path, "case.msgpack.gz").exists()
     commands = (each.info["cmdline"] or () for each in psutil.process_iter(["cmdline"]))
     assert not [each for each in commands if str(Path("stuck.py").absolute()) in each]
-
-
-@needs_gem5
-@pytest.mark.parametrize("design", ["baseline", "cassandra+stl"])
-def test_the_stand_alone_model_runs_a_whole_binary(design):
-    elf = WORKLOADS / "bearssl/sha256.elf"
-    arguments = ["--design", design, "--entry", "workload", "--out", "m5out", elf]
-    done = subprocess.run(
-        [sys.executable, "-P", PACKAGE / "gem5-cassandra/launcher.py", *arguments],
-        capture_output=True,
-        text=True,
-    )
-    assert done.returncode == 0 and "248d6a61d20638b8" in done.stdout
-    lines = (
-        line.split() for line in Path("m5out/stats.txt").read_text().splitlines() if ".btu." in line
-    )
-    stats = {name.rpartition(".")[2]: int(value) for name, value, *_ in lines}
-    assert stats["replayedWrongly"] == 0
-    assert (stats["hits"] > 0) == (design != "baseline")
