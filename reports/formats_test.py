@@ -59,7 +59,7 @@ def test_a_source_path_has_no_dots():
     seqct.check("victim", secret="key", out="out")
     (result,) = scanned("out")["results"]
     assert result["locations"][0]["physicalLocation"] == {
-        "artifactLocation": {"uri": Path("lookup.c").absolute().as_uri()},
+        "artifactLocation": {"uri": "lookup.c"},
         "region": {"startLine": 2},
     }
 

@@ -3,11 +3,11 @@ import random
 
 import pytest
 
+from seqct import check
 from seqct.attacks.transient.attack import ATTACKS
 from seqct.attacks.transient.exploit import Exploit
 from seqct.harness import engine
 from seqct.harness.backends import gem5, registry
-from seqct.harness.checking.pairs import check
 from seqct.harness.options import Options
 
 BY_NAME = {each.name: each for each in ATTACKS}

@@ -3,6 +3,7 @@
 #include <map>
 #include <set>
 #include <utility>
+#include <vector>
 
 namespace seqct {
 namespace {
@@ -28,18 +29,40 @@ class FinalCache : public Observer {
   uint64_t contents_ = 0;
 };
 
-// Sees code and data move from one unit to another, and not when.
-template <Event::Kind kCode, Event::Kind... kData>
-class Moves : public Observer {
+// Sees code and data move from one line to another, and not when.
+class Lines : public Observer {
   void observe(const Event& event, HardwareTrace& trace) override {
-    const bool code = event.kind == kCode;
-    if (!code && ((event.kind != kData) && ...)) return;
+    const bool code = event.kind == kFetch;
+    if (!code && event.kind != kLoad && event.kind != kStore) return;
     if (std::exchange(last_[code], event.address) != event.address) {
       trace.add(event.address | code, event);
     }
   }
 
   Address last_[2] = {};
+};
+
+// Sees page faults. They come in program order, whichever access a cache miss holds up.
+class Pages : public Observer {
+  void observe(const Event& event, HardwareTrace& trace) override {
+    if (event.kind == kTranslateData) data_.emplace(number, event);
+    if (event.kind == kTranslateCode && (code_.empty() || code_.back().address != event.address)) {
+      code_.push_back(event);
+    }
+    while (data_.size() > (event.kind == kEnd ? 0 : kReordered)) {
+      const Event oldest = data_.extract(data_.begin()).mapped();
+      if (std::exchange(last_, oldest.address) != oldest.address) {
+        trace.add(combine(oldest.address, page_of(oldest.pc)), oldest);
+      }
+    }
+    if (event.kind != kEnd) return;
+    for (const Event& move : code_) trace.add(move.address, move);
+  }
+
+  static constexpr size_t kReordered = 1 << 14;  // More translations than can overtake one.
+  std::multimap<uint64_t, Event> data_;
+  std::vector<Event> code_;
+  Address last_ = 0;
 };
 
 // The lines in every cache that holds data, and the order in which the L1 would evict its own.
@@ -98,8 +121,8 @@ constexpr ObserverKind kObservers[] = {
      make<DataCaches<false>>, false, true},
     {"caches+time", "Those, and the total number of cycles", make<DataCaches<true>>, true, true},
     {"tlbs", "The pages that have entered each TLB, in any order", make<Tlbs>},
-    {"lines", "The sequence of code and data lines", make<Moves<kFetch, kLoad, kStore>>},
-    {"pages", "The sequence of code and data pages", make<Moves<kTranslateCode, kTranslateData>>},
+    {"lines", "The sequence of code and data lines", make<Lines>},
+    {"pages", "The sequence of code and data pages", make<Pages>},
     {"time", "The total number of cycles", make<TotalTime>, true},
 };
 

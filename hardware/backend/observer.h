@@ -15,6 +15,8 @@ class Observer {
  public:
   virtual ~Observer() = default;
   virtual void observe(const Event& event, HardwareTrace& trace) = 0;
+
+  uint64_t number = 0;  // Of the event's instruction, in the order of fetch. 0 if unknown.
 };
 
 struct ObserverKind {
@@ -44,6 +46,7 @@ class Recorder {
   void number(uint64_t number) { number_ = number; }
   void record(Event::Kind kind, Address address, Cycle cycle, Level level = {}) {
     event_.kind = kind, event_.level = level, event_.address = address, event_.cycle = cycle;
+    observer_->number = number_;
     observer_->observe(event_, trace_);
     if (follower_) follower_->event(event_, number_);
   }

@@ -254,6 +254,20 @@ std::string observers_of(const std::vector<Event>& a, const std::vector<Event>& 
   return names;
 }
 
+TEST(Observers, PageFaultsComeInProgramOrder) {
+  const auto digest = [](std::vector<std::pair<uint64_t, Address>> accesses) {
+    Recorder recorder;
+    recorder.start(ObserverKind::named("pages"), {});
+    for (const auto& [number, page] : accesses) {
+      recorder.number(number);
+      recorder.record(kTranslateData, page, 0);
+    }
+    return recorder.finish(0).digest;
+  };
+  EXPECT_EQ(digest({{1, 0x1000}, {2, 0x2000}}), digest({{2, 0x2000}, {1, 0x1000}}));
+  EXPECT_NE(digest({{1, 0x1000}, {2, 0x2000}}), digest({{1, 0x2000}, {2, 0x1000}}));
+}
+
 TEST(Observers, SeeOnlyWhatTheirAttackerDoes) {
   const auto of_addresses = [](Event::Kind kind, Level level = {}) {
     return observers_of({{kind, level, 0x1000}}, {{kind, level, 0x2000}});

@@ -105,7 +105,7 @@ def test_damaged_headers_give_no_traceback_and_no_pass(elf, tmp_path):
         ("map_a_terabyte", "out of simulated memory"),
         ("split_memory", "out of simulated memory"),
         ("exhaust_stack", "invalid memory access"),
-        ("use_avx", "vpaddd"),
+        ("use_amx", "tilerelease"),
     ],
 )
 def test_a_victim_that_does_not_finish_is_inconclusive(backend, entry, cause):

@@ -87,7 +87,7 @@ LAUGHS = "a0: &a0 x\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n i
         ("target.toml", "a = " + "1" * 100_000, "not valid TOML"),
         ("policy.toml", 'targets = ["a\\u0000.toml"]', "not a file name"),
         ("policy.toml", "cases = true", "cases"),
-        ("policy.toml", '[[waivers]]\nsource = "STL"\nreason = "x"\nexpires = 2030-01-01', "'stl'"),
+        ("policy.toml", '[[waivers]]\nsource = "STL"\nreason = "x"\nexpires = 2030-01-01', " stl,"),
         ("config.yaml", LAUGHS, "levels or aliases"),
         ("config.yaml", "a: " + "[" * 60_000, "levels or aliases"),
         ("config.yaml", "program_size: 2001-13-01", "month"),

@@ -37,7 +37,7 @@ def test_a_stream_loop_waits_and_the_loops_inside_it_are_replayed():
 
 def test_the_paper_s_procedure_allows_a_stale_trace_and_the_default_does_not():
     # With this seed, neither of the two profile inputs is the rare request.
-    arguments = build("stream", "rarely_rejects"), *KEY, "--public", "request", "--seed", 2
+    arguments = build("stream", "rarely_rejects"), "--bystander=key", "--public=request", "--seed=2"
     findings = check(*arguments, "--trace-procedure", "paper").has("violation")["findings"]
     assert {each["source"] for each in findings} == {"btu"}
     seqct("replay", findings[0]["path"]).has("violation")

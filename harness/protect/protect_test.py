@@ -3,9 +3,9 @@ from pathlib import Path
 
 import pytest
 
+from seqct import check
 from seqct.harness.binary.target import Target
 from seqct.harness.binary.victim import Victim
-from seqct.harness.checking.pairs import check
 from seqct.harness.protect import Protection, regions_to_protect
 
 FOLDER = Path(__file__).parent

@@ -48,6 +48,8 @@ void UseWatcher::overwrite(Range range) {
 }
 
 void UseWatcher::take(const Fill& fill) {
+  // A declassified byte keeps its value, so it is still to be read.
+  if (mark_ && mark_->effect == Effect::kDeclassify) return;
   if (fill.kind != Fill::Kind::kSecret || fill.is_random) return overwrite(fill.range);
   if (!mark_) {
     for (size_t slot = 0; slot < slots_; ++slot) {

@@ -46,7 +46,7 @@ def varied_tables(seed):
 def program(tables):
     """`workload` reads each table at a secret index, and `main` prints every entry."""
     text = "#include <stdio.h>\nunsigned key[16], message; volatile long long sink;\n"
-    secret_reads = prints = ""
+    secret_reads, prints = "sink = message;\n", ""
     for n, (name, element, values) in enumerate(tables):
         entries = ", ".join(f"({element}){value}ull" for value in values)
         text += f"static const {element} {name}[] = {{{entries}}};\n"

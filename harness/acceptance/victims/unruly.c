@@ -32,7 +32,7 @@ FUNCTION void exhaust_stack(void) {
   sink = frame[0];
 }
 
-FUNCTION void use_avx(void) { __asm__ volatile("vpaddd %ymm0, %ymm1, %ymm2"); }
+FUNCTION void use_amx(void) { __asm__ volatile("tilerelease"); }
 
 #ifdef FILE_NAME
 FUNCTION void write_file(void) {
