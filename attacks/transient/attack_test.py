@@ -69,7 +69,7 @@ def test_an_attack_that_sees_nothing_does_not_recover_zeros():
 def test_check_finds_injection_until_the_victim_is_fenced(program, tmp_path):
     def checked(exploit, name, **options):
         elf = exploit.link(tmp_path)
-        return check(elf, entry="crypto_victim", secret="secret", out=tmp_path / name, **options)
+        return check(elf, entry="crypto_victim", bystander="secret", out=tmp_path / name, **options)
 
     plain = Exploit(program)
     assert checked(plain, "no-faults").verdict == "pass"

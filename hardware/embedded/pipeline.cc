@@ -208,14 +208,16 @@ void Pipeline::rename(InFlight& in_flight, Sequence sequence) {
   const Instruction& instruction = *in_flight.instruction;
   const Cycle earliest = now_ + 1;
   // The attacker delays a branch's resolution, or a store's address, and nothing else that it does.
+  // A plain load is delayed by half as much, so that it sees every store but the late ones.
   const Cycle late = earliest + experiment_->start.is_late(instruction.pc()) * StartState::kDelay;
   const bool branches = instruction.is_branch() && !instruction.repeats;
+  const bool is_plain_load = !instruction.is_branch() && !instruction.stores;
   in_flight.first_op = dataflow_.tail();
   in_flight.first_edge = dataflow_.edge_tail();
 
   MicroOpId result = 0;
   if (instruction.loads || instruction.effect == Effect::kPrefetch) {
-    dataflow_.begin(Kind::kLoad, sequence, earliest);
+    dataflow_.begin(Kind::kLoad, sequence, is_plain_load ? (earliest + late) / 2 : earliest);
     dataflow_.after_registers(instruction.address_reads);
     if (instruction.loads) load_store_.order_load(in_flight);
     if (config_.false_dependencies && instruction.repeats && instruction.memory[0].size < 4) {

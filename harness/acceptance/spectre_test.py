@@ -43,7 +43,11 @@ def test_there_are_enough_victims():
     assert len(VICTIMS) >= 30 and sum(each.startswith("v4") for each in VICTIMS) >= 10
 
 
-@pytest.mark.parametrize(("victim", "compiler", "level"), CASES)
+# Unoptimised, these reach their load on other wrong paths first, where no aim can succeed.
+DECOYED = [("v1_counts_down", "gcc", "-O0"), ("v4_between_two_stores", "gcc", "-O0")]
+
+
+@pytest.mark.parametrize(("victim", "compiler", "level"), sorted({*CASES, *DECOYED}))
 def test_each_leaks_on_baseline_with_a_pair_that_replays(tmp_path, victim, compiler, level):
     result = check(tmp_path, victim, compiler, level)
     leaks = [each for each in result.findings if each.source == SOURCES[victim[:2]]]

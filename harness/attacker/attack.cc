@@ -162,7 +162,9 @@ class Attacker {
       }
     }
     delay_each(plan_.stores);
+    delay_each(plan_.second_stores);
     delay_each(plan_.branches);
+    ++stage_;
     for (uint64_t round = 0; round < kRandomPreparations && !all.empty() && has_budget(); ++round) {
       std::vector<Address> late = round % 4 ? std::vector{random_.pick(all)} : branches;
       if (round % 4 == 1) late.push_back(random_.pick(all));
@@ -177,11 +179,15 @@ class Attacker {
   // What is late cannot itself show a secret in time, so each gets a turn alone. Where there are
   // too many for that, several that lie far apart are late at once.
   void delay_each(std::span<const Lever> levers) {
+    ++stage_;
     const size_t groups =
         std::min<uint64_t>(levers.size(), budget_ / (16 * plan_.instructions + 1) + 1);
     for (size_t group = 0; group < groups && !is_done(); ++group) {
       std::vector<Address> late;
-      for (size_t i = group; i < levers.size(); i += groups) late.push_back(levers[i].pc);
+      for (size_t i = group; i < levers.size(); i += groups) {
+        late.push_back(levers[i].pc);
+        if (levers[i].load) late.push_back(levers[i].load);
+      }
       for (Bias bias : {Bias::kNotTaken, Bias::kTaken})
         probe(plan_.inputs[levers[group].input], state(bias, late));
     }
@@ -253,7 +259,9 @@ class Attacker {
 
   void aim(const WrongPaths::Reach& reach, const std::vector<Field>& fields, const Input& input,
            const StartState& start, int depth) {
-    int& aims = aims_[{reach.site.pc, reach.source}];
+    // Attempts that happened on the load by chance do not use up those of its lever's own turn.
+    const bool is_its_turn = start.is_late(reach.lever);
+    int& aims = aims_[{reach.site.pc, reach.source, reach.lever, is_its_turn ? stage_ : 0}];
     if (aims >= kAimsAtOneLoad || is_done() || !may_aim()) return;
     ++aims;
     Input base = input;
@@ -300,7 +308,8 @@ class Attacker {
   Scout scout_;
   const uint64_t budget_;
   Partners partners_;
-  std::map<std::pair<Address, Source>, int> aims_;
+  int stage_ = 1;                                                  // The stage of `prepare`.
+  std::map<std::tuple<Address, Source, Address, int>, int> aims_;  // By load, source, lever, stage.
   std::vector<Input> aimed_;
 };
 

@@ -9,6 +9,7 @@ namespace seqct {
 struct Lever {
   Address pc;
   size_t input;
+  Address load = 0;  // Is held back with a store, to read what the store before that one wrote.
 };
 
 struct Plan {
@@ -20,6 +21,7 @@ struct Plan {
   bool is_steered = false;  // Public inputs reach a branch or an address, so some may be invalid.
   std::vector<Lever> branches;
   std::vector<Lever> stores;           // Those that a load follows closely.
+  std::vector<Lever> second_stores;    // Of those, the ones that replace a recent store.
   std::vector<TrainedTarget> targets;  // Of its indirect branches, in start-up or on any input.
 };
 

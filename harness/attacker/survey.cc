@@ -34,6 +34,8 @@ class Trail : public Driver {
 
   tsl::robin_map<Address, size_t, Scramble> branches,
       stores;  // To the first input that reaches it.
+  // By a store that replaces a recent one, and the load that follows it.
+  std::map<std::pair<Address, Address>, size_t> second_stores;
   std::set<std::pair<Address, Address>> targets;
   bool runs_crypto = false, lacks = false;
   uint64_t code_digest = 0;
@@ -42,6 +44,7 @@ class Trail : public Driver {
   struct Store {
     Address word = 0, pc = 0;
     uint64_t time = 0;
+    bool is_second = false;
   };
 
   void step(const Step& step) override {
@@ -51,10 +54,14 @@ class Trail : public Driver {
     for (const Access& access : step.accesses) {
       for (Address word = access.address / 8; 8 * word < access.range().end; ++word) {
         Store& store = recent_[word % recent_.size()];
-        if (access.reads && store.word == word && time_ - store.time < kBypassReach) {
+        const Instruction& instruction = step.instruction;
+        const bool follows = store.word == word && time_ - store.time < kBypassReach;
+        if (access.reads && follows) {
           stores.try_emplace(store.pc, input_);
+          if (store.is_second && !instruction.stores && !instruction.is_branch())
+            second_stores.try_emplace({store.pc, instruction.pc()}, input_);
         }
-        if (access.writes) store = {word, step.instruction.pc(), time_};
+        if (access.writes) store = {word, instruction.pc(), time_, follows};
       }
     }
   }
@@ -167,6 +174,8 @@ class Surveyor {
     }
     plan.branches = levers_of(trail.branches);
     plan.stores = levers_of(trail.stores);
+    for (const auto& [pcs, input] : trail.second_stores)
+      plan.second_stores.push_back({pcs.first, input, pcs.second});
     for (const Lever& branch : plan.branches) ++visits_[branch.pc];
     targets_.merge(trail.targets);
     survey_.code_digest += trail.code_digest;

@@ -107,15 +107,14 @@ Exposure WrongPaths::step_taint(const Step& step) {
 
 void WrongPaths::note_reach(Site site, Speculation speculation, Labels labels) {
   const Source source = speculation.source;
+  const Address lever = source == Source::kStl ? bypassed_store_ : speculation.origin;
   const auto is_same = [&](const Reach& reach) {
-    return reach.site.pc == site.pc && reach.source == source;
+    return reach.site.pc == site.pc && reach.source == source && reach.lever == lever;
   };
   if (run_.reaches.size() >= kMostReaches ||
       std::ranges::count_if(run_.reaches, is_same) >= kReachesOfOneLoad)
     return;
-  run_.reaches.push_back({site, source,
-                          source == Source::kStl ? bypassed_store_ : speculation.origin, labels,
-                          taint_.secret_memory()});
+  run_.reaches.push_back({site, source, lever, labels, taint_.secret_memory()});
 }
 
 void WrongPaths::step(const Step& step, uint64_t number, Speculation speculation) {

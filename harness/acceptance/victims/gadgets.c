@@ -39,6 +39,13 @@ FUNCTION void v1_callee(void) {
   if (idx < limit) FENCE(), transmit(bytes[idx]);
 }
 
+// Mispredicting the loop's end reaches the same load, and must not use up the attempts on it.
+FUNCTION void v1_counts_down(void) {
+  if (idx < limit) {
+    for (int64_t i = idx - 1; i >= 0; --i) FENCE(), LEAK(bytes[i]);
+  }
+}
+
 FUNCTION void v1_shifted(void) {
   if (idx < 4 * limit) FENCE(), LEAK(bytes[idx >> 2]);
 }
@@ -169,6 +176,14 @@ FUNCTION void v4_masked_index(void) {
   FENCE(), LEAK(bytes[slot]);
 }
 
+// The first store's data comes too late for a load that runs as early as it can.
+FUNCTION void v4_between_two_stores(void) {
+  volatile size_t spilled = idx;
+  slot = spilled;
+  slot = idx & (SIZE - 1);
+  FENCE(), LEAK(bytes[slot]);
+}
+
 FUNCTION void v4_pointer(void) {
   pointer = secret;
   pointer = bytes;
@@ -243,14 +258,24 @@ int main(void) {
   SEQCT_BYSTANDER(heap_secret, 32);
   alias = secret;
   handler = look_up, argument = bytes;
-  void (*const volatile victims[])(void) = {
-      v1_plain,      v1_callee,        v1_shifted,      v1_words,         v1_rows,
-      v1_narrow,     v1_signed,        v1_backwards,    v1_scrambled,     v1_loop,
-      v1_mask_test,  v1_compare,       v1_helper,       v1_field,         v1_two_terms,
-      v1_copy,       v1_heap,          v1_store,        v2_from_start_up, v2_other_input,
-      v4_erased,     v4_through_alias, v4_masked_index, v4_pointer,       v4_copy_erased,
-      v4_wiped,      v4_field,         v4_local,        v4_callee_stores, v4_branch,
-      v4_wide_store, v4_heap_pointer,  masked,          clamped};
+  void (*const volatile victims[])(void) = {v1_plain,         v1_callee,
+                                            v1_shifted,       v1_words,
+                                            v1_rows,          v1_narrow,
+                                            v1_signed,        v1_backwards,
+                                            v1_scrambled,     v1_loop,
+                                            v1_mask_test,     v1_compare,
+                                            v1_helper,        v1_field,
+                                            v1_two_terms,     v1_copy,
+                                            v1_heap,          v1_store,
+                                            v2_from_start_up, v2_other_input,
+                                            v4_erased,        v4_through_alias,
+                                            v4_masked_index,  v4_pointer,
+                                            v4_copy_erased,   v4_wiped,
+                                            v4_field,         v4_local,
+                                            v4_callee_stores, v4_branch,
+                                            v4_wide_store,    v4_heap_pointer,
+                                            v1_counts_down,   v4_between_two_stores,
+                                            masked,           clamped};
   for (size_t i = 0; i < sizeof victims / sizeof *victims; ++i) victims[i]();
   handler = ignore, argument = secret;
   v2_from_start_up();
