@@ -28,7 +28,7 @@ def test_a_secret_is_followed_through_heap_sse_and_tls(compiler, linking):
 def test_a_thread_local_symbol_can_be_the_secret(linking):
     elf = build("timing", "thread_lookup", linking)
     check(elf, "--secret", "thread_key").has("not-constant-time")
-    check(elf, "--secret", "thread_key:23").has("pass")
+    check(elf, "--bystander", "thread_key:23").has("pass")
 
 
 @pytest.mark.parametrize("compiler", COMPILERS)
@@ -203,7 +203,11 @@ def test_a_schedule_from_start_up_is_harmless_if_it_is_not_used(entry):
     check(build("secrets", entry, "-DEXPANDED=key"), *KEY).has("pass")
 
 
-@pytest.mark.parametrize("entry", ["set_key", "set_short_key", "generate_key"])
+def test_a_key_that_the_entry_function_draws_at_random_is_still_secret():
+    check(build("secrets", "generate_key"), *KEY).has("not-constant-time")
+
+
+@pytest.mark.parametrize("entry", ["set_key", "set_short_key"])
 def test_a_key_that_the_entry_function_replaces_earns_no_pass(entry):
     reasons = check(build("secrets", entry), *KEY).has("inconclusive")["reasons"]
     assert "overwrites the secret 'key'" in reasons[-1]

@@ -6,5 +6,6 @@
 SET_UP { return sodium_init() >= 0 && crypto_aead_aes256gcm_is_available(); }
 
 WORKLOAD(kTagBytes) {
-  crypto_aead_aes256gcm_encrypt_detached(ciphertext, output, NULL, message, sizeof message, header, kHeaderBytes, NULL, nonce, key);
+  crypto_aead_aes256gcm_encrypt_detached(ciphertext, output, NULL, message, sizeof message, header,
+                                         kHeaderBytes, NULL, nonce, key);
 }

@@ -5,5 +5,6 @@
 SET_UP { return sodium_init() >= 0; }
 
 WORKLOAD(kTagBytes) {
-  crypto_aead_chacha20poly1305_ietf_encrypt_detached(ciphertext, output, NULL, message, sizeof message, header, kHeaderBytes, NULL, nonce, key);
+  crypto_aead_chacha20poly1305_ietf_encrypt_detached(
+      ciphertext, output, NULL, message, sizeof message, header, kHeaderBytes, NULL, nonce, key);
 }
