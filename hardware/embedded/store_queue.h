@@ -65,15 +65,15 @@ class StoreQueue : public Ring<Store> {
   }
 
   // What a load got at cycle `then`, if stores that had not executed make that differ from
-  // `memory`. Returns the youngest such store.
+  // `memory`. Returns the oldest such store.
   const Store* stale_value(uint64_t end, Range load, Cycle then, const Memory& memory,
                            Store::Value& value) {
     const Store* bypassed = nullptr;
     if (load.size() > Store::kWidestBypass) return bypassed;
     for_each_source(end, load, [&](uint64_t, const Store& store, uint64_t bytes) {
       if (store.executed <= then || store.range.size() > Store::kWidestBypass) return true;
-      if (!bypassed)
-        memory.read(load.begin, std::span(value).first(load.size())), bypassed = &store;
+      if (!bypassed) memory.read(load.begin, std::span(value).first(load.size()));
+      bypassed = &store;
       for_each_register(
           bytes, [&](int i) { value[i] = store.overwritten[load.begin + i - store.range.begin]; });
       return false;

@@ -52,8 +52,8 @@ def test_each_leaks_on_baseline_with_a_pair_that_replays(tmp_path, victim, compi
     result = check(tmp_path, victim, compiler, level)
     leaks = [each for each in result.findings if each.source == SOURCES[victim[:2]]]
     assert result.verdict == "violation" and leaks, result.reasons
-    (again,) = seqct.replay(leaks[0].path).findings
-    assert (again.kind, again.address) == ("violation", leaks[0].address)
+    again = seqct.replay(leaks[0].path).findings
+    assert {(each.kind, each.address) for each in again} == {("violation", leaks[0].address)}
 
 
 @pytest.mark.parametrize(("victim", "compiler", "level"), CASES)

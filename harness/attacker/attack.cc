@@ -17,7 +17,7 @@ using Bias = StartState::Bias;
 constexpr uint64_t kRunsToAim = 24, kLeastInstructions = 3'000'000;
 constexpr uint64_t kRandomPreparations = 256;
 constexpr int kAimsAtOneLoad = 6, kDeepestAim = 2;
-constexpr size_t kSecretsToAimAt = 12;
+constexpr size_t kSecretsToAimAt = 12, kInputsPerBranch = 6;
 
 std::vector<Address> addresses_of(std::span<const Lever> levers) {
   std::vector<Address> addresses;
@@ -148,7 +148,11 @@ class Attacker {
                                stores = addresses_of(plan_.stores);
     std::vector<Address> all = branches;
     all.insert(all.end(), stores.begin(), stores.end());
-    if (is_done() || !speculates(all)) return;
+    // The last store to a word need not overlap the load, where an earlier one does.
+    std::vector<Address> chained = all;
+    for (const Lever& chain : plan_.store_chains)
+      chained.insert(chained.end(), chain.others.begin(), chain.others.end());
+    if (is_done() || !(speculates(all) || (chained != all && speculates(chained)))) return;
 
     for (size_t i = 0; i < plan_.inputs.size() && (!i || has_budget()); ++i) {
       for (Bias bias : {Bias::kNotTaken, Bias::kTaken})
@@ -162,8 +166,11 @@ class Attacker {
       }
     }
     delay_each(plan_.stores);
-    delay_each(plan_.second_stores);
+    delay_each(plan_.store_chains);
     delay_each(plan_.branches);
+    // The input that first reached a branch shows only one of its two wrong paths.
+    for (size_t i = 1; i < std::min(plan_.inputs.size(), kInputsPerBranch) && has_budget(); ++i)
+      delay_each(plan_.branches, i);
     ++stage_;
     for (uint64_t round = 0; round < kRandomPreparations && !all.empty() && has_budget(); ++round) {
       std::vector<Address> late = round % 4 ? std::vector{random_.pick(all)} : branches;
@@ -178,18 +185,22 @@ class Attacker {
 
   // What is late cannot itself show a secret in time, so each gets a turn alone. Where there are
   // too many for that, several that lie far apart are late at once.
-  void delay_each(std::span<const Lever> levers) {
-    ++stage_;
+  void delay_each(std::span<const Lever> levers, std::optional<size_t> other_input = {}) {
+    stage_ += !other_input;
     const size_t groups =
         std::min<uint64_t>(levers.size(), budget_ / (16 * plan_.instructions + 1) + 1);
     for (size_t group = 0; group < groups && !is_done(); ++group) {
       std::vector<Address> late;
       for (size_t i = group; i < levers.size(); i += groups) {
         late.push_back(levers[i].pc);
-        if (levers[i].load) late.push_back(levers[i].load);
+        late.insert(late.end(), levers[i].others.begin(), levers[i].others.end());
       }
       for (Bias bias : {Bias::kNotTaken, Bias::kTaken})
-        probe(plan_.inputs[levers[group].input], state(bias, late));
+        probe(plan_.inputs[other_input.value_or(levers[group].input)], state(bias, late));
+      // Taint cannot tell two executions of one store apart, so a chain gets a pair in any case.
+      if (levers[group].others.empty() || is_done()) continue;
+      const Input input = refreshed(plan_.inputs[levers[group].input]);
+      test({{input, input}, state(Bias::kMixed, late)});
     }
   }
 

@@ -9,7 +9,7 @@ namespace seqct {
 struct Lever {
   Address pc;
   size_t input;
-  Address load = 0;  // Is held back with a store, to read what the store before that one wrote.
+  std::vector<Address> others;  // What is late together with it.
 };
 
 struct Plan {
@@ -20,8 +20,10 @@ struct Plan {
   std::vector<Input> inputs;
   bool is_steered = false;  // Public inputs reach a branch or an address, so some may be invalid.
   std::vector<Lever> branches;
-  std::vector<Lever> stores;           // Those that a load follows closely.
-  std::vector<Lever> second_stores;    // Of those, the ones that replace a recent store.
+  std::vector<Lever> stores;  // Those that a load follows closely.
+  // Where several stores hit one word: the last few of them and the load, which then reads what the
+  // word held before those.
+  std::vector<Lever> store_chains;
   std::vector<TrainedTarget> targets;  // Of its indirect branches, in start-up or on any input.
 };
 

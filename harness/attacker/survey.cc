@@ -18,6 +18,7 @@ constexpr uint64_t kSearchRuns = 100, kLeastSearch = 4'000'000, kMostSearch = 10
 constexpr uint64_t kLongerRuns = 16, kLeastLimit = 1'000'000;
 // Instructions from a store to a load that may bypass it.
 constexpr uint64_t kBypassReach = 256;
+constexpr size_t kLongestChain = 8, kMostChains = 4096;
 
 // Notes what the sequential path offers to an attacker, and what it does with the secrets.
 class Trail : public Driver {
@@ -34,18 +35,28 @@ class Trail : public Driver {
 
   tsl::robin_map<Address, size_t, Scramble> branches,
       stores;  // To the first input that reaches it.
-  // By a store that replaces a recent one, and the load that follows it.
-  std::map<std::pair<Address, Address>, size_t> second_stores;
+  std::vector<Lever> store_chains;
   std::set<std::pair<Address, Address>> targets;
   bool runs_crypto = false, lacks = false;
   uint64_t code_digest = 0;
 
  private:
   struct Store {
-    Address word = 0, pc = 0;
+    Address word = 0;
     uint64_t time = 0;
-    bool is_second = false;
+    std::array<Address, kLongestChain> pcs{};  // Of the recent stores to it, the last one first.
   };
+
+  void note_chain(const Store& store, const Instruction& load) {
+    uint64_t digest = load.pc();
+    for (size_t length = 1; length <= kLongestChain && store.pcs[length - 1]; ++length) {
+      digest = combine(digest, store.pcs[length - 1]);
+      if (store_chains.size() == kMostChains || !chains_.try_emplace(digest).second) continue;
+      std::vector<Address> others(store.pcs.begin() + 1, store.pcs.begin() + length);
+      if (!load.stores && !load.is_branch()) others.push_back(load.pc());
+      store_chains.push_back({store.pcs[0], input_, std::move(others)});
+    }
+  }
 
   void step(const Step& step) override {
     uses_.step(step, true);
@@ -57,11 +68,14 @@ class Trail : public Driver {
         const Instruction& instruction = step.instruction;
         const bool follows = store.word == word && time_ - store.time < kBypassReach;
         if (access.reads && follows) {
-          stores.try_emplace(store.pc, input_);
-          if (store.is_second && !instruction.stores && !instruction.is_branch())
-            second_stores.try_emplace({store.pc, instruction.pc()}, input_);
+          stores.try_emplace(store.pcs[0], input_);
+          if (store.pcs[1]) note_chain(store, instruction);
         }
-        if (access.writes) store = {word, instruction.pc(), time_, follows};
+        if (!access.writes) continue;
+        if (!follows) store = {word};
+        std::shift_right(store.pcs.begin(), store.pcs.end(), 1);
+        store.pcs[0] = instruction.pc();
+        store.time = time_;
       }
     }
   }
@@ -78,7 +92,7 @@ class Trail : public Driver {
 
   const Machine& machine_;
   UseWatcher& uses_;
-  tsl::robin_map<uint64_t, bool> edges_;
+  tsl::robin_map<uint64_t, bool> edges_, chains_;
   size_t input_ = 0;
   uint64_t time_ = kBypassReach;
   std::array<Store, 1021> recent_;
@@ -174,8 +188,7 @@ class Surveyor {
     }
     plan.branches = levers_of(trail.branches);
     plan.stores = levers_of(trail.stores);
-    for (const auto& [pcs, input] : trail.second_stores)
-      plan.second_stores.push_back({pcs.first, input, pcs.second});
+    plan.store_chains = trail.store_chains;
     for (const Lever& branch : plan.branches) ++visits_[branch.pc];
     targets_.merge(trail.targets);
     survey_.code_digest += trail.code_digest;

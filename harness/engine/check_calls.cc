@@ -34,9 +34,9 @@ SEQCT_RESULT(Started, ending, program, libraries, read_early, derived, random, t
              refused_files)
 SEQCT_RESULT(Seeded, generators, data)
 SEQCT_FIELDS(Terrain, seed, objects, targets)
-SEQCT_FIELDS(Lever, pc, input, load)
+SEQCT_FIELDS(Lever, pc, input, others)
 SEQCT_FIELDS(Plan, calls, instructions, instruction_limit, inputs, is_steered, branches, stores,
-             second_stores, targets)
+             store_chains, targets)
 SEQCT_RESULT(Side, pc, taken, instruction)
 SEQCT_RESULT(SecretUse, range, unread, read_back, bystander)
 SEQCT_RESULT(Survey, plans, endless, lacks, calls, more_calls, unreached, discarded, secrets,

@@ -184,6 +184,28 @@ FUNCTION void v4_between_two_stores(void) {
   FENCE(), LEAK(bytes[slot]);
 }
 
+FUNCTION static void erase(void) { *(volatile uint8_t*)secret = 0; }
+
+FUNCTION void v4_erased_twice(void) {
+  erase();
+  erase();
+  FENCE(), LEAK(*(volatile uint8_t*)secret);
+}
+
+FUNCTION void v4_index_replaced_twice(void) {
+  slot = idx;
+  slot = 0;
+  slot = 1;
+  FENCE(), LEAK(bytes[slot]);
+}
+
+// A later store to the same word hides the one that the load bypasses.
+FUNCTION void v4_neighbour(void) {
+  erase();
+  ((volatile uint8_t*)secret)[1] = 0;
+  FENCE(), LEAK(*(volatile uint8_t*)secret);
+}
+
 FUNCTION void v4_pointer(void) {
   pointer = secret;
   pointer = bytes;
@@ -258,24 +280,45 @@ int main(void) {
   SEQCT_BYSTANDER(heap_secret, 32);
   alias = secret;
   handler = look_up, argument = bytes;
-  void (*const volatile victims[])(void) = {v1_plain,         v1_callee,
-                                            v1_shifted,       v1_words,
-                                            v1_rows,          v1_narrow,
-                                            v1_signed,        v1_backwards,
-                                            v1_scrambled,     v1_loop,
-                                            v1_mask_test,     v1_compare,
-                                            v1_helper,        v1_field,
-                                            v1_two_terms,     v1_copy,
-                                            v1_heap,          v1_store,
-                                            v2_from_start_up, v2_other_input,
-                                            v4_erased,        v4_through_alias,
-                                            v4_masked_index,  v4_pointer,
-                                            v4_copy_erased,   v4_wiped,
-                                            v4_field,         v4_local,
-                                            v4_callee_stores, v4_branch,
-                                            v4_wide_store,    v4_heap_pointer,
-                                            v1_counts_down,   v4_between_two_stores,
-                                            masked,           clamped};
+  void (*const volatile victims[])(void) = {v1_plain,
+                                            v1_callee,
+                                            v1_shifted,
+                                            v1_words,
+                                            v1_rows,
+                                            v1_narrow,
+                                            v1_signed,
+                                            v1_backwards,
+                                            v1_scrambled,
+                                            v1_loop,
+                                            v1_mask_test,
+                                            v1_compare,
+                                            v1_helper,
+                                            v1_field,
+                                            v1_two_terms,
+                                            v1_copy,
+                                            v1_heap,
+                                            v1_store,
+                                            v2_from_start_up,
+                                            v2_other_input,
+                                            v4_erased,
+                                            v4_through_alias,
+                                            v4_masked_index,
+                                            v4_pointer,
+                                            v4_copy_erased,
+                                            v4_wiped,
+                                            v4_field,
+                                            v4_local,
+                                            v4_callee_stores,
+                                            v4_branch,
+                                            v4_wide_store,
+                                            v4_heap_pointer,
+                                            v1_counts_down,
+                                            v4_neighbour,
+                                            v4_erased_twice,
+                                            v4_index_replaced_twice,
+                                            v4_between_two_stores,
+                                            masked,
+                                            clamped};
   for (size_t i = 0; i < sizeof victims / sizeof *victims; ++i) victims[i]();
   handler = ignore, argument = secret;
   v2_from_start_up();
