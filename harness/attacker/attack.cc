@@ -60,10 +60,11 @@ class Attacker {
   bool is_done() const {
     return request_.stops_at_a_leak && judge_.has_found(Cause::Kind::kViolation);
   }
-  bool has_budget() const { return !is_done() && wrong_paths_.spent() < budget_; }
-  bool may_aim() const {
-    return wrong_paths_.spent() < 2 * budget_ + 2 * kRunsToAim * plan_.instructions;
-  }
+  // Each stage has its own budget, so that aims which lead nowhere cannot starve a later one.
+  void next_stage() { ++stage_, stage_start_ = wrong_paths_.spent(); }
+  uint64_t spent() const { return wrong_paths_.spent() - stage_start_; }
+  bool has_budget() const { return !is_done() && spent() < budget_; }
+  bool may_aim() const { return spent() < 3 * budget_ / 2 + 2 * kRunsToAim * plan_.instructions; }
 
   // The public part of `input`, with fresh secrets.
   Input refreshed(const Input& input) {
@@ -169,9 +170,10 @@ class Attacker {
     delay_each(plan_.store_chains);
     delay_each(plan_.branches);
     // The input that first reached a branch shows only one of its two wrong paths.
+    next_stage();
     for (size_t i = 1; i < std::min(plan_.inputs.size(), kInputsPerBranch) && has_budget(); ++i)
       delay_each(plan_.branches, i);
-    ++stage_;
+    next_stage();
     for (uint64_t round = 0; round < kRandomPreparations && !all.empty() && has_budget(); ++round) {
       std::vector<Address> late = round % 4 ? std::vector{random_.pick(all)} : branches;
       if (round % 4 == 1) late.push_back(random_.pick(all));
@@ -186,7 +188,7 @@ class Attacker {
   // What is late cannot itself show a secret in time, so each gets a turn alone. Where there are
   // too many for that, several that lie far apart are late at once.
   void delay_each(std::span<const Lever> levers, std::optional<size_t> other_input = {}) {
-    stage_ += !other_input;
+    if (!other_input) next_stage();
     const size_t groups =
         std::min<uint64_t>(levers.size(), budget_ / (16 * plan_.instructions + 1) + 1);
     for (size_t group = 0; group < groups && !is_done(); ++group) {
@@ -319,6 +321,7 @@ class Attacker {
   Scout scout_;
   const uint64_t budget_;
   Partners partners_;
+  uint64_t stage_start_ = 0;
   int stage_ = 1;                                                  // The stage of `prepare`.
   std::map<std::tuple<Address, Source, Address, int>, int> aims_;  // By load, source, lever, stage.
   std::vector<Input> aimed_;
