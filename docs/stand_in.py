@@ -13,8 +13,9 @@ from seqct.docs.blocks import CHECKOUT
 from seqct.harness import cli
 from seqct.harness.backends import gem5
 
+# `micromamba` stays real, because seqct installs Yosys with it.
 OUTSIDE = {"sbatch": "needs Slurm"} | dict.fromkeys(
-    ("apt", "apt-get", "cargo", "curl", "git", "micromamba", "pip", "sudo"), "installs or downloads"
+    ("apt", "apt-get", "cargo", "curl", "git", "pip", "sudo"), "installs or downloads"
 )
 _MOST = {"--cases": 20_000, "--time": 5}
 _LEAK = 1
