@@ -106,6 +106,9 @@ def _entry(name: str, category: str, instruction: Any, operands: list[tuple[str,
         _operand(kind, width, _REGISTERS[width] if kind == "REG" else [], info.op_access(index))
         for index, (kind, width) in enumerate(operands)
     ]
+    # Newer assemblers refuse a negative count, bit number or selector.
+    if not re.fullmatch("(lock )?(adc|add|and|cmp|imul|mov|or|sbb|sub|test|xor)", name):
+        explicit = [each | {"is_signed": False} for each in explicit]
     used = [(_REGISTER_NAMES[each.register].lower(), each.access) for each in info.used_registers()]
     # The sample's own operands are rsi and rdi, so any other register is implicit.
     implicit = [
