@@ -26,6 +26,15 @@ struct Experiment {
   Range logged;  // The cycles whose fetched instructions are to be in HardwareRun::passages.
 };
 
+// What a power model charges for, wrong paths included. Only the embedded core's timing runs count.
+struct PipelineActivity {
+  uint64_t fetched = 0;                    // Instructions.
+  uint64_t dispatched = 0, committed = 0;  // Micro-operations.
+  // The rest are for the instructions that issued.
+  uint64_t integer = 0, multiplier = 0, vector = 0, loads = 0, stores = 0, calls = 0;
+  uint64_t integer_reads = 0, integer_writes = 0, vector_reads = 0, vector_writes = 0;
+};
+
 struct Counters {
   Cycle cycles = 0;
   uint64_t squashes = 0;
@@ -33,6 +42,7 @@ struct Counters {
   BranchCounters branches;
   BtuCounters btu;
   uint64_t mispredictions = 0;  // The squashes that branches caused.
+  PipelineActivity activity;
 };
 
 struct HardwareRun {

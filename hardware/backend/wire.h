@@ -68,6 +68,8 @@ SEQCT_FIELDS(CoreConfig, width, rob_entries, issue_queue_entries, load_queue_ent
              btb_entries, btb_tag_bits, prefetcher, straight_line, ssbd, false_dependencies)
 SEQCT_FIELDS(BranchCounters, crypto, replayed, replayed_wrongly, first_replayed_wrongly)
 SEQCT_FIELDS(BtuCounters, hits, misses, evictions, refills, rollbacks)
-SEQCT_FIELDS(Counters, cycles, squashes, mispredictions, predictor_lookups, branches, btu)
+SEQCT_FIELDS(PipelineActivity, fetched, dispatched, committed, integer, multiplier, vector, loads,
+             stores, calls, integer_reads, integer_writes, vector_reads, vector_writes)
+SEQCT_FIELDS(Counters, cycles, squashes, mispredictions, predictor_lookups, branches, btu, activity)
 
 }  // namespace seqct

@@ -1,5 +1,7 @@
 #include "hardware/embedded/pipeline.h"
 
+#include <bit>
+
 namespace seqct {
 namespace {
 
@@ -467,6 +469,7 @@ void Pipeline::commit() {
     if (in_flight.overtaken) load_store_.note_violation(instruction.pc(), in_flight.overtaken);
     if (instruction.is_branch()) fetch_.commit(now_);
     if (experiment_->logged.size()) log(in_flight, true);
+    if (config_.false_dependencies) count_activity(in_flight, true);
     counters_.cycles = now_;
   }
 }
@@ -480,6 +483,29 @@ void Pipeline::commit() {
   passages_.push_back({in_flight.instruction->pc(), in_flight.fetched, in_flight.dispatched,
                        in_flight.issued, completed <= now_ ? completed : kNever, now_, committed,
                        in_flight.speculation, in_flight.held_at_dispatch, in_flight.held_at_issue});
+}
+
+[[gnu::noinline]] void Pipeline::count_activity(const InFlight& in_flight, bool committed) {
+  const Instruction& instruction = *in_flight.instruction;
+  PipelineActivity& activity = counters_.activity;
+  ++activity.fetched;
+  if (in_flight.dispatched != kNever) activity.dispatched += in_flight.slots;
+  if (committed) activity.committed += in_flight.slots;
+  if (!committed && in_flight.issued == kNever) return;
+  const bool is_vector = instruction.unit == Unit::kVector || instruction.unit == Unit::kFloat;
+  const bool multiplies =
+      instruction.unit == Unit::kMultiplier || instruction.unit == Unit::kDivider;
+  if (!only_moves(instruction)) {
+    ++(is_vector ? activity.vector : multiplies ? activity.multiplier : activity.integer);
+  }
+  activity.integer += instruction.helpers;
+  activity.loads += instruction.loads, activity.stores += instruction.stores;
+  activity.calls += instruction.branch.is_call();
+  const RegisterSet reads = instruction.reads | instruction.address_reads;
+  activity.integer_reads += std::popcount(reads & kGeneral);
+  activity.integer_writes += std::popcount((instruction.writes | instruction.steps) & kGeneral);
+  activity.vector_reads += std::popcount(reads & kVectors);
+  activity.vector_writes += std::popcount(instruction.writes & kVectors);
 }
 
 // Squash.
@@ -537,6 +563,7 @@ Cycle Pipeline::drop_from(Sequence first) {
     sequence < dispatched_ ? hold(*in_flight.instruction, -1)
                            : void(waiting_slots_ -= in_flight.slots);
     if (experiment_->logged.size()) log(in_flight, false);
+    if (config_.false_dependencies) count_activity(in_flight, false);
   }
   const InFlight& oldest = window_[first];
   if (first < dispatched_) {

@@ -72,6 +72,7 @@ class Pipeline {
   void schedule(const Squash& squash);
   void carry_out(const Squash& squash);
   void log(const InFlight& in_flight, bool committed);
+  void count_activity(const InFlight& in_flight, bool committed);
 
   bool takes(Units& units, Cycle busy, MicroOpId id, InFlight& in_flight);
   bool is_answered(Answer answer, MicroOpId id, InFlight& in_flight);
