@@ -39,6 +39,13 @@ int64_t Threads::futex(Machine& machine, Address word, int operation, uint32_t v
                        Address timeout) {
   const int command = operation & FUTEX_CMD_MASK;
   if (command == FUTEX_WAKE || command == FUTEX_WAKE_BITSET) return wake(word, value);
+  const bool reads =
+      command == FUTEX_WAIT || command == FUTEX_WAIT_BITSET || command == FUTEX_CMP_REQUEUE;
+  if (reads && !machine.memory().allows({word, word + sizeof value}, false)) return -EFAULT;
+  if (const Address other = machine.read(kR8);
+      command == FUTEX_WAKE_OP && !machine.memory().allows({other, other + sizeof value}, true)) {
+    return -EFAULT;
+  }
   // Waking too many is always allowed, so this serves for moving waiters to another word.
   if (command != FUTEX_WAIT && command != FUTEX_WAIT_BITSET) return wake(word, kMostThreads);
   if (machine.memory().read_word(word, sizeof value) != value) return -EAGAIN;

@@ -381,6 +381,8 @@ class Conversion:
         place, new, operand = map(self._name, ("place", "new", "operand"))
         opening = f"__extension__({{ __auto_type {place} = &("
         keep = f"seqct_memcpy({arm.predicate}, {place}, &{new}, sizeof {new});"
+        if self.dummies.may_be_anothers(target):
+            keep = f"seqct_flip({arm.predicate}, {place}, {place}, &{new}, sizeof {new});"
         if len(node.children) == 1:
             extent = node.cursor.extent
             self._put(range(extent.start.offset, target.span.start), opening)

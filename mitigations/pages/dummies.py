@@ -58,6 +58,12 @@ class Dummies:
             return not all(_length(each) for each in _parts(place) if each.index)
         return not self.validity.of_place(place).holds(place.size, is_written=place.is_stored_to)
 
+    def may_be_anothers(self, place: Tree) -> bool:
+        """Whether the secret test may be all that keeps it from another thread's memory."""
+        operands = (each.index or each.pointer for each in _parts(place))
+        is_in_table = any(each and self.secrecy.is_secret(each) for each in operands)
+        return self.is_probed(place) and not is_in_table
+
     def is_safe_call(self, call: Tree) -> bool:
         """Of `memcpy` or `memset`."""
         to, source, size = call.children[1:]

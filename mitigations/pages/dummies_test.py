@@ -49,6 +49,34 @@ def test_an_address_that_is_there_is_touched_either_way(tmp_path):
     assert (verdict(before), verdict(after)) == ("not-constant-time", "pass")
 
 
+def test_check_sees_the_same_missing_pages_as_the_kernel(tmp_path):
+    text = f"""{HEAD}
+    static const uint8_t constant[8] = {{1}};
+    uint8_t *volatile missing = (uint8_t *)0x10000000000, *volatile fixed = (uint8_t *)constant;
+    volatile uint8_t never;
+    __attribute__((noinline)) void copy(uint8_t *to, const uint8_t *from, int secret) {{
+      if (secret) *to = *from;
+    }}
+    void workload(void) {{
+      copy(output, missing, key[0] & never), copy(fixed, output, key[0] & never);
+      copy(output, constant, key[1] & 1);
+    }}"""
+    _, before, after = harden_and_compare(tmp_path, text, secret="key")
+    assert (verdict(before), verdict(after)) == ("not-constant-time", "pass")
+
+
+@pytest.mark.parametrize("optimise", [True, False])
+def test_a_dummy_arm_does_not_undo_another_threads_stores(tmp_path, optimise):
+    text = """void *memset(void *, int, unsigned long);
+    void add(unsigned key, unsigned *p) {
+      if (key) ++p[0], memset(p + 1, 0, 4), memcpy(p + 2, p, 4);
+    }"""
+    hardened(tmp_path, text, optimise=optimise)
+    sources = (tmp_path / "out.c", TESTDATA / "owned.c")
+    subprocess.run(["gcc", "-O2", "-pthread", *sources, "-o", tmp_path / "a"], check=True)
+    assert subprocess.check_output([tmp_path / "a"], timeout=60) == b"0 lost"
+
+
 def test_a_constant_result_is_still_returned(tmp_path):
     text = f"""{HEAD}
     #pragma GCC diagnostic ignored "-Wignored-qualifiers"
