@@ -41,6 +41,9 @@ class Library:
     needed_for: str = ""
     conda: Sequence[str] = ()
     apt: Sequence[str] = ()
+    crate: str = ""
+    sources: Sequence[str] = ()
+    flags: Sequence[str] = ()
     include: Sequence[str] = ()
     lib: Sequence[str] = ()
     bin: Sequence[str] = ()
@@ -139,6 +142,24 @@ class Apt:
         return Copy(library.files(folder / "usr"), version.strip(), "apt")
 
 
+def _compiled_crate(scratch: Path, library: Library) -> Copy:
+    """Its C sources as a static library, with the headers that lie beside the first of them."""
+    project = Path(tempfile.mkdtemp(dir=scratch))
+    name, _, version = library.crate.partition("@")
+    manifest = '[workspace]\n[package]\nname = "user"\nedition = "2021"\nversion = "0.0.0"\n'
+    manifest += f'[lib]\npath = "lib.rs"\n[dependencies]\n{name} = "={version}"\n'
+    (project / "Cargo.toml").write_text(manifest)
+    _run("cargo", "vendor", "--quiet", "--respect-source-config", folder=project)
+    sources = [path for each in library.sources for path in (project / "vendor" / name).glob(each)]
+    folders = list(dict.fromkeys(each.parent for each in sources))
+    options = [*library.flags, f"-ffile-prefix-map={project}/vendor=.", "-Wa,--noexecstack"]
+    _run("gcc", "-c", *options, *(f"-I{each}" for each in folders), *sources, folder=project)
+    archive = project / library.lib[0]
+    _run("ar", "rcs", archive, *sorted(project.glob("*.o")))
+    files = {Path("lib", archive.name): archive, Path("include", library.include[0]): folders[0]}
+    return Copy(files, f"{name} {version}", "crates.io")
+
+
 def _version_of(path: Path) -> str:
     """Of the package that owns an installed file. A file that has none is known by its digest."""
     with suppress(Unavailable):
@@ -155,12 +176,14 @@ def _installed(prefix: Path, library: Library) -> Copy:
     return Copy(files, _version_of(code.resolve()), str(prefix))
 
 
-def _copies(library: Library, conda: Conda, apt: Apt) -> Iterator[Copy]:
+def _copies(library: Library, conda: Conda, apt: Apt, scratch: Path) -> Iterator[Copy]:
     """Best first. Why a source has none goes to the log."""
     own = filter(None, os.environ.get("CMAKE_PREFIX_PATH", "").split(os.pathsep))
     installed = [partial(_installed, Path(each)) for each in (*own, *_SYSTEM_PREFIXES)]
     sources: list[Callable[[Library], Copy]] = [apt.find, *installed]
-    for find in [conda.find] if library.conda else sources:
+    if library.conda or library.crate:
+        sources = [conda.find if library.conda else partial(_compiled_crate, scratch)]
+    for find in sources:
         try:
             yield find(library)
         except Unavailable as error:
@@ -172,6 +195,8 @@ def _take(library: Library, copy: Copy | None, folder: Path) -> dict[str, str]:
     if not copy:
         if library.conda:
             return entry | {"remedy": f"make conda-forge's {library.conda[0]} reachable"}
+        if library.crate:
+            return entry | {"remedy": f"install cargo, which fetches {library.crate}"}
         full = f"{library.title} {library.series}".strip()
         return entry | {"remedy": f"install {library.apt[0]}, or your system's package of {full}"}
     for name, path in copy.files.items():
@@ -193,7 +218,8 @@ def gather(libraries: dict[str, Library], folder: Path, installer: str) -> list[
     with tempfile.TemporaryDirectory(dir=folder) as scratch:
         conda, apt = Conda(installer, Path(scratch), list(wanted.values())), Apt(Path(scratch))
         for name, library in wanted.items():
-            record[name] = _take(library, next(_copies(library, conda, apt), None), folder)
+            copy = next(_copies(library, conda, apt, Path(scratch)), None)
+            record[name] = _take(library, copy, folder)
         Path(scratch, RECORD).write_text(json.dumps(record, indent=1))
         Path(scratch, RECORD).replace(path)
     return [

@@ -127,5 +127,10 @@ def test_one_unavailable_conda_package_does_not_take_the_others(programs, tmp_pa
     assert record["kept"]["version"] == "1" and "version" not in record["gone"]
 
 
+def test_a_crate_is_optional_on_a_host_without_cargo(programs, tmp_path):
+    lacking, record = gather(tmp_path, pqclean=libraries.listed()["pqclean"])
+    assert not lacking and "install cargo" in record["pqclean"]["remedy"]
+
+
 def test_no_version_of_a_distribution_is_pinned():
     assert not [name for each in libraries.listed().values() for name in each.apt if "=" in name]

@@ -12,11 +12,15 @@ SET_UP {
   return cipher && context && EVP_EncryptInit_ex2(context, cipher, NULL, NULL, NULL);
 }
 
-WORKLOAD(kTagBytes) {
+static void seal(uint8_t* to, const uint8_t* from, int size, uint8_t* tag) {
   int length;
   EVP_EncryptInit_ex2(context, NULL, key, nonce, NULL);
   EVP_EncryptUpdate(context, NULL, &length, header, kHeaderBytes);
-  EVP_EncryptUpdate(context, ciphertext, &length, message, sizeof message);
-  EVP_EncryptFinal_ex(context, ciphertext + length, &length);
-  EVP_CIPHER_CTX_ctrl(context, EVP_CTRL_AEAD_GET_TAG, kTagBytes, output);
+  EVP_EncryptUpdate(context, to, &length, from, size);
+  EVP_EncryptFinal_ex(context, to + length, &length);
+  EVP_CIPHER_CTX_ctrl(context, EVP_CTRL_AEAD_GET_TAG, kTagBytes, tag);
 }
+
+WORKLOAD(kTagBytes) { seal(ciphertext, message, sizeof message, output); }
+
+TIMED { seal(timed_message, timed_message, sizeof timed_message, ciphertext); }

@@ -11,7 +11,7 @@ DRIVERS = sorted(str(each.relative_to(FOLDER).with_suffix("")) for each in FOLDE
 
 
 def test_every_library_has_drivers():
-    libraries = {"bearssl", "libsodium", "libtomcrypt", "mbedtls", "nettle", "openssl"}
+    libraries = {"bearssl", "libsodium", "libtomcrypt", "mbedtls", "nettle", "openssl", "pqclean"}
     assert {Path(each).parent.name for each in DRIVERS} == libraries
 
 

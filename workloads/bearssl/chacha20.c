@@ -15,3 +15,5 @@ WORKLOAD(sizeof message) {
   memcpy(output, message, sizeof message);
   br_chacha20_ct_run(key, nonce, 1, output, sizeof output);
 }
+
+TIMED { br_chacha20_ct_run(key, nonce, 1, timed_message, sizeof timed_message); }

@@ -17,3 +17,9 @@ WORKLOAD(16) {
   br_poly1305_ctmul_run(key, nonce, message, sizeof message, header, sizeof header, output,
                         br_chacha20_ct_run, 1);
 }
+
+TIMED {
+  uint8_t tag[sizeof output];
+  br_poly1305_ctmul_run(key, nonce, timed_message, sizeof timed_message, header, sizeof header, tag,
+                        br_chacha20_ct_run, 1);
+}

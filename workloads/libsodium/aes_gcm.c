@@ -9,3 +9,9 @@ WORKLOAD(kTagBytes) {
   crypto_aead_aes256gcm_encrypt_detached(ciphertext, output, NULL, message, sizeof message, header,
                                          kHeaderBytes, NULL, nonce, key);
 }
+
+TIMED {
+  crypto_aead_aes256gcm_encrypt_detached(timed_message, ciphertext, NULL, timed_message,
+                                         sizeof timed_message, header, kHeaderBytes, NULL, nonce,
+                                         key);
+}

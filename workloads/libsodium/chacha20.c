@@ -16,3 +16,8 @@ WORKLOAD(sizeof message) {
   crypto_stream_chacha20_ietf_xor_ic(output, (const uint8_t*)message, sizeof message, nonce, 1,
                                      key);
 }
+
+TIMED {
+  crypto_stream_chacha20_ietf_xor_ic(timed_message, timed_message, sizeof timed_message, nonce, 1,
+                                     key);
+}

@@ -9,7 +9,7 @@ uint32_t sandbox_rounds = 1;
 uint32_t use_curve = 0;
 uint8_t key[32] = {1};
 uint8_t table[4096];
-uint8_t stream[1024];
+uint8_t stream[4096];
 volatile uint32_t sink;
 
 // Bounds-checked look-ups, a quarter of which fail in no predictable order.
@@ -24,7 +24,7 @@ __attribute__((noipa)) static void sandboxed(uint32_t rounds) {
 
 WORKLOAD(32) {
   static const uint8_t nonce[12];
-  for (int turn = 0; turn < (use_curve ? 1 : 8); ++turn) {
+  for (int turn = 0; turn < (use_curve ? 1 : 2); ++turn) {
     sandboxed(use_curve ? 8 * sandbox_rounds : sandbox_rounds);
     if (use_curve) {
       br_ec_c25519_m31.mulgen(output, key, sizeof key, BR_EC_curve25519);

@@ -18,10 +18,13 @@ SET_UP {
   return context && EVP_EncryptInit_ex2(context, EVP_chacha20(), NULL, NULL, NULL);
 }
 
-WORKLOAD(sizeof message) {
+static void encrypt(uint8_t* to, const void* from, int length) {
   uint8_t counter_and_nonce[16] = {1};
-  int length;
   memcpy(counter_and_nonce + 4, nonce, sizeof nonce);
   EVP_EncryptInit_ex2(context, NULL, key, counter_and_nonce, NULL);
-  EVP_EncryptUpdate(context, output, &length, (const uint8_t*)message, sizeof message);
+  EVP_EncryptUpdate(context, to, &length, from, length);
 }
+
+WORKLOAD(sizeof message) { encrypt(output, message, sizeof message); }
+
+TIMED { encrypt(timed_message, timed_message, sizeof timed_message); }
