@@ -146,13 +146,13 @@ def parser() -> argparse.ArgumentParser:
     _add_target(trace)
     trace.add_argument("--mode", action="append", metavar="NAME:SYMBOL=VALUE", help="repeatable")
 
-    evaluate = verb("evaluate", "cycles per design on the crypto workloads")
+    evaluate = verb("evaluate", "cycles, power and area of each design on the crypto workloads")
     evaluate.add_argument("--workload", action="append", metavar="LIBRARY/NAME", help="repeatable")
     evaluate.add_argument(
         "--study",
         action="append",
         metavar="NAME",
-        help="designs, mixes, btu-size, context-switches or comparison; default all",
+        help="designs, first-call, mixes, btu-size, context-switches or comparison; default all",
     )
 
     leakage = verb("leakage", "bits that a function leaks to each cache and page attacker")

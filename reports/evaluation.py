@@ -14,6 +14,7 @@ from seqct.harness.cost.evaluate import (
     run_studies,
     workload_names,
 )
+from seqct.harness.cost.power import Counts, estimate
 from seqct.harness.cost.timing import WORKLOADS
 from seqct.harness.options import Options, SharedOptions, require_one_of
 from seqct.harness.results.store import Store
@@ -42,7 +43,12 @@ def evaluate(
     request = options.describe() | {"design": designs, "workloads": workloads, "studies": studies}
     store = Store(options.out, "evaluate", request)
     targets = {name: Target.load(WORKLOADS / f"{name}.toml") for name in workloads}
-    result = replace(run_studies(options, targets, designs, studies), out=str(store.folder))
+    result = run_studies(options, targets, designs, studies)
+    runs: dict[str, list[Counts]] = {}
+    for row in (each for each in result.results if each.study == "designs"):
+        runs.setdefault(row.design, []).append(row.counts)
+    power, note = estimate(options, runs, store.folder / "mcpat")
+    result = replace(result, out=str(store.folder), power=power, power_note=note)
     store.save(result)
     report(store.folder)
     return result

@@ -8,6 +8,7 @@ from seqct.harness import engine
 from seqct.harness.binary.target import Target
 from seqct.harness.binary.victim import Victim
 from seqct.harness.cost.comparison import Standing, compare, lines_of
+from seqct.harness.cost.power import Power, power_lines
 from seqct.harness.cost.timing import WORKLOADS, Job, Timing, time_job
 from seqct.harness.options import Options
 from seqct.harness.results.result import Verdict
@@ -15,11 +16,15 @@ from seqct.harness.support.progress import progress_bar
 from seqct.harness.support.summary import conclusion, table
 from seqct.harness.support.workers import run_in_order
 
-PAPERS_WORKLOADS = tuple(
-    f"bearssl/{name}"
-    for name in ("rsa2048", "c25519", "des", "aes_ct", "chacha20", "poly1305", "sha256")
+# The paper's first version has BearSSL alone. Its second adds OpenSSL and post-quantum schemes.
+PAPERS_WORKLOADS = (
+    *(
+        f"bearssl/{name}"
+        for name in ("rsa2048", "c25519", "des", "aes_ct", "chacha20", "poly1305", "sha256")
+    ),
+    *(f"openssl/{name}" for name in ("x25519", "chacha20", "sha256", "ml_kem", "slh_dsa")),
 )
-STUDIES = ("designs", "mixes", "btu-size", "context-switches", "comparison")
+STUDIES = ("designs", "first-call", "mixes", "btu-size", "context-switches", "comparison")
 DESIGNS = (
     "baseline",
     "cassandra",
@@ -49,6 +54,7 @@ class Row:
     sampled: bool
     output_is_right: bool | None
     counts: dict[str, int]
+    warm: bool = False  # Or else it is the first call, on an empty predictor and BTU.
 
 
 @dataclass(frozen=True)
@@ -60,6 +66,8 @@ class Evaluation:
     btu_bits: dict[str, int]  # By the number of entries.
     out: str | None = None
     comparison: list[Standing] = field(default_factory=list)
+    power: list[Power] = field(default_factory=list)
+    power_note: str = ""  # Where McPAT's input is, and why there are no figures if there are none.
 
     def lines(self) -> list[str]:
         lines = []
@@ -83,6 +91,7 @@ class Evaluation:
             lines += [f"Cycles relative to baseline, on the {self.backend} backend"]
             lines += [*table([study, *series], rows), ""]
         lines += lines_of(self.comparison) if self.comparison else []
+        lines += power_lines(self.power) + [self.power_note] * bool(self.power_note)
         bits = ", ".join(f"{entries}: {bits:,}" for entries, bits in self.btu_bits.items())
         lines += [f"Bits in the BTU, by entries: {bits}", f"Access counts and plots: {self.out}"]
         return [*lines, *conclusion(self.verdict, self.reasons)]
@@ -108,7 +117,9 @@ def run_studies(
     jobs = {repr(job): job for point in points for job in (point.job, _baseline_of(point.job))}
     timings = {}
     with progress_bar("evaluate", "runs", len(jobs), options.progress) as bar:
-        by_workload = sorted(jobs.values(), key=lambda job: repr((job.target, job.values)))
+        by_workload = sorted(
+            jobs.values(), key=lambda job: repr((job.target, job.values, job.warm))
+        )
         for job, timing in run_in_order(time_job, by_workload, options.jobs):
             timings[repr(job)] = timing or Timing(problem="the simulator died")
             bar.update()
@@ -138,6 +149,7 @@ def run_studies(
                 timing.sampled,
                 timing.output_is_right,
                 timing.counts,
+                timing.warm,
             )
         )
     bits = {str(count): count * engine.catalogue()["btu_bits_per_entry"] for count in _BTU_ENTRIES}
@@ -171,7 +183,10 @@ def _points(
 ) -> list[_Point]:
     if study == "mixes":
         return _mixes(options)
+    warm = study != "first-call"
     sampled = options.simulator.budgets.samples_workloads
+    if not warm:
+        designs = [each for each in designs if each in ("baseline", "cassandra", options.design)]
     if study == "comparison":
         sampled = True
         designs = options.simulator.designs if tuple(designs) == DESIGNS else designs
@@ -186,7 +201,7 @@ def _points(
         sampled = True
         variants = {f"every {period:,}": (options, period) for period in _SWITCH_PERIODS}
     return [
-        _Point(study, name, series, Job(target, variant, sampled, period))
+        _Point(study, name, series, Job(target, variant, sampled, period, warm=warm))
         for name, target in targets.items()
         for series, (variant, period) in variants.items()
     ]
@@ -209,7 +224,8 @@ def _mixes(options: Options) -> list[_Point]:
         )
         for percent in _CRYPTO_PERCENTS:
             rounds = round(100 * alone / (mixed - alone) * (100 - percent) / percent)
-            job = Job(target, options, values={"use_curve": curve, "sandbox_rounds": rounds})
+            values = {"use_curve": curve, "sandbox_rounds": rounds}
+            job = Job(target, options, values=values, warm=False)
             label = f"{name} {100 - percent}s/{percent}c"
             points += [
                 _Point(
