@@ -11,12 +11,13 @@ namespace {
 constexpr Address kNeighbourhood = 3 * kLineSize;
 // No cache holds more than this many lines.
 constexpr size_t kMostLines = 1 << 15;
+constexpr size_t kMostDecoded = 1 << 12;
 constexpr Address kSmallContents = 8 << 10;
 constexpr uint64_t kDetourFactor = 4, kLongestDetour = 200'000;
 
 class UsedLines : public Driver {
  public:
-  std::set<Address> code, data;
+  std::set<Address> code, data, instructions;
 
   static void add(std::set<Address>& lines, Range range) {
     for (Address line = line_of(range.begin); line < range.end && lines.size() < kMostLines;
@@ -29,6 +30,7 @@ class UsedLines : public Driver {
   void step(const Step& step) override {
     const Address line = line_of(step.instruction.pc());
     if (std::exchange(line_, line) != line) add(code, {line, line + kNeighbourhood});
+    if (instructions.size() < kMostDecoded) instructions.insert(step.instruction.pc());
     for (const Access& access : step.accesses) add(data, access.range());
   }
 
@@ -100,7 +102,8 @@ void Gem5Backend::load(const Program& program, const TraceSet& traces) {
       Request{.load = LoadRequest{program,
                                   traces,
                                   {used.code.begin(), used.code.end()},
-                                  {used.data.begin(), used.data.end()}}});
+                                  {used.data.begin(), used.data.end()},
+                                  {used.instructions.begin(), used.instructions.end()}}});
 }
 
 HardwareRun Gem5Backend::run(const Input& input, const Experiment& experiment) {

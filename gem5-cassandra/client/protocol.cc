@@ -8,7 +8,7 @@
 
 namespace seqct {
 
-SEQCT_FIELDS(LoadRequest, program, traces, code_lines, data_lines)
+SEQCT_FIELDS(LoadRequest, program, traces, code_lines, data_lines, instructions)
 SEQCT_FIELDS(Intervention, pc, next, path, registers, writes, is_mark)
 SEQCT_FIELDS(RunRequest, input, design, observer, start, kept, outputs, interventions,
              instruction_limit, logged)

@@ -13,6 +13,7 @@ struct LoadRequest {
   TraceSet traces;
   // gem5's caches cannot be warmed lazily, so the start state applies to these lines only.
   std::vector<Address> code_lines, data_lines;
+  std::vector<Address> instructions;  // Some of those that run, to be decoded once for all cases.
 };
 
 inline constexpr std::array kIntervened = {kRax, kRcx, kRdx, kRbx, kR11};

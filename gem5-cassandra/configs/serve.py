@@ -25,4 +25,4 @@ m5.instantiate()
 for each in root.descendants():
     each.startup()
 caches = [getattr(root.system, name).getCCObject() for name in ("l1d", "l1i", "l2", "l3")]
-_cassandra.serve(sys.stdin.fileno(), cpu.getCCObject(), caches)
+_cassandra.serve(sys.stdin.fileno(), cpu.getCCObject(), caches, core["false_dependencies"])

@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "arch/generic/decoder.hh"
 #include "arch/x86/regs/float.hh"
 #include "arch/x86/regs/int.hh"
 #include "arch/x86/regs/misc.hh"
@@ -29,7 +30,7 @@ constexpr uint8_t kTrap = 0xcc;
 // System calls and gem5's pseudo-instructions. Its x86 marks none of them with `isSyscall`.
 bool reaches_host(const DynInstPtr& inst) {
   constexpr std::string_view kMnemonics[] = {"syscall", "sysenter", "int80", "gem5Op"};
-  return !inst->isMicroop() && std::ranges::count(kMnemonics, own_mnemonic_of(inst));
+  return !inst->isMicroop() && std::ranges::count(kMnemonics, own_mnemonic_of(*inst->staticInst));
 }
 
 // Runs `action` in place of an instruction, when that reaches commit.
@@ -57,6 +58,7 @@ Guest::Guest(Cpu& cpu, const LoadRequest& load) : cpu_(cpu), load_(load) {
   }
   for (const Contents& contents : program.contents) place(contents.address, contents.bytes);
   place(program.exit, kLoadFence);
+  for (Address pc : load.instructions) decode_ahead(pc);
 }
 
 void Guest::set_registers(const Registers& registers) {
@@ -116,44 +118,64 @@ Address Guest::virtual_address(gem5::Addr physical) const {
   return physical;
 }
 
-void Guest::warm(gem5::Port& port, std::optional<gem5::Addr> physical, gem5::Request::Flags flags) {
-  if (!physical) return;
-  const auto request = std::make_shared<gem5::Request>(*physical, 1, flags, cpu_.dataRequestorId());
-  gem5::Packet packet(request, gem5::MemCmd::ReadReq);
-  uint8_t byte;
-  packet.dataStatic(&byte);
-  static_cast<gem5::RequestPort&>(port).sendAtomic(&packet);
+// Decoding takes no simulated time, and what is decoded now outlasts every rewind.
+void Guest::decode_ahead(Address pc) {
+  gem5::InstDecoder& decoder = *thread().getDecoderPtr();
+  PcState state(pc);
+  for (Address chunk = pc & decoder.pcMask(); !decoder.instReady() && memory_.find(chunk);
+       chunk += decoder.moreBytesSize()) {
+    memory_.read(chunk, {static_cast<uint8_t*>(decoder.moreBytesPtr()), decoder.moreBytesSize()});
+    decoder.moreBytes(state, chunk);
+  }
+  decoder.decode(state);
+  decoder.reset();
 }
 
-void Guest::start(const RunRequest& request, gem5::BaseCache& l1d, gem5::BaseCache& l1i) {
+void Guest::warm(const StartState& start, const Caches& caches) {
+  const auto cache = [&](Level level) -> gem5::BaseCache& {
+    return *caches[static_cast<int>(level)];
+  };
+  const gem5::memory::BackingStoreEntry ram = cpu_.system->getPhysMem().getBackingStore().at(0);
+  // Each line of the L3 would be one more page to rewind, so it gets none that the L2 can keep.
+  const bool overflows =
+      2 * (load_.data_lines.size() + load_.code_lines.size()) > line_count_of(cache(Level::kL2));
+  const auto put = [&](Level level, gem5::Addr line, bool writable) {
+    install(cache(level), cpu_, line, ram.pmem + (line - ram.range.start()), writable);
+  };
+  const auto bring = [&](Level first, Address line) {
+    const std::optional<gem5::Addr> physical = physical_address(line);
+    if (!physical) return;
+    const bool writable = !memory_.find(line)->executable;
+    if (overflows) put(Level::kL3, *physical, writable);
+    put(Level::kL2, *physical, writable);
+    if (!start.full) put(first, *physical, writable);
+  };
+  // LRU takes a line that was used at tick 0 for an empty one.
+  gem5::curEventQueue()->setCurTick(1);
+  for (Address line : load_.data_lines) {
+    if (start.holds_data(line, load_.program.slots)) bring(Level::kL1d, line);
+  }
+  for (Address line : load_.code_lines) {
+    if (start.holds_code()) bring(Level::kL1i, line);
+  }
+  // The attacker's lines come from the end of memory.
+  gem5::Addr line = ram.range.end();
+  for (Level level : {Level::kL1d, Level::kL1i}) {
+    for (size_t i = 0; start.full && i < line_count_of(cache(level)); ++i) {
+      put(level, line -= kLineSize, false);
+    }
+  }
+  gem5::curEventQueue()->setCurTick(0);
+}
+
+void Guest::start(const RunRequest& request, const Caches& caches) {
   const Program& program = load_.program;
   Registers registers = program.registers;
   for_each_slot(program.slots, request.input.bytes, [&](const Slot& slot, auto bytes) {
     slot.in_register ? set_register(registers, slot, bytes) : place(slot.address, bytes);
   });
   set_registers(registers);
-  // The O3 CPU cannot answer atomic snoops, and LRU takes a line used at tick 0 for an empty one.
-  const bool forwards = std::exchange(forwards_snoops(l1d), false);
-  gem5::curEventQueue()->setCurTick(1);
-  for (Address line : load_.data_lines) {
-    if (request.start.holds_data(line, program.slots))
-      warm(cpu_.getDataPort(), physical_address(line), 0);
-  }
-  for (Address line : load_.code_lines) {
-    if (request.start.holds_code())
-      warm(cpu_.getInstPort(), physical_address(line), gem5::Request::INST_FETCH);
-  }
-  // The attacker's lines come last, from the end of memory, and push the rest out of the L1s.
-  gem5::curEventQueue()->setCurTick(2);
-  gem5::Addr line = cpu_.system->getPhysMem().getBackingStore().at(0).range.end();
-  for (size_t i = 0; request.start.full && i < line_count_of(l1d); ++i) {
-    warm(cpu_.getDataPort(), line -= kLineSize, 0);
-  }
-  for (size_t i = 0; request.start.full && i < line_count_of(l1i); ++i) {
-    warm(cpu_.getInstPort(), line -= kLineSize, gem5::Request::INST_FETCH);
-  }
-  gem5::curEventQueue()->setCurTick(0);
-  forwards_snoops(l1d) = forwards;
+  warm(request.start, caches);
 
   interventions_ = request.interventions;
   probes_.listen(cpu_, "Fetch", [this](const DynInstPtr& inst) { intercept(inst); });

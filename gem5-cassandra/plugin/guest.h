@@ -11,13 +11,16 @@
 
 namespace seqct {
 
+// Indexed by Level.
+using Caches = std::array<gem5::BaseCache*, 4>;
+
 class Guest {
  public:
   // Replaces whatever gem5 had loaded. Call before the first cycle. `load` must outlive this.
   Guest(Cpu& cpu, const LoadRequest& load);
 
   // Sets the input and warms the caches. Call once, before the first cycle.
-  void start(const RunRequest& request, gem5::BaseCache& l1d, gem5::BaseCache& l1i);
+  void start(const RunRequest& request, const Caches& caches);
   // Itself, for memory that is not the program's.
   Address virtual_address(gem5::Addr physical) const;
   void note_store(Range range);
@@ -34,7 +37,8 @@ class Guest {
   void map(const Region& region, Range pages);
   std::optional<gem5::Addr> physical_address(Address address);
   void place(Address address, std::span<const uint8_t> bytes);
-  void warm(gem5::Port& port, std::optional<gem5::Addr> physical, gem5::Request::Flags flags);
+  void decode_ahead(Address pc);
+  void warm(const StartState& start, const Caches& caches);
   void intercept(const DynInstPtr& inst);
   uint64_t path_to(const DynInstPtr& inst) const;
   void apply(const Intervention& intervention);

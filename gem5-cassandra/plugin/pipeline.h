@@ -8,7 +8,9 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <span>
 
+#include "arch/x86/insts/macroop.hh"
 #include "arch/x86/insts/microldstop.hh"
 #include "arch/x86/insts/micromediaop.hh"
 #include "arch/x86/pcstate.hh"
@@ -67,8 +69,25 @@ inline bool is_microbranch(const DynInstPtr& inst) {
 }
 
 // Of the micro-operation itself.
-inline std::string_view own_mnemonic_of(const DynInstPtr& inst) {
-  return inst->staticInst->mnemonic;
+inline std::string_view own_mnemonic_of(const gem5::StaticInst& op) { return op.mnemonic; }
+
+inline std::span<const gem5::StaticInstPtr> microops_of(const gem5::StaticInst& macroop) {
+  const auto& whole = dynamic_cast<const gem5::X86ISA::MacroopBase&>(macroop);
+  return {whole.microops, whole.numMicroops};
+}
+
+inline bool is_locked(const gem5::StaticInstPtr& op) {
+  return op->isLoad() && op->isNonSpeculative() &&
+         dynamic_cast<const gem5::X86ISA::MemOp&>(*op).memFlags & gem5::Request::LOCKED_RMW;
+}
+
+// Makes a part of a locked instruction as it is in the plain one, which is the same to one thread.
+inline void unlock(const gem5::StaticInstPtr& op) {
+  using Flags = gem5::StaticInstFlags;
+  for (auto flag : {Flags::IsNonSpeculative, Flags::IsReadBarrier, Flags::IsWriteBarrier})
+    op->flags[flag] = false;
+  if (const auto* access = dynamic_cast<const gem5::X86ISA::MemOp*>(op.get()))
+    const_cast<gem5::Request::FlagsType&>(access->memFlags) &= ~gem5::Request::LOCKED_RMW;
 }
 
 inline std::string mnemonic_of(const DynInstPtr& inst) {
@@ -118,6 +137,9 @@ inline void release_fetch(Cpu& cpu) {
 
 // The instructions in this set keep every younger load from issuing until they have executed.
 inline auto& load_barriers(Cpu& cpu) { return cpu.iew.instQueue.memDepUnit[0].loadBarrierSNs; }
+
+// After `lfence`, the next instruction to be renamed waits for all older ones.
+inline bool& serializes_next(Cpu& cpu) { return cpu.rename.serializeOnNextInst[0]; }
 
 // What execution has asked commit to squash in this cycle.
 inline const gem5::o3::IEWStruct& squash_signals(Cpu& cpu) { return *cpu.iew.toCommit; }
@@ -237,7 +259,19 @@ inline void set_tage_counter(gem5::branch_prediction::BPredUnit& predictor, size
   tage.btableHysteresis[counter >> tage.logRatioBiModalHystEntries] = !taken;
 }
 
-inline bool& forwards_snoops(gem5::BaseCache& cache) { return cache.forwardSnoops; }
+// Puts a clean line into `cache` before the first cycle. Whatever it evicts is clean too.
+inline void install(gem5::BaseCache& cache, Cpu& cpu, gem5::Addr line, uint8_t* data,
+                    bool writable) {
+  if (cache.inCache(line, false)) return;
+  gem5::Packet fill(std::make_shared<gem5::Request>(line, kLineSize, 0, cpu.dataRequestorId()),
+                    gem5::MemCmd::ReadResp);
+  fill.dataStatic(data);
+  if (!writable) fill.setHasSharers();
+  gem5::PacketList evictions;
+  cache.handleFill(&fill, nullptr, evictions, true);
+  cache.tempBlock->invalidate();  // Where the line went if the cache had no place for it.
+  for (const gem5::Packet* each : evictions) delete each;
+}
 
 inline bool has_misses(const gem5::BaseCache& cache) { return !cache.mshrQueue.isEmpty(); }
 

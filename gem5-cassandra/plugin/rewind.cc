@@ -57,6 +57,26 @@ std::vector<Range> writable_ranges() {
   return ranges;
 }
 
+// gem5's start leaves free holes all over the heap, and each one that a case used would be another
+// page to rewind.
+void use_up_holes() {
+  constexpr size_t kLargestHole = 64 << 10, kLargestCached = 1 << 10, kCachedOfEachSize = 8;
+  constexpr size_t kGranule = 16;
+  const auto take = [](size_t size) {
+    void* volatile block = malloc(size);
+    return static_cast<char*>(block);
+  };
+  for (size_t size = kGranule; size <= kLargestCached; size += kGranule) {
+    for (size_t i = 0; i < kCachedOfEachSize; ++i) take(size);
+  }
+  // The allocator turns to the end of the heap only when no hole fits.
+  const char* end = static_cast<char*>(sbrk(0)) - mallinfo2().keepcost;
+  for (size_t size = kLargestHole; size >= kGranule; size /= 2) {
+    while (take(size) < end) {
+    }
+  }
+}
+
 }  // namespace
 
 bool can_rewind() {
@@ -71,6 +91,7 @@ void remember_memory() {
   // The heap may then only grow at its end, which is easy to undo.
   mallopt(M_MMAP_MAX, 0);
   mallopt(M_TRIM_THRESHOLD, std::numeric_limits<int>::max());
+  use_up_holes();
   // Room for what a case allocates, so that it seldom has to.
   void* volatile room = malloc(8 << 20);
   free(room);

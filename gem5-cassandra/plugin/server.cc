@@ -7,6 +7,7 @@
 #include <csignal>
 #include <cstring>
 
+#include "gem5-cassandra/plugin/microcode.h"
 #include "gem5-cassandra/plugin/rewind.h"
 
 namespace seqct {
@@ -85,7 +86,12 @@ void serve_program(const Channel& channel, Cpu& cpu, const Caches& caches,
 
 }  // namespace
 
-void serve(int socket, Cpu& cpu, const Caches& caches) {
+void serve(int socket, Cpu& cpu, const Caches& caches, bool false_dependencies) {
+  // On the heap, which is rewound.
+  const auto microcode = false_dependencies
+                             ? nullptr
+                             : std::make_unique<Microcode>(
+                                   cpu, !dynamic_cast<CassandraPredictor*>(&predictor_of(cpu)));
   // gem5's handlers would print a backtrace for each crash, which takes longer than a case.
   for (int signal : {SIGABRT, SIGSEGV, SIGINT}) std::signal(signal, SIG_DFL);
   const Channel channel(socket);

@@ -7,6 +7,6 @@
 namespace seqct {
 
 // Returns when the other end of `socket` closes. gem5 must have started up, and run no cycle.
-void serve(int socket, Cpu& cpu, const Caches& caches);
+void serve(int socket, Cpu& cpu, const Caches& caches, bool false_dependencies);
 
 }  // namespace seqct

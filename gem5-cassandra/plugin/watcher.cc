@@ -39,8 +39,7 @@ Watcher::Watcher(Cpu& cpu, const Caches& caches, CassandraPredictor* predictor, 
   for (const auto& [pc, target] : request.start.targets) {
     if (!predictor) predictor_of(cpu).BTBUpdate(0, pc, PcState(target));
   }
-  guest.start(request, *caches[static_cast<int>(Level::kL1d)],
-              *caches[static_cast<int>(Level::kL1i)]);
+  guest.start(request, caches);
   for (size_t level = 0; level < caches.size(); ++level)
     watch(*caches[level], static_cast<Level>(level));
   probes_.listen(cpu, "Fetch", [this](const DynInstPtr& inst) { fetched(inst); });

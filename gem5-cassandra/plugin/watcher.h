@@ -11,9 +11,6 @@
 
 namespace seqct {
 
-// Indexed by Level.
-using Caches = std::array<gem5::BaseCache*, 4>;
-
 class Watcher {
  public:
   // `predictor` is null for a CPU that is not ours.

@@ -68,8 +68,9 @@ struct CoreConfig {
   Prefetching prefetcher = Prefetching::kNone;
   bool straight_line = false;
   bool ssbd = false;
-  // Whether the embedded core has gem5's false dependencies. They bring its cycles closer to
-  // gem5's, and they hide leaks, so only timing runs have them, and users cannot set this.
+  bool l1d_blocks = false;
+  // Whether instructions wait as they do in gem5's own microcode. That hides leaks, so only timing
+  // runs have it, on either backend, and users cannot set it.
   bool false_dependencies = false;
 
   // For StartState::small_core.

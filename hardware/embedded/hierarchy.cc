@@ -86,6 +86,12 @@ Cycle Hierarchy::read(Level level, Address line, Cycle now, Supplied supplied) {
   return ready;
 }
 
+// The cycle until which the L1 data cache turns the request away, even if it would hit.
+Cycle Hierarchy::blocked_until(const MemoryRequest& request) const {
+  const bool may_block = config_.l1d_blocks && request.is_data() && request.can_retry;
+  return may_block ? *std::ranges::min_element(mshrs_) : 0;
+}
+
 Answer Hierarchy::read_first_level(const MemoryRequest& request, Supplied supplied) {
   const Level level = first_level_of(request);
   const Address line = request.line;
@@ -131,6 +137,8 @@ Cycle Hierarchy::translate(const MemoryRequest& request, Supplied supplied) {
 Answer Hierarchy::access(const MemoryRequest& request) {
   if (request.is_translation()) return {translate(request, {})};
   if (request.kind == Asking::kStoreAddress) return fills_.clear(), Answer{request.now};
+  if (const Cycle until = blocked_until(request); until > request.now)
+    return fills_.clear(), Answer{until, Answer::Kind::kNoMshr};
   return read_first_level(request, {});
 }
 
@@ -166,6 +174,8 @@ Cycle Hierarchy::arrival(const MemoryRequest& request) {
 }
 
 Answer Hierarchy::peek(const MemoryRequest& request) {
+  if (const Cycle until = blocked_until(request); until > request.now)
+    return {until, Answer::Kind::kNoMshr};
   const Cycle ready = arrival(request);
   if (!request.is_data() || holds(request)) return {ready};
   Cycle& mshr = *std::ranges::min_element(mshrs_);

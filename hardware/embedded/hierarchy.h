@@ -43,6 +43,7 @@ class Hierarchy final : public MemorySystem {
   // Each of these takes the cycle at which the data arrives, if a design has it already.
   using Supplied = std::optional<Cycle>;
   Cycle translate(const MemoryRequest& request, Supplied supplied);
+  Cycle blocked_until(const MemoryRequest& request) const;
   Answer read_first_level(const MemoryRequest& request, Supplied supplied);
   Cycle read(Level level, Address line, Cycle now, Supplied supplied);
   void fill(Level level, Address line, Cycle ready);

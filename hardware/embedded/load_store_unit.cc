@@ -156,7 +156,7 @@ Answer LoadStoreUnit::translate(InFlight& in_flight, Sequence sequence, bool for
   window_.attribute(in_flight);
   Answer answer{now};
   uint8_t store_pages = 0;
-  for_each_part(window_.details_of(sequence).accesses, for_store, kPageSize,
+  for_each_part(window_.details_of(sequence).accesses, for_store, kLineSize,
                 for_store ? store_pages : in_flight.pages_done, [&](Address line, bool later) {
                   const Answer page =
                       memory_.request({Asking::kDataTranslation, line, now,
@@ -198,9 +198,11 @@ Answer LoadStoreUnit::load(InFlight& in_flight, Sequence sequence, Cycle now) {
                                      return store.located <= now && store.drained > now;
                                    });
   };
+  // One that bypasses a store gets nothing from it.
+  const bool bypasses = in_flight.overtaken && in_flight.may_bypass;
   const bool waits_for_cache =
       cached.cycle > forwarded &&
-      !(in_flight.has_source &&
+      !(in_flight.has_source && !bypasses &&
         std::ranges::all_of(window_.details_of(sequence).accesses, is_forwarded));
   return {(waits_for_cache ? cached.cycle : forwarded) + kLoadOverhead};
 }
