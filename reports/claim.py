@@ -14,6 +14,10 @@ from seqct.harness.host import libraries
 from seqct.harness.options import Options
 from seqct.reports.policy import Policy
 
+_OF_GEM5 = (
+    "What gem5 cannot show: instructions beyond SSE2, and leaks that its false dependencies hide."
+)
+
 
 def claim_of(subjects: Sequence[Options]) -> str:
     designs = " and ".join(dict.fromkeys(each.design for each in subjects))
@@ -53,6 +57,7 @@ def _of_the_backend(options: Options) -> list[str]:
     return [
         f"Real processors. The verdict is about a model on the {options.backend} backend: one "
         "thread in user mode, with no sibling thread, and no power or frequency effects.",
+        *([_OF_GEM5] if options.simulator is registry.REFERENCE else []),
         f"Other cores than the paper's Table 3{f' with {changed}' if changed else ''}, "
         "and the small one on which a share of the campaign runs.",
     ]

@@ -11,6 +11,7 @@ import pandas as pd
 from seqct.harness.options import StrPath
 from seqct.harness.results.store import read_record
 from seqct.harness.support.errors import UsageError
+from seqct.harness.support.summary import count
 from seqct.reports.causes import Cause, causes_of, reasons_without_a_finding
 from seqct.reports.tables import Json, Tables, records
 
@@ -71,6 +72,7 @@ def page(tables: Tables, changes: dict[str, list[str]] | None) -> str:
         lstrip_blocks=True,
     )
     environment.filters |= {
+        "counted": count,
         "count": lambda number: f"{int(number):,}",
         "percent": lambda share: f"{share:.1%}",
         "shell": shlex.quote,

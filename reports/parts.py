@@ -1,23 +1,29 @@
 """The parts of a sign-off: gadgets, campaigns, attacks and real crypto code."""
 
+import functools
 import re
 import sys
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import get_args
 
 from seqct.attacks.results import AttackResult
 from seqct.attacks.run import run_attacks
 from seqct.harness.backends.registry import BACKENDS, DEFAULT, REFERENCE
+from seqct.harness.binary.target import Target
 from seqct.harness.campaign.batches import Plan
 from seqct.harness.campaign.fuzz import Campaign, CampaignResult
 from seqct.harness.checking.check import check_target
+from seqct.harness.checking.result import CheckResult
 from seqct.harness.cost.evaluate import Row, run_studies
 from seqct.harness.options import Options
 from seqct.harness.results.result import Tally, Verdict, totals_of, worst
 from seqct.harness.results.store import Store
 from seqct.harness.suites.gadgets import GadgetResult, run_gadgets
 from seqct.harness.suites.regressions import detections, run_regression
+from seqct.harness.support.summary import count
+from seqct.harness.support.workers import run_in_order
 from seqct.harness.verbs.minimize import minimize
 from seqct.harness.verbs.replay import replay
 from seqct.reports.causes import causes_of
@@ -58,6 +64,11 @@ def _minimise_examples(result: SignoffResult, options: Options) -> None:
         print("minimising findings", file=sys.stderr)
     for example in quick[:_MOST_MINIMISED]:
         minimize(example["folder"])
+
+
+def _check(cases: int | None, task: tuple[str, Target, Options]) -> CheckResult:
+    _, target, options = task
+    return check_target(target, options, cases)
 
 
 class _Signoff:
@@ -145,7 +156,12 @@ class _Signoff:
     def _limits(self) -> list[str]:
         parts = [(f"the {each.backend} campaign", each.limits) for each in self._campaigns]
         parts += [(each.name, each.check.limits) for each in self._checks]
-        return list(dict.fromkeys(f"In {name}, {each}." for name, some in parts for each in some))
+        limits = [f"In {name}, {each}." for name, some in parts for each in some]
+        verdicts = (item for each in self._checks for item in each.check.cpus.items())
+        tested = sorted({cpu for cpu, verdict in verdicts if verdict in get_args(Verdict)})
+        others = f"Code that a target picks on other processors than AMD's {', '.join(tested)}."
+        limits = [others] * bool(tested) + limits
+        return list(dict.fromkeys(limits))
 
     def _test(self, backend: str) -> None:
         """The parts that run on both backends."""
@@ -169,15 +185,7 @@ class _Signoff:
             )
             self._campaigns.append(campaign.run())
             judge.result("the campaign", self._campaigns[-1])
-            for name, target in self._targets.items():
-                self._say(f"{name} on {subject.design} ({backend})")
-                check = check_target(
-                    target,
-                    self._inside(subject, name),
-                    _CASES_TO_CONFIRM_A_TARGET if confirming else None,
-                )
-                self._checks.append(TargetResult(name, target.expected_verdict, check))
-                judge.target(self._checks[-1])
+            self._check_targets(subject, _CASES_TO_CONFIRM_A_TARGET if confirming else None)
         timed = list(dict.fromkeys([*designs, "stall"]))
         evaluation = run_studies(
             replace(plain, fault="", trace_procedure="taint"), self._targets, timed, ["designs"]
@@ -185,6 +193,19 @@ class _Signoff:
         self._performance += evaluation.results
         for reason in evaluation.reasons:
             judge.doubt(f"{reason} ({backend})")
+
+    def _check_targets(self, subject: Options, cases: int | None) -> None:
+        """A check keeps one core busy, so they run side by side."""
+        tasks = [(name, each, self._inside(subject, name)) for name, each in self._targets.items()]
+        work = functools.partial(_check, cases)
+        for (name, target, _), check in run_in_order(work, tasks, subject.jobs):
+            where = f"{name} on {subject.design} ({subject.backend})"
+            if check is None:
+                self._judge.doubt(f"{where}: its process died")
+                continue
+            self._say(where)
+            self._checks.append(TargetResult(name, target.expected_verdict, check))
+            self._judge.target(self._checks[-1])
 
     def _attack(self) -> list[AttackResult]:
         if not self._policy.attacks:
@@ -225,7 +246,7 @@ class _Signoff:
         if judge.verdict != before:
             return confirmed, f"disagrees: without it the verdict would be {before}."
         found = (
-            f", and reproduced {sum(confirmed.values())} of {len(confirmed)} findings"
+            f", and reproduced {sum(confirmed.values())} of {count(len(confirmed), 'finding')}"
             if confirmed
             else ""
         )

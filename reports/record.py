@@ -14,7 +14,7 @@ from seqct.harness.cost.evaluate import Row
 from seqct.harness.results.result import Finding, Judgement, Totals, Verdict, Waived
 from seqct.harness.suites.gadgets import GadgetResult
 from seqct.harness.suites.regressions import Detection
-from seqct.harness.support.summary import conclusion, table
+from seqct.harness.support.summary import conclusion, count, table
 from seqct.reports.defences.evidence import Evidence
 
 
@@ -88,7 +88,7 @@ class SignoffResult(Totals, Judgement):
                 (
                     f"campaign {run.design}",
                     run.backend,
-                    f"{run.verdict}: {run.cases:,} cases; {control}",
+                    f"{run.verdict}: {count(run.cases, 'case')}; {control}",
                 )
             )
         for target in self.targets:

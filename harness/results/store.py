@@ -3,6 +3,7 @@
 import dataclasses
 import gzip
 import json
+import re
 import tempfile
 import time
 import zlib
@@ -32,6 +33,8 @@ _OWN_NAMES = ("findings", "problems", "control", "index.html")
 # What `report` makes of the results.
 _RENDERED = ("index.html", "results.sarif", "junit.xml", "summary.md", "tables/runs.csv")
 _USERS_MAPS = ("generator", "modes", "core")
+# One of our workloads stays the same target when seqct is installed somewhere else.
+_INSTALLATION = re.compile(r"^/.*(?=/seqct/workloads/)")
 _STALE = "stale: a later run into this folder has begun, and has not finished"
 _DEFAULT_PARENT = Path("seqct-out")
 _LARGEST_JSON = 256 << 20
@@ -214,6 +217,8 @@ def _is_same_request(stored: object, request: object) -> bool:
         )
     if isinstance(stored, list) and isinstance(request, list):
         return len(stored) == len(request) and all(map(_is_same_request, stored, request))
+    if isinstance(stored, str) and isinstance(request, str):
+        return _INSTALLATION.sub("", stored) == _INSTALLATION.sub("", request)
     return stored == request
 
 

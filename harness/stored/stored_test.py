@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 import seqct
+from seqct.harness.results.store import Store
 
 PACKAGE = Path(seqct.__file__).parent
 
@@ -42,3 +43,13 @@ def test_format_1_names_the_old_cassandra_stl_as_cassandra_ssbd():
     findings = seqct.load("old")
     assert set(findings["design"]) == {"cassandra+ssbd"}
     assert seqct.replay(findings["folder"][0]).design == "cassandra+ssbd"
+
+
+def test_a_folder_takes_our_workload_again_from_another_installation():
+    def open_for(elf):
+        return Store("out", "check", {"elf": elf})
+
+    open_for("/old/seqct/workloads/bearssl/des.elf")
+    assert open_for("/new/lib/seqct/workloads/bearssl/des.elf").previous
+    with pytest.raises(seqct.UsageError, match="other results"):
+        open_for("/new/lib/seqct/workloads/bearssl/sha256.elf")

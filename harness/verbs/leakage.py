@@ -14,7 +14,7 @@ from seqct.harness.options import StrPath, require_positive
 from seqct.harness.results.result import Finding, Verdict
 from seqct.harness.results.store import Store
 from seqct.harness.support.errors import UsageError
-from seqct.harness.support.summary import conclusion, table
+from seqct.harness.support.summary import conclusion, count, table
 from seqct.harness.support.workers import run_alone
 
 # In the order of `Attacker` in attackers.h.
@@ -56,7 +56,7 @@ class Cache:
         return self.bytes // (self.ways * self.line_bytes)
 
     def __str__(self) -> str:
-        return f"{self.bytes:,} bytes, {self.ways} ways and {self.line_bytes}-byte lines"
+        return f"{self.bytes:,} bytes, {count(self.ways, 'way')} and {self.line_bytes}-byte lines"
 
 
 @dataclass(frozen=True)
@@ -102,7 +102,7 @@ class LeakageResult:
         ]
         return [
             f"{self.entry}: {self.secret_bits:,} secret bits, {self.instructions:,} instructions, "
-            f"{self.cases:,} cases; LRU cache of {self.cache}",
+            f"{count(self.cases, 'case')}; LRU cache of {self.cache}",
             "",
             *table(("attacker", "lower bound (bits)", "upper bound (bits)", "sees"), rows),
             "",
@@ -153,15 +153,15 @@ def measure(victim: Victim, cache: Cache, seed: int, cases: int | None = None) -
     estimate: engine.Estimate = (None if victim.problem else run_alone(work)) or {}
     secret_bits = estimate.get("secret_bits", 0)
     observations = estimate.get("observations", [0] * len(ATTACKERS))
-    lower = [math.log2(max(count, 1)) for count in observations]
+    lower = [math.log2(max(seen, 1)) for seen in observations]
 
     failure = _failure(victim, estimate)
     exhaustive = not failure and estimate["exhaustive"]
     doubt = None if exhaustive else failure or _obstacle(victim, estimate, lower)
     upper = lower if exhaustive or doubt else estimate["upper_bits"]
     bounds = [
-        Bound(name, count, low, None if doubt else float(max(low, min(high, secret_bits))))
-        for name, count, low, high in zip(ATTACKERS, observations, lower, upper, strict=True)
+        Bound(name, seen, low, None if doubt else float(max(low, min(high, secret_bits))))
+        for name, seen, low, high in zip(ATTACKERS, observations, lower, upper, strict=True)
     ]
     verdict, reasons = _judge(bounds)
     if verdict == "pass" and not estimate["reads_secret"]:

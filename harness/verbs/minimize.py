@@ -15,7 +15,7 @@ from seqct.harness.results.store import require_writable, write_finding
 from seqct.harness.results.symbols import Sandbox
 from seqct.harness.support.errors import UsageError
 from seqct.harness.support.files import write_atomically
-from seqct.harness.support.summary import conclusion
+from seqct.harness.support.summary import conclusion, count
 from seqct.harness.verbs.replay import Stored
 
 
@@ -38,12 +38,12 @@ class MinimizeResult:
             lines += Path(self.assembly).read_text("utf-8").partition("\nEND\n")[0].splitlines()
             lines += [
                 "",
-                f"{self.original_instructions} instructions became {self.instructions}",
+                f"{count(self.original_instructions or 0, 'instruction')} became {self.instructions}",
                 f"Wrote {self.assembly}",
             ]
         for each in self.findings:
             lines += [
-                f"The inputs differ in {self.differing_bytes} bytes",
+                f"The inputs differ in {count(self.differing_bytes or 0, 'byte')}",
                 f"  seqct replay {shlex.quote(str(each.path))}",
             ]
         return [*lines, *conclusion(self.verdict, self.reasons)]

@@ -8,6 +8,7 @@ from pathlib import Path
 from seqct.harness.options import StrPath, require_one_of
 from seqct.harness.support.assembler import read_assembly
 from seqct.harness.support.errors import UsageError
+from seqct.harness.support.summary import count
 from seqct.mitigations.fence._analysis import Kind
 from seqct.mitigations.fence.conditionals import configurations
 from seqct.mitigations.fence.listing import Edit, Listing
@@ -37,8 +38,9 @@ class Fenced:
     def lines(self) -> list[str]:
         return [
             f"Wrote {self.output} in {self.mode} mode",
-            f"{self.fences:,} fences for {self.loads:,} loads; replaced {self.replaced_returns:,} "
-            f"returns and {self.replaced_branches:,} other branches on memory",
+            f"{count(self.fences, 'fence')} for {count(self.loads, 'load')}; replaced "
+            f"{count(self.replaced_returns, 'return')} and "
+            f"{count(self.replaced_branches, 'other instruction')}",
             *self.notes,
         ]
 
@@ -69,7 +71,7 @@ def harden(
     write_output(output, listing.source.encode("latin-1"), path)
 
     original, replacements = originals[0], replaced[0]
-    notes = [f"{len(exposed):,} loads remain unprotected in this mode"] if exposed else []
+    notes = [f"This mode leaves {count(len(exposed), 'load')} unprotected"] if exposed else []
     if switches := sorted({name for each in originals for name in each.defined}):
         notes.append(f"Hardened with and without each of {', '.join(switches)}")
     if cet_claims:

@@ -11,7 +11,7 @@ from seqct.harness.options import StrPath, require_one_of
 from seqct.harness.results.result import Location
 from seqct.harness.support.errors import UsageError
 from seqct.harness.support.files import read_file
-from seqct.harness.support.summary import conclusion
+from seqct.harness.support.summary import conclusion, count
 from seqct.mitigations.fence._analysis import Analysis, Instruction, Kind
 from seqct.mitigations.fence.binary import Binary
 
@@ -51,8 +51,8 @@ class Verification:
         counts = Counter(each.kind for each in self.unprotected)
         return [
             *map(str, self.unprotected),
-            f"{self.elf}: {self.instructions:,} instructions, {self.loads:,} loads, "
-            f"{self.fences:,} fences",
+            f"{self.elf}: {count(self.instructions, 'instruction')}, {count(self.loads, 'load')}, "
+            f"{count(self.fences, 'fence')}",
             *conclusion(self.verdict, [f"{kind}: {n:,}" for kind, n in counts.most_common()]),
         ]
 

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from seqct.harness.support.summary import count
 from seqct.mitigations.pages import templates
 from seqct.mitigations.pages.alignment import Alignment
 from seqct.mitigations.pages.code import Code
@@ -26,8 +27,8 @@ class HardenedTable:
 
     def __str__(self) -> str:
         return (
-            f"Table {self.name}: {self.bytes:,} bytes on {self.pages} page(s); "
-            f"{self.direct_reads} direct and {self.multiplexed_reads} multiplexed reads"
+            f"Table {self.name}: {count(self.bytes, 'byte')} on {count(self.pages, 'page')}; "
+            f"{self.direct_reads} direct and {count(self.multiplexed_reads, 'multiplexed read')}"
         )
 
 
@@ -126,9 +127,9 @@ def _row_of_matrix(index: Tree, table: Table, origins: Origins) -> tuple[list[Tr
     terms = [index]
     for _ in table.shape[1:]:
         terms[:1] = terms[0].children
-    count = next((at for at, each in enumerate(terms) if not origins.is_fixed(each)), len(terms))
-    count = min(count, len(terms) - 1)
-    return (terms[:count], math.prod(table.shape[count:])) if count else None
+    fixed = next((at for at, each in enumerate(terms) if not origins.is_fixed(each)), len(terms))
+    fixed = min(fixed, len(terms) - 1)
+    return (terms[:fixed], math.prod(table.shape[fixed:])) if fixed else None
 
 
 def _row_of_sum(index: Tree, origins: Origins) -> tuple[list[Tree], int]:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import tempfile
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -26,13 +27,13 @@ class _Measured:
     verdicts: dict[str, str]  # By contract.
 
 
-def evidence(options: Options) -> list[Evidence]:
+def evidence(options: Options, ciphers: Sequence[Cipher] = CIPHERS) -> list[Evidence]:
     """Every cipher in the default form and, where Yosys is installed, AES-256 in the others."""
     rows = []
     with tempfile.TemporaryDirectory() as folder:
-        for cipher in CIPHERS:
+        for cipher in ciphers:
             before = _measure(cipher.build(ORIGINAL, Path(folder)), options)
-            for form in FORMS if cipher is CIPHERS[0] and YOSYS.is_installed() else [DEFAULT_FORM]:
+            for form in FORMS if cipher == CIPHERS[0] and YOSYS.is_installed() else [DEFAULT_FORM]:
                 after = _measure(cipher.build(form, Path(folder)), options)
                 rows += _compare(cipher, form, before, after)
     return rows
