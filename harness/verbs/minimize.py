@@ -38,7 +38,8 @@ class MinimizeResult:
             lines += Path(self.assembly).read_text("utf-8").partition("\nEND\n")[0].splitlines()
             lines += [
                 "",
-                f"{count(self.original_instructions or 0, 'instruction')} became {self.instructions}",
+                f"{count(self.original_instructions or 0, 'instruction')} "
+                f"became {self.instructions}",
                 f"Wrote {self.assembly}",
             ]
         for each in self.findings:
