@@ -34,8 +34,8 @@ def campaign() -> None:
         f"A default campaign: {rate:,.0f} cases per CPU second ({rate / peer:.0f}x),",
         f"{usage.result['mean_instructions']} instructions each",
     )
-    modelled = 1 - usage.result["counts"]["unmodelled_cases"] / usage.result["cases"]
-    print(f"Of those cases, {modelled:.0%} ran on the model as well as on the core")
+    repeated = usage.result["counts"]["repeated_cases"] / usage.result["cases"]
+    print(f"Of those cases, {repeated:.0%} took their input's steps and were not timed again")
     print(f"Two jobs: {usage.result['seconds'] / both.result['seconds']:.2f}x one")
     print(f"Largest process: {small.megabytes:.0f} MB; at 10x the cases, {usage.megabytes:.0f} MB")
 

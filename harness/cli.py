@@ -119,6 +119,7 @@ def parser() -> argparse.ArgumentParser:
     fuzz = verb("fuzz", "test a design on random programs")
     fuzz.add_argument("--suite", **suites)
     fuzz.add_argument("--engine", **engines)
+    fuzz.add_argument("--cpu", metavar="NAME", help="the newest to write for; default: the host's")
     fuzz.add_argument("--cases", type=int, metavar="N", help="default 100,000")
     fuzz.add_argument("--time", type=float, metavar="SECONDS", help="stop after this long")
     fuzz.add_argument("--resume", action="store_true", help="carry on the campaign in --out")

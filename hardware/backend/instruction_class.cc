@@ -25,6 +25,11 @@ Classes classes_of(const Instruction& instruction, std::span<const Access> acces
       when(plain && instruction.uses_stack, kStack) | when(instruction.atomic, kAtomic) |
       when(instruction.effect == Effect::kPrefetch, kPrefetch) |
       when(instruction.effect == Effect::kFlush, kFlush);
+  if (instruction.by_element) {
+    const MemoryOperand& operand = instruction.memory[0];
+    const bool has_vector_index = operand.scale && operand.index == kNoRegister;
+    classes |= class_set(has_vector_index ? kGatherOrScatter : kMaskedAccess);
+  }
   for (const MemoryOperand& operand : instruction.memory) {
     const int doublings = std::countr_zero(std::bit_ceil(std::min(operand.size, kWidestAccess)));
     classes |= (when(operand.reads, kLoad) | when(operand.writes, kStore)) << doublings |
@@ -54,7 +59,9 @@ std::string name_of(InstructionClass each) {
                                     "flush",
                                     "line-crossing load",
                                     "line-crossing store",
-                                    "page-crossing access"};
+                                    "page-crossing access",
+                                    "masked access",
+                                    "gather or scatter"};
   static_assert(std::size(kNames) == static_cast<size_t>(kLoad));
   if (each < kLoad) return kNames[static_cast<int>(each)];
   const int doublings = static_cast<int>(each) - static_cast<int>(each < kStore ? kLoad : kStore);

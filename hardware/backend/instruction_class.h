@@ -24,6 +24,8 @@ enum class InstructionClass : uint8_t {
   kLineCrossingLoad,
   kLineCrossingStore,
   kPageCrossingAccess,
+  kMaskedAccess,
+  kGatherOrScatter,
   // Each of these stands for one byte, and is followed by a class for each doubling of the width.
   kLoad,
   kStore = kLoad + 7,

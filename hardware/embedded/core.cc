@@ -17,8 +17,10 @@ bool is_same(const Instruction& a, const Instruction& b) {
 
 }  // namespace
 
-Core::Core(Machine& machine, const CoreConfig& config, MakeFrontend make_frontend)
+Core::Core(Machine& machine, const CoreConfig& config, MakeFrontend make_frontend,
+           Recording* recording)
     : machine_(machine),
+      on_request_(recording),
       config_(config),
       frontend_(make_frontend ? make_frontend(config.btu, *this)
                               : std::make_unique<Frontend>(std::make_unique<Btu>(
@@ -37,7 +39,9 @@ HardwareRun Core::attempt(const Input& input, const Experiment& experiment, bool
   if (follower_) follower_->start();
   recorder_.start(*experiment.observer, experiment.kept, follower_);
   frontend_->reset(*experiment.design, program.crypto, *traces_);
-  paths_.start(input.injection, follower_, again);
+  recording_ =
+      on_request_ && on_request_->start(input, experiment.coverage) ? on_request_ : nullptr;
+  paths_.start(input.injection, follower_, recording_, again);
   defence_ = experiment.design->defence ? experiment.design->defence() : nullptr;
   pipeline_.reset(experiment, defence_.get());
   if (defence_) defence_->start(program);
@@ -57,6 +61,7 @@ HardwareRun Core::attempt(const Input& input, const Experiment& experiment, bool
   HardwareRun run{outcome, recorder_.finish(counters.cycles), counters};
   for (Range range : experiment.outputs) run.outputs.push_back(machine_.memory().read(range));
   run.passages = pipeline_.take_passages();
+  if (recording_) recording_->finish(run, experiment.coverage);
   return run;
 }
 
@@ -78,6 +83,7 @@ void Core::await_squash() {
 }
 
 [[gnu::flatten]] void Core::step(const Step& step) {
+  if (recording_) recording_->step(step);
   const Instruction& instruction = step.instruction;
   Window& window = pipeline_.window();
   const Sequence sequence = paths_.next();
@@ -176,6 +182,7 @@ bool Core::fetch(const Step& step) {
 }
 
 void Core::branched(const Instruction& instruction, Address target) {
+  if (recording_) recording_->branched(target);
   paths_.substitution().undo(machine_);
   FetchUnit& fetch = pipeline_.fetch_unit();
   const Sequence sequence = paths_.next() - 1;
@@ -191,10 +198,12 @@ void Core::branched(const Instruction& instruction, Address target) {
                             : source_of(instruction.branch.kind);
   paths_.fork(Path::kBranch, sequence, {source, instruction.pc()}, paths_.injector());
   machine_.jump(branch.next);
+  if (recording_) recording_->jump(branch.next);
 }
 
 // Fetch finds out that it is a dead end by trying.
 void Core::dead_end(Address pc) {
+  if (recording_) recording_->dead_end(pc);
   const Instruction* instruction = machine_.instruction_at(pc);
   const auto has_tried = [&] {
     return instruction ? pipeline_.can_fetch(*instruction) : pipeline_.tries_to_fetch(pc);
@@ -203,6 +212,7 @@ void Core::dead_end(Address pc) {
 }
 
 void Core::ending() {
+  if (recording_) recording_->ending();
   run_until([&] { return pipeline_.window().empty(); });
 }
 

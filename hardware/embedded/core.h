@@ -14,7 +14,8 @@ class Core : public Backend, private Driver, private BtuPort {
 
   // Sharing `machine` with the contract model saves translating each program twice. Its owner
   // loads the programs.
-  Core(Machine& machine, const CoreConfig& config, MakeFrontend make_frontend = nullptr);
+  Core(Machine& machine, const CoreConfig& config, MakeFrontend make_frontend = nullptr,
+       Recording* recording = nullptr);
 
   void load(const Program&, const TraceSet& traces) override { traces_ = &traces; }
   HardwareRun run(const Input& input, const Experiment& experiment) override;
@@ -38,6 +39,7 @@ class Core : public Backend, private Driver, private BtuPort {
   void choose_value(const Step& step, InFlight& in_flight, Sequence sequence);
 
   Machine& machine_;
+  Recording* const on_request_;
   const CoreConfig config_;
   Recorder recorder_;
   const std::unique_ptr<Frontend> frontend_;
@@ -47,6 +49,7 @@ class Core : public Backend, private Driver, private BtuPort {
 
   std::unique_ptr<Defence> defence_;
   Follower* follower_ = nullptr;
+  Recording* recording_ = nullptr;  // If this run is recorded.
   uint64_t interrupt_every_ = 0;
   Sequence next_interrupt_ = 0;
   bool injects_ = false;

@@ -2,7 +2,8 @@
 
 namespace seqct {
 
-void Paths::start(const Injection& injection, Follower* follower, bool again) {
+void Paths::start(const Injection& injection, Follower* follower, Recording* recording,
+                  bool again) {
   forks_.clear();
   next_ = 1;
   speculation_ = {};
@@ -10,6 +11,7 @@ void Paths::start(const Injection& injection, Follower* follower, bool again) {
   injector_.start(injection);
   substitution_.forget();
   follower_ = follower;
+  recording_ = recording;
   serial_ = 0;
   again_ = again;
   again ? void(std::ranges::sort(used_bookmarks_)) : used_bookmarks_.clear();
@@ -23,6 +25,7 @@ void Paths::fork(Kind kind, Sequence sequence, Speculation cause, const Injector
   forks_.push_back({kind, sequence, speculation_, injector, serial_, followed});
   wrong ? machine_.checkpoint() : machine_.bookmark();
   if (followed) follower_->checkpoint();
+  if (recording_ && wrong) recording_->checkpoint();
   if (speculation_.source == Source::kSequential) speculation_ = cause;
 }
 
@@ -42,6 +45,9 @@ bool Paths::return_to(Kind kind, Sequence sequence) {
   const auto fork = find(kind, sequence);
   if (fork == forks_.end()) return false;
   machine_.rollback(fork - forks_.begin());
+  // A load that bypasses a store gets its value from the core.
+  if (recording_)
+    kind == Kind::kBookmark ? recording_->give_up() : recording_->rollback(machine_.depth());
   if (follower_ && !fork->followed)
     used_bookmarks_.push_back(fork->serial), follower_missed_ = true;
   for (auto each = fork; each != forks_.end(); ++each) {

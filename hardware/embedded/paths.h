@@ -4,6 +4,7 @@
 
 #include "hardware/backend/follower.h"
 #include "hardware/defence/sequence.h"
+#include "hardware/embedded/recording.h"
 #include "machine/injector.h"
 
 namespace seqct {
@@ -32,7 +33,7 @@ class Paths {
 
   // A Follower cannot give up a checkpoint, so it is told only of the bookmarks that the Machine
   // comes back to. Those are known from an earlier attempt at the same run.
-  void start(const Injection& injection, Follower* follower, bool again);
+  void start(const Injection& injection, Follower* follower, Recording* recording, bool again);
   bool follower_missed_a_bookmark() const { return follower_missed_; }
 
   // The instruction that the Machine executes next.
@@ -64,6 +65,7 @@ class Paths {
   Injector injector_;
   Substitution substitution_;
 
+  Recording* recording_ = nullptr;
   Follower* follower_ = nullptr;
   uint64_t serial_ = 0;
   std::vector<uint64_t> used_bookmarks_;  // By serial.

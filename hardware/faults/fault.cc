@@ -74,6 +74,7 @@ bool is_partial(const Overlap& o) {
   return o.loaded.begin < o.stored.begin || o.loaded.end > o.stored.end;
 }
 bool is_vector(const Overlap& o) { return o.loaded.size() > sizeof(uint64_t); }
+bool is_wide(const Overlap& o) { return o.loaded.size() > kXmmSize; }
 bool is_split_load(const Overlap& o) { return crosses_line(o.loaded); }
 bool is_split_store(const Overlap& o) { return crosses_line(o.stored); }
 bool is_atomic(const Overlap& o) { return o.load.atomic; }
@@ -89,6 +90,7 @@ bool is_store(const Instruction& instruction) { return instruction.stores && !in
 bool is_branch(const Instruction& instruction) { return instruction.branch.kind == kConditional; }
 bool is_division(const Instruction& instruction) { return instruction.is_variable_time(); }
 bool is_prefetch(const Instruction& instruction) { return instruction.effect == Effect::kPrefetch; }
+bool is_masked(const Instruction& instruction) { return instruction.by_element; }
 
 template <bool (*kForgotten)(const Instruction&)>
 struct Forgets : Spt {
@@ -184,6 +186,10 @@ constexpr Fault kFaults[] = {
     {.name = "vector-bypass",
      .description = "The dependants of a load that is wider than 8 bytes are not held",
      .frontend = with_frontend<Bypasses<is_vector>>},
+    {.name = "wide-vector-bypass",
+     .description = "The dependants of a load that is wider than 16 bytes are not held",
+     .cpu = "x86-64-v3",
+     .frontend = with_frontend<Bypasses<is_wide>>},
     {.name = "split-load-bypass",
      .description = "The dependants of a load that crosses a line are not held",
      .frontend = with_frontend<Bypasses<is_split_load>>},
@@ -217,6 +223,12 @@ constexpr Fault kFaults[] = {
      .design = "spt",
      .observer = "l1d",
      .defence = make_defence<Forgets<is_prefetch>>},
+    {.name = "masked-only",
+     .description = "A speculative gather or masked access of tainted addresses is not held back",
+     .design = "spt",
+     .observer = "l1d",
+     .cpu = "x86-64-v3",
+     .defence = make_defence<Forgets<is_masked>>},
     {.name = "invisispec-eviction",
      .description = "A speculative miss in a full set still evicts a line",
      .design = "invisispec",

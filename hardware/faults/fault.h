@@ -18,6 +18,7 @@ struct Fault {
   std::string_view design = "cassandra+stl";
   std::string_view contract = "ct-seq";
   std::string_view observer = "full";
+  std::string_view cpu = "x86-64";  // The oldest processor with the instructions that it takes.
   Trigger trigger = Trigger::kNone;
   // Where it is planted. The rest is left as it should be.
   std::string_view procedure = "taint";

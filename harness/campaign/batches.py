@@ -9,6 +9,8 @@ from typing import cast
 from seqct.harness import engine
 from seqct.harness.afl import driver
 from seqct.harness.backends import registry
+from seqct.harness.backends.model import Capability
+from seqct.harness.binary.target import PROCESSORS
 from seqct.harness.engine import Features
 from seqct.harness.options import Options, require_one_of
 from seqct.harness.revizor import client
@@ -32,13 +34,28 @@ class Plan:
     # For Revizor: settings of its generator, or the code of test cases to use instead.
     generator: Json = field(default_factory=dict)
     test_cases: tuple[bytes, ...] = ()
+    cpu: str = ""  # The newest processor whose instructions they may have. See `on`.
 
     def __post_init__(self) -> None:
         require_one_of(self.engine, ENGINES, "engine")
 
+    def on(self, options: Options) -> "Plan":
+        """With its processor checked, or else the newest that can run here."""
+        newer = self.engine != "revizor" and options.simulator.can(Capability.NEWER_PROCESSORS)
+        possible = engine.processors() if newer else PROCESSORS[:1]
+        cpu = self.cpu or possible[-1]
+        require_one_of(cpu, PROCESSORS, "processor")
+        if cpu not in possible:
+            other = "the revizor engine" if self.engine == "revizor" else options.backend
+            raise UsageError(f"{'this host' if newer else other} cannot test programs for {cpu}")
+        for fault in engine.catalogue()["faults"]:
+            if fault["name"] == options.fault and fault["cpu"] > cpu:
+                raise UsageError(f"only programs for {fault['cpu']} expose {options.fault}")
+        return replace(self, cpu=cpu)
+
     @property
     def features(self) -> Features:
-        return cast(Features, {suite: suite in self.suites for suite in SUITES})
+        return cast(Features, {suite: suite in self.suites for suite in SUITES} | {"cpu": self.cpu})
 
 
 @dataclass(frozen=True)
@@ -57,7 +74,7 @@ def stream(
     first: engine.Batch = {
         "seed": options.seed,
         "first_program": allowance.first_program,
-        "features": plan.features,
+        "features": plan.on(options).features,
         # The embedded core leaves the computing to the model's own machine.
         "models_every_case": options.simulator is not registry.DEFAULT,
         "keeps_programs": allowance.keeps_programs,

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 import seqct
+from seqct.harness import engine
 from seqct.harness.campaign.result import CASES_FOR_EVERY_CLASS, State
 
 LATE_ZERO = "xor r9d, r9d\n.rept 24\nimul r9, r9\n.endr\n"
@@ -137,8 +138,40 @@ def test_a_default_campaign_runs_every_class_that_it_generates_on_a_wrong_path()
     assert {"vector", "atomic", "prefetch", "16-byte load", "string"} <= set(result.control_classes)
     assert set(result.control_classes["1-byte load"]) == {"pht", "btb", "rsb", "stl"}
     assert {"division", "floating point"} <= set(result.classes_not_run)
-    assert f"{result.counts['unmodelled_cases']:,} partners" in "\n".join(result.lines())
+    assert result.counts["repeated_cases"] > result.cases / 2
+    assert result.counts["unmodelled_cases"] == 0
     assert result.own_claim == "pass"
+
+
+@pytest.mark.parametrize("contract", ["arch-seq", "ct-cond"])
+def test_partners_that_only_taint_vouches_for_are_a_limit(contract):
+    result = seqct.fuzz(contract=contract, cases=640)
+    assert f"{result.counts['unmodelled_cases']:,} partners" in "\n".join(result.lines())
+
+
+def test_a_campaign_says_which_processor_it_wrote_for_and_resumes_with_it():
+    assert seqct.fuzz(cases=64).cpu == engine.processors()[-1]
+    seqct.fuzz(cpu="x86-64", cases=640, out="out")
+    result = seqct.fuzz(cases=3_200, out="out", resume=True)
+    assert result.cpu == "x86-64" and "32-byte load" in result.classes_not_run
+    assert "no program had instructions beyond those of x86-64" in result.limits
+
+
+def test_an_older_host_refuses_what_it_cannot_run(monkeypatch):
+    monkeypatch.setattr(engine, "processors", lambda: ["x86-64", "x86-64-v2"])
+    with pytest.raises(seqct.UsageError, match="this host cannot test programs for x86-64-v4"):
+        seqct.fuzz(cpu="x86-64-v4")
+    with pytest.raises(seqct.UsageError, match="only programs for x86-64-v3 expose"):
+        seqct.fuzz(fault="wide-vector-bypass")
+    assert seqct.faults(cases=2).not_planted == ["wide-vector-bypass", "masked-only"]
+
+
+@pytest.mark.skipif("x86-64-v3" not in engine.processors(), reason="the host lacks x86-64-v3")
+def test_only_a_wide_load_exposes_its_fault_and_the_finding_names_its_processor():
+    (finding, *_) = seqct.fuzz(fault="wide-vector-bypass", cases=30_000).findings
+    assert finding.cpu >= "x86-64-v3" and "mmword" in finding.mispredicted.instruction
+    assert seqct.replay(finding.path).verdict == "violation"
+    assert "// needs: x86-64-v" in Path(seqct.minimize(finding.path).assembly).read_text()
 
 
 @pytest.mark.parametrize(
@@ -164,9 +197,9 @@ def test_a_generated_class_that_the_control_never_ran_withholds_the_pass(
 
 
 def test_dumped_programs_assemble_and_run_to_their_end():
-    seqct.fuzz(contract="ct+div", cases=64 * 12, dump="dump", seed=4, jobs=2)
+    seqct.fuzz(contract="ct+div", cases=64 * 24, dump="dump", seed=4, jobs=2)
     paths = sorted(Path("dump").iterdir())
-    assert [each.name for each in paths] == [f"program-{number:06}.S" for number in range(12)]
+    assert [each.name for each in paths] == [f"program-{number:06}.S" for number in range(24)]
     for path in paths:
         include = f"-I{Path(seqct.__file__).parent}"
         subprocess.run(["gcc", "-nostdlib", "-static", include, path], check=True)

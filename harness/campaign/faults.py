@@ -2,7 +2,7 @@
 
 import tempfile
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Unpack
 
@@ -36,6 +36,7 @@ class FaultsResult:
     reasons: list[str]
     engine: str
     results: list[FaultResult]
+    not_planted: list[str] = field(default_factory=list)  # They need a newer processor.
 
     def lines(self) -> list[str]:
         rows = [
@@ -50,7 +51,16 @@ class FaultsResult:
             for r in self.results
         ]
         header = ("fault", "", "cases", "CPU seconds", "design", "trigger")
-        return [*table(header, rows), "", *conclusion(self.verdict, self.reasons)]
+        limits = [
+            f"Limit: no program that can run here exposes {name}" for name in self.not_planted
+        ]
+        return [*table(header, rows), *limits, "", *conclusion(self.verdict, self.reasons)]
+
+
+def plantable(cpu: str = "") -> list[native.Fault]:
+    """The faults that programs for `cpu` can expose, or else those for this host."""
+    newest = cpu or native.processors()[-1]
+    return [each for each in native.catalogue()["faults"] if each["cpu"] <= newest]
 
 
 def faults(
@@ -63,10 +73,13 @@ def faults(
     """Gives each fault, or only `fault`, at most `cases` cases and `time` CPU seconds."""
     require_positive(cases, "cases")
     require_positive(time, "time")
-    options, plan = Options(**shared), Plan(engine)
+    options = Options(**shared)
+    plan = Plan(engine).on(options)
     request = options.describe() | {"engine": engine, "cases": cases, "time": time}
     store = None if options.out is None else Store(options.out, "faults", request)
-    chosen = [each for each in native.catalogue()["faults"] if options.fault in ("", each["name"])]
+    chosen = [each for each in plantable(plan.cpu) if options.fault in ("", each["name"])]
+    others = [] if options.fault else native.catalogue()["faults"]
+    not_planted = [each["name"] for each in others if each not in chosen]
     results = []
     with progress_bar("faults", "faults", len(chosen), options.progress) as bar:
         for fault in chosen:
@@ -76,7 +89,9 @@ def faults(
     reasons = [
         f"{each.name} was not found in {each.cases:,} cases" for each in results if not each.found
     ]
-    result = FaultsResult("inconclusive" if reasons else "pass", reasons, engine, results)
+    result = FaultsResult(
+        "inconclusive" if reasons else "pass", reasons, engine, results, not_planted
+    )
     if store:
         store.save(result)
     return result

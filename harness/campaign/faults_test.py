@@ -1,13 +1,13 @@
 import pytest
 
 import seqct
-from seqct.harness import engine
+from seqct.harness.campaign.faults import plantable
 from seqct.harness.checking.pairs import report_check, run_check
 from seqct.harness.options import Options
 from seqct.harness.suites.gadgets import FOLDER, Gadget
 from seqct.harness.suites.regressions import detections
 
-FAULTS = engine.catalogue()["faults"]
+FAULTS = plantable()
 
 
 def test_every_gadget_does_what_is_expected_on_every_design():

@@ -11,6 +11,7 @@ from typing import Unpack
 from seqct.harness import engine as native
 from seqct.harness.backends import gem5
 from seqct.harness.backends.model import Capability
+from seqct.harness.binary.target import PROCESSORS
 from seqct.harness.campaign.batches import SUITES, Allowance, Plan, programs_in, stream
 from seqct.harness.campaign.dump import Dump
 from seqct.harness.campaign.result import CampaignResult as CampaignResult
@@ -36,18 +37,21 @@ def parse_suites(suite: str | Sequence[str], known: tuple[str, ...] = SUITES) ->
     return [name for name in known if name in names]
 
 
-def _suites_in(folder: StrPath) -> Sequence[str]:
-    """A campaign carries on with the suites that there were when it began."""
-    if not Path(folder, RESULTS).exists():
-        return SUITES
+def _begun_with(folder: StrPath | None) -> tuple[Sequence[str], str]:
+    """A campaign carries on with the suites and the processor that there were when it began."""
+    if folder is None or not Path(folder, RESULTS).exists():
+        return SUITES, ""
     with reading(Path(folder, RESULTS)):
-        return typed(list[str], read_results(folder)["request"].get("suites", SUITES))
+        request = read_results(folder)["request"]
+        cpu = typed(str, request.get("cpu", PROCESSORS[0]))
+        return typed(list[str], request.get("suites", SUITES)), cpu
 
 
 def fuzz(
     *,
     suite: str | Sequence[str] | None = None,
     engine: str = "random",
+    cpu: str | None = None,
     cases: int | None = None,
     time: float | None = None,
     resume: bool = False,
@@ -59,8 +63,8 @@ def fuzz(
 ) -> CampaignResult:
     """Tests programs for `cases` cases or `time` seconds, whichever ends first.
 
-    `suite` is all of them by default. `test_case` and `config` are Revizor's files. The folder
-    `dump` gets each program as assembly.
+    `suite` is all of them by default, and `cpu` the newest that can run. `test_case` and `config`
+    are Revizor's files. The folder `dump` gets each program as assembly.
     """
     revizor = Config.read(config)
     options = revizor.with_given(shared)
@@ -70,10 +74,10 @@ def fuzz(
         raise UsageError("--resume needs the --out of the campaign to carry on")
     if engine == "afl" and (cluster or test_case):
         raise UsageError("the afl engine takes neither --cluster nor --test-case")
-    if suite is None:
-        suite = _suites_in(options.out) if resume and options.out else SUITES
+    earlier_suites, earlier_cpu = _begun_with(options.out if resume else None)
+    suites = tuple(parse_suites(earlier_suites if suite is None else suite))
     code = tuple(files.assemble(Path(each)) for each in test_case)
-    plan = Plan("revizor" if code else engine, tuple(parse_suites(suite)), revizor.generator, code)
+    plan = Plan("revizor" if code else engine, suites, revizor.generator, code, cpu or earlier_cpu)
     if plan.engine != "revizor" and plan.generator:
         raise UsageError(f"{config}: '{next(iter(plan.generator))}' needs --engine revizor")
     programs = None if dump is None else Dump(dump, resume)
@@ -92,7 +96,7 @@ class Campaign:
     ) -> None:
         """With `restart`, an earlier run of the same campaign is replaced."""
         self._options = options
-        self._plan = plan
+        self._plan = plan = plan.on(options)
         claimed = options.claimed()
         self._tests_the_claim = claimed == options
         # Most designs claim only what a campaign tests by default.
@@ -220,12 +224,18 @@ class Campaign:
             return
         state.count(outcome, self._options.simulator.can(Capability.COVERAGE))
         for key, case in sorted(outcome["findings"].items(), key=lambda x: x[1]["program_number"]):
-            if known := state.reported.get(key):
-                count = known.occurrences + case["occurrences"]
-            else:
+            known = state.reported.get(key)
+            count = case["occurrences"] + (known.occurrences if known else 0)
+            # The occurrence that is kept is one that replays in the most places.
+            if not known or case["program"]["cpu"] < known.cpu:
                 known = self._store.add_generated(key, case, self._described)
-                count = case["occurrences"]
             state.reported[key] = dataclasses.replace(known, occurrences=count)
+
+    def _limits(self, not_run: list[str]) -> list[str]:
+        limits = self._state.limits(not_run)
+        if self._plan.engine != "revizor" and self._plan.cpu != PROCESSORS[-1]:
+            limits.append(f"no program had instructions beyond those of {self._plan.cpu}")
+        return limits
 
     def _save(self, doubts: list[str]) -> CampaignResult:
         state = self._state
@@ -240,9 +250,10 @@ class Campaign:
             **summary,
             own_claim=summary["verdict"] if self._tests_the_claim else self._claim_verdict,
             claimed=f"{claim.contract} to the observer '{claim.observer}'" if self._claim else None,
-            limits=state.limits(not_run),
+            limits=self._limits(not_run),
             engine=self._plan.engine,
             suites=list(self._plan.suites),
+            cpu=self._plan.cpu,
             never_reached=[
                 each
                 for each in native.catalogue()["coverage"]

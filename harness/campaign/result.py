@@ -28,6 +28,7 @@ class CampaignResult(Result):
     instruction_classes: dict[str, dict[str, int]] = field(default_factory=dict)
     control_classes: dict[str, dict[str, int]] = field(default_factory=dict)
     classes_not_run: list[str] = field(default_factory=list)  # On any wrong path of the control.
+    cpu: str = "x86-64"  # The newest processor whose instructions the programs had.
     mispredicting_share: float = 0  # Of the programs, on the design under test.
     limits: list[str] = field(default_factory=list)  # What a pass does not cover.
     # The verdict under the contract and observer that the design's authors claim, if that was
@@ -42,6 +43,11 @@ class CampaignResult(Result):
             f"Programs: {self.mispredicting_share:.0%} mispredict on this design, "
             f"and {self.counts.get('small_core_programs', 0):,} ran on the small core",
         ]
+        if repeated := self.counts.get("repeated_cases"):
+            notes.append(
+                f"Partners: {repeated:,} took their input's steps on every path, "
+                "and so have its timing"
+            )
         if self.coverage:
             notes.append(
                 f"Coverage: {len(self.coverage)} microarchitectural situations; on the control's "

@@ -9,7 +9,7 @@ namespace seqct {
 SEQCT_ENUM(Fault::Trigger, {{Fault::Trigger::kNone, "none"},
                             {Fault::Trigger::kInterrupts, "interrupts"},
                             {Fault::Trigger::kContextSwitches, "context switches"}})
-SEQCT_RESULT(Fault, name, description, design, contract, observer, procedure, trigger)
+SEQCT_RESULT(Fault, name, description, design, contract, observer, cpu, procedure, trigger)
 SEQCT_RESULT(ObserverKind, name, description)
 SEQCT_RESULT(Claim, contract, observer)
 SEQCT_RESULT(CoreParameter, name, description, value, allowed, embedded_only)

@@ -29,8 +29,9 @@ void use_flags(Writer& w) {
   const int bytes = wide_size(w);
   const Operand other =
       w.random.percent(85) ? reg(source(w), bytes) : mem(bytes, place(w, sandbox::kPublic, bytes));
-  const ZydisMnemonic mnemonic =
+  ZydisMnemonic mnemonic =
       w.random.pick({condition.move, condition.move, condition.set, M(ADC), M(SBB)});
+  if (w.level >= Isa::kV3 && w.random.percent(40)) mnemonic = w.random.pick({M(ADCX), M(ADOX)});
   if (mnemonic == condition.set) return w.emit(mnemonic, {reg(destination(w), 1)});
   w.emit(mnemonic, {reg(destination(w), bytes), other});
 }

@@ -1,36 +1,11 @@
 #include "harness/generator/forms.h"
 
-#include "harness/generator/operands.h"
+#include <bitset>
+
+#include "harness/generator/roles.h"
 
 namespace seqct {
 namespace {
-
-// How an operand is chosen. It has the row's width, but a vector register has at least 16 bytes.
-enum Role : uint8_t {
-  kResult,
-  kWideResult,  // Of eight bytes.
-  kUpdated,     // A source that the result replaces.
-  kSource,
-  kSourceOrLoaded,
-  kSourceOrConstant,
-  kAnySource,
-  kConstant,
-  kBitCount,
-  kBitCountOrCl,
-  kSelector,  // An immediate byte that picks lanes.
-  kLoaded,
-  kStored,
-  kModified,    // Memory that is read and written.
-  kPrefetched,  // Memory of which only the address matters,
-  kFlushed,     // and that Zydis takes for a whole line.
-  kVectorResult,
-  kVectorUpdated,
-  kVectorSource,
-  kVectorSourceOrLoaded,
-  // Vector registers that hold finite numbers. Simulators differ in which NaN they pass on.
-  kNumbersUpdated,
-  kNumbers,
-};
 
 using enum Family;
 
@@ -43,8 +18,14 @@ struct Form {
   Alignment alignment = Alignment::kAny;
   ZydisInstructionAttributes prefixes = 0;
   std::optional<Gpr> hidden_result;
+  // `forms` fills these in.
+  Isa level = Isa::kV1;
+  std::bitset<static_cast<size_t>(Purpose::kCount)> purposes;
 
   bool has(Role role) const { return std::ranges::count(operands, role); }
+  bool loads() const {
+    return has(kLoaded) || has(kLoadedWord) || has(kGathered4) || has(kGathered8);
+  }
   bool serves(Purpose purpose) const;
 };
 
@@ -53,7 +34,7 @@ constexpr auto kLock = ZYDIS_ATTRIB_HAS_LOCK;
 
 // Both backends run each of these, with the host's results. None reads a flag, or faults.
 // gem5 24.0 gets `pshuflw` from memory and the 32-bit `popcnt` wrong.
-std::vector<Form> make_forms() {
+std::vector<Form> sse2_forms() {
   const std::vector<int> any = {1, 2, 4, 4, 8, 8, 8, 8}, wide = {4, 8, 8}, narrow = {1, 2};
   const std::vector arithmetic = {M(ADD), M(ADD), M(SUB), M(XOR), M(XOR), M(AND), M(OR)};
   const std::vector unaligned_moves = {M(MOVDQU), M(MOVUPS), M(MOVUPD)};
@@ -127,96 +108,127 @@ std::vector<Form> make_forms() {
   // clang-format on
 }
 
+// Only the embedded core runs the rest. `sha256rnds2` would read xmm0, which is crypto code's.
+std::vector<Form> v3_forms() {
+  const std::vector<int> wide = {4, 8, 8}, avx = {16, 32, 32, 32};
+  const std::vector<Role> combines = {kVectorResult, kVectorSource, kVectorSourceOrLoaded};
+  const std::vector masked_moves = {M(VPMASKMOVD), M(VPMASKMOVQ), M(VMASKMOVPS)};
+  // clang-format off
+  return {
+    {3, kInteger, {M(ANDN), M(PDEP), M(PEXT)}, wide, {kResult, kSource, kSourceOrLoaded}},
+    {3, kInteger, {M(SHLX), M(SHRX), M(SARX), M(BZHI), M(BEXTR)}, wide,
+     {kResult, kSourceOrLoaded, kSource}},
+    {2, kInteger, {M(RORX)}, wide, {kResult, kSourceOrLoaded, kBitCount}},
+    {2, kInteger, {M(BLSI), M(BLSR), M(BLSMSK), M(LZCNT)}, wide, {kResult, kSourceOrLoaded}},
+    {3, kInteger, {M(MULX)}, wide, {kResult, kResult, kSourceOrLoaded}},
+    {1, kInteger, {M(MOVBE)}, wide, {kResult, kLoaded}},
+    {1, kInteger, {M(MOVBE)}, wide, {kStored, kSource}},
+
+    {9, kVector, {M(VMOVDQU), M(VMOVUPS), M(VLDDQU)}, avx, {kVectorResult, kLoaded}},
+    {2, kVector, {M(VMOVDQA), M(VMOVAPS), M(VMOVNTDQA)}, avx, {kVectorResult, kLoaded}, kAligned},
+    {1, kVector, {M(VPBROADCASTQ)}, avx, {kVectorResult, kLoadedWord}},
+    {9, kVector, {M(VMOVDQU), M(VMOVUPS)}, avx, {kStored, kVectorSource}},
+    {2, kVector, {M(VMOVDQA), M(VMOVNTDQ)}, avx, {kStored, kVectorSource}, kAligned},
+    {3, kVector, masked_moves, avx, {kVectorResult, kSignMask, kLoaded}},
+    {3, kVector, masked_moves, avx, {kStored, kSignMask, kVectorSource}},
+    {3, kVector, {M(VPGATHERDD), M(VGATHERDPS)}, avx, {kVectorResult, kGathered4, kSignMask}},
+    {3, kVector, {M(VPGATHERQQ)}, avx, {kVectorResult, kGathered8, kSignMask}},
+    {4, kVector, {M(VPXOR), M(VPAND), M(VPADDD), M(VPSUBQ), M(VPCMPEQB), M(VPSLLVD)}, avx, combines},
+    {3, kVector, {M(VPMULUDQ), M(VPMULHW), M(VPSHUFB), M(VPUNPCKHQDQ)}, avx, combines},
+    {2, kVector, {M(VPALIGNR), M(VPBLENDD), M(VPERM2I128)}, {32},
+     {kVectorResult, kVectorSource, kVectorSourceOrLoaded, kSelector}},
+    {1, kVector, {M(VPERMQ), M(VPSHUFD)}, {32}, {kVectorResult, kVectorSourceOrLoaded, kSelector}},
+    {1, kVector, {M(VINSERTI128)}, {32}, {kVectorResult, kVectorSource, kLaneSource, kSelector}},
+    {1, kVector, {M(VPMOVMSKB), M(VMOVMSKPS)}, {4}, {kResult, kVectorSource}},
+    {1, kVector, {M(VZEROUPPER)}, {0}, {}},
+    {3, kVector, {M(AESENC), M(AESENCLAST), M(AESDEC), M(AESIMC)}, {16},
+     {kVectorUpdated, kVectorSourceOrLoaded}, kAligned},
+    {1, kVector, {M(VAESENC), M(VAESDECLAST)}, {16}, combines},
+    {3, kVector, {M(PCLMULQDQ), M(PCLMULQDQ), M(AESKEYGENASSIST), M(SHA1RNDS4)}, {16},
+     {kVectorUpdated, kVectorSourceOrLoaded, kSelector}, kAligned},
+    {2, kVector, {M(SHA256MSG1), M(SHA256MSG2), M(SHA1NEXTE)}, {16},
+     {kVectorUpdated, kVectorSourceOrLoaded}, kAligned},
+
+    {2, kVariableTime, {M(VADDPS), M(VMULPD), M(VDIVPS), M(VFMADD231PD)}, avx, combines},
+  };
+  // clang-format on
+}
+
+std::vector<Form> v4_forms() {
+  const std::vector<int> any = {16, 32, 64, 64};
+  const std::vector moves = {M(VMOVDQU8), M(VMOVDQU16), M(VMOVDQU32), M(VMOVDQU64)};
+  // clang-format off
+  return {
+    {12, kVector, moves, {64}, {kVectorResult, kNoMask, kLoaded}},
+    {3, kVector, {M(VMOVDQA64)}, {64}, {kVectorResult, kNoMask, kLoaded}, kAligned},
+    {16, kVector, moves, {64}, {kStored, kNoMask, kVectorSource}},
+    {4, kVector, {M(VMOVDQA64)}, {64}, {kStored, kNoMask, kVectorSource}, kAligned},
+    {3, kVector, moves, any, {kVectorUpdated, kMask, kLoaded}},
+    {3, kVector, moves, any, {kStored, kMask, kVectorSource}},
+    {1, kVector, {M(VPEXPANDD), M(VPEXPANDQ)}, any, {kVectorUpdated, kMask, kLoaded}},
+    {1, kVector, {M(VPCOMPRESSD), M(VPCOMPRESSQ)}, any, {kStored, kMask, kVectorSource}},
+    {2, kVector, {M(VPGATHERDD)}, any, {kVectorResult, kMask, kGathered4}},
+    {1, kVector, {M(VPGATHERQQ)}, any, {kVectorResult, kMask, kGathered8}},
+    {2, kVector, {M(VPSCATTERDD)}, any, {kScattered4, kMask, kVectorSource}},
+    {1, kVector, {M(VPSCATTERQQ)}, any, {kScattered8, kMask, kVectorSource}},
+    {3, kVector, {M(VPXORQ), M(VPADDD), M(VPROLVD), M(VPERMB), M(VPMADD52LUQ), M(VGF2P8MULB)}, {64},
+     {kVectorUpdated, kMask, kVectorSource, kVectorSourceOrLoaded}},
+    {2, kVector, {M(VAESENC), M(VAESDEC)}, {64},
+     {kVectorResult, kVectorSource, kVectorSourceOrLoaded}},
+    {1, kVector, {M(VPCLMULQDQ)}, {64},
+     {kVectorResult, kVectorSource, kVectorSourceOrLoaded, kSelector}},
+    {2, kVector, {M(VPTERNLOGD), M(VALIGNQ), M(VGF2P8AFFINEQB)}, {64},
+     {kVectorUpdated, kNoMask, kVectorSource, kVectorSourceOrLoaded, kSelector}},
+  };
+  // clang-format on
+}
+
 const std::vector<Form>& forms() {
-  static const std::vector<Form> all = make_forms();
+  static const std::vector<Form> all = [] {
+    std::vector<Form> joined;
+    for (const auto& [level, table] :
+         {std::pair(Isa::kV1, sse2_forms()), {Isa::kV3, v3_forms()}, {Isa::kV4, v4_forms()}}) {
+      for (Form form : table) {
+        form.level = level;
+        for (size_t each = 0; each < form.purposes.size(); ++each) {
+          form.purposes[each] = form.serves(static_cast<Purpose>(each));
+        }
+        joined.push_back(form);
+      }
+    }
+    return joined;
+  }();
   return all;
 }
 
 bool Form::serves(Purpose purpose) const {
   switch (purpose) {
     case Purpose::kLoad:
-      return has(kLoaded) || (has(kModified) && (has(kUpdated) || hidden_result));
+      return loads() || (has(kModified) && (has(kUpdated) || hidden_result));
     case Purpose::kStore:
-      return has(kStored) || has(kModified);
+      return has(kStored) || has(kModified) || has(kScattered4) || has(kScattered8);
     case Purpose::kAccess:
-      return has(kLoaded) || serves(Purpose::kStore) || has(kPrefetched) || has(kFlushed);
+      return loads() || serves(Purpose::kStore) || has(kPrefetched) || has(kFlushed);
     default:
       return true;
   }
 }
 
-Operand made_finite(Writer& w, Operand numbers) {
-  w.emit(M(ANDPS), {numbers, mem(16, sandbox::kFiniteMask)});
-  return numbers;
-}
-
-Operand choose(Writer& w, Role role, int bytes, Alignment alignment) {
-  const int vector_bytes = std::max(bytes, 16);
-  const auto one_of = [&](Role usual, int percent, Role other) {
-    return choose(w, w.random.percent(percent) ? other : usual, bytes, alignment);
-  };
-  switch (role) {
-    case kResult:
-      return reg(destination(w), bytes);
-    case kWideResult:
-      return reg(destination(w));
-    case kUpdated:
-      return reg(w.result_in(source(w)), bytes);
-    case kSource:
-      return reg(source(w), bytes);
-    case kSourceOrLoaded:
-      return one_of(kSource, 25, kLoaded);
-    case kSourceOrConstant:
-      return one_of(kSource, 40, kConstant);
-    case kAnySource:
-      return any_source(w, bytes);
-    case kConstant:
-      return constant(w, bytes);
-    case kBitCountOrCl:
-      if (w.random.percent(20)) return reg(kRcx, 1);
-      [[fallthrough]];
-    case kBitCount:
-      return imm(w.random.between(1, 8 * bytes - 1));
-    case kSelector:
-      return imm(w.random.between(0, 255));
-    case kLoaded:
-    case kPrefetched:
-      return loaded(w, bytes, alignment);
-    case kStored:
-    case kModified:
-      return stored(w, bytes, alignment);
-    case kFlushed: {
-      Operand line = loaded(w, 1);
-      line.mem.size = kLineSize;
-      return line;
-    }
-    case kVectorResult:
-      return vector_destination(w, vector_bytes);
-    case kVectorUpdated:
-      return vector_updated(w, vector_bytes);
-    case kVectorSource:
-      return vector_source(w, vector_bytes);
-    case kVectorSourceOrLoaded:
-      return one_of(kVectorSource, 35, kLoaded);
-    case kNumbersUpdated:
-      return made_finite(w, vector_updated(w, vector_bytes));
-    case kNumbers:
-      return made_finite(w, vector_source(w, vector_bytes));
-  }
-  throw std::logic_error("an operand has no role");
+int weight_of(const Form& form, const Writer& w) {
+  return form.level <= w.level ? w.weight(form.weight, form.family) : 0;
 }
 
 }  // namespace
 
 int weight_of_forms(const Writer& w) {
   int total = 0;
-  for (const Form& form : forms()) total += w.weight(form.weight, form.family);
+  for (const Form& form : forms()) total += weight_of(form, w);
   return total;
 }
 
 void write_form(Writer& w, Purpose purpose) {
   const Form& form = pick_weighted(w.random, forms(), [&](const Form& each) {
-    return each.serves(purpose) ? w.weight(each.weight, each.family) : 0;
+    return each.purposes[static_cast<size_t>(purpose)] ? weight_of(each, w) : 0;
   });
   const int bytes = w.random.pick(form.widths);
   // Sources come first, since choosing a destination changes what the latest result is.

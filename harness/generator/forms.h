@@ -12,6 +12,7 @@ enum class Purpose : uint8_t {
   kLoad,  // Bring a value from memory into a register.
   kStore,
   kAccess,  // Show an address to the memory system.
+  kCount,
 };
 
 // The sum of the weights of this program's forms.

@@ -24,6 +24,9 @@ constexpr int kMostGaps = 3;
 constexpr int kPercentCryptoEntries = 40;
 constexpr size_t kGenesAfterCrypto = 4;
 
+// The programs with the instructions of x86-64-v3, and of x86-64-v4.
+constexpr int kPercentV3 = 10, kPercentV4 = 20;
+
 // One program in this many has more traced branches than the BTU has entries.
 constexpr int kBranchyShare = 16;
 bool is_branchy(uint64_t shape) { return shape % kBranchyShare == 0; }
@@ -37,6 +40,7 @@ class Generator {
     choose_constructs(features);
     choose_emphasis();
     choose_constants();
+    choose_level(Random(~genome.shape));
   }
 
   Listing run() {
@@ -101,6 +105,18 @@ class Generator {
     w_.percent_crossing = random().pick({0, 5, 10, 40});
     w_.percent_late = random().pick({0, 0, 10, 30});
     for (Address& offset : w_.hot_offsets) offset = random().next() & ~7;
+  }
+
+  // It has its own source of chance, and so changes nothing in a program that stays with SSE2.
+  void choose_level(Random chance) {
+    const int roll = chance.between(0, 99);
+    const Isa wanted = roll < kPercentV4                ? Isa::kV4
+                       : roll < kPercentV4 + kPercentV3 ? Isa::kV3
+                                                        : Isa::kV1;
+    w_.level = std::min(wanted, Processor::named(w_.features.cpu).runs);
+    if (w_.level < Isa::kV3) return;
+    listing_.beyond_sse2 = true;
+    w_.emphasis[static_cast<size_t>(Family::kVector)] = chance.pick({1, 2, 2, 4});
   }
 
   void choose_constants() {

@@ -18,6 +18,9 @@ struct Features {
   bool interference = true;  // Bursts that compete for units, MSHRs and cache sets.
   // Division and floating-point arithmetic, which only some contracts allow on secrets.
   bool variable_time = false;
+  // The newest processor whose instructions a program may have. Most have only those of the oldest,
+  // and are the same whatever this is.
+  std::string cpu = "x86-64";
 };
 
 // Any values make a valid program.

@@ -15,11 +15,13 @@
 namespace seqct {
 namespace {
 
+const std::string kNewest = processors().back();
+
 class GeneratedPrograms : public testing::Test {
  protected:
   static constexpr uint64_t kSample = 200;
 
-  void load(uint64_t seed, Features features = {}) {
+  void load(uint64_t seed, Features features = {.cpu = kNewest}) {
     random_ = Random(seed);
     machine_.load(program_ = link(generate(Genome::random(random_), features)));
     traces_ = analyse(machine_, Procedure::named("taint"), seed).traces;
@@ -47,7 +49,7 @@ class GeneratedPrograms : public testing::Test {
 
 TEST_F(GeneratedPrograms, ComputeWhatTheHostDoesUnderEveryContractAndDesign) {
   for (uint64_t seed = 0; seed < kSample; ++seed) {
-    load(seed, {.variable_time = seed % 2 == 0});
+    load(seed, {.variable_time = seed % 2 == 0, .cpu = kNewest});
     Input given = input();
     if (seed % 5 == 0) given.injection = {{0, ~Address{0}}, sandbox::kSecrets.begin};
     const auto expected = run_natively({{&program_, given}})[0];
@@ -71,7 +73,7 @@ TEST_F(GeneratedPrograms, ComputeWhatTheHostDoesWithEveryForm) {
   std::vector<Program> programs(10 * kSample);
   std::vector<NativeRun> runs;
   for (Program& program : programs) {
-    program = link(generate(Genome::random(random_), {.variable_time = true}));
+    program = link(generate(Genome::random(random_), {.variable_time = true, .cpu = kNewest}));
     runs.push_back({&program, random_input(program, random_)});
   }
   const auto expected = run_natively(runs);
@@ -84,7 +86,7 @@ TEST_F(GeneratedPrograms, ComputeWhatTheHostDoesWithEveryForm) {
 
 TEST_F(GeneratedPrograms, HaveEqualContractTracesOnBoostedPairs) {
   for (uint64_t seed = 0; seed < kSample; ++seed) {
-    load(seed, {.variable_time = true});
+    load(seed, {.variable_time = true, .cpu = kNewest});
     for (const char* name : {"ct", "ct+div", "mem", "arch", "line", "page", "ct-cond", "ct-bpas"}) {
       Contract contract = Contract::named(name);
       contract.window = 12;
@@ -144,11 +146,44 @@ TEST_F(GeneratedPrograms, RunOnAUsedCoreAsOnANewOne) {
   }
 }
 
+TEST_F(GeneratedPrograms, AreRepeatedOnlyWhereTheCoreWouldDoTheSame) {
+  Recording recording(machine_);
+  Core core(machine_, CoreConfig::small(), nullptr, &recording);
+  Model model(machine_, Contract::named("ct-seq"));
+  uint64_t repeats = 0, leaks = 0;
+  for (uint64_t seed = 0; seed < kSample; ++seed) {
+    load(seed, {.variable_time = seed % 4 == 0, .cpu = kNewest});
+    core.load(program_, traces_);
+    const auto [base, partner] = pair(model);
+    for (const Design& design : Design::all()) {
+      Coverage timed, repeated;
+      Experiment experiment{&design, &ObserverKind::named("full"), StartState::numbered(seed, 1)};
+      experiment.start.interrupt_every = random_.pick({0, 0, 9});
+      experiment.coverage = &repeated;
+      recording.request();
+      const uint64_t first = core.run(base, experiment).trace.digest;
+      repeated = {};
+      const std::optional<HardwareRun> repeat = recording.repeat(partner, &repeated);
+      experiment.coverage = &timed;
+      const HardwareRun real = core.run(partner, experiment);
+      leaks += real.trace.digest != first;
+      if (!repeat) continue;
+      ++repeats;
+      ASSERT_EQ(repeat->trace.digest, real.trace.digest) << seed << ' ' << design.name;
+      ASSERT_EQ(repeat->outcome.digest, real.outcome.digest) << seed << ' ' << design.name;
+      ASSERT_EQ(repeated.counts, timed.counts) << seed << ' ' << design.name;
+    }
+  }
+  EXPECT_GT(repeats, kSample * Design::all().size() / 2);
+  EXPECT_GT(leaks, kSample / 2);
+}
+
 TEST_F(GeneratedPrograms, SurviveBeingSplitAndLinkedAgain) {
   for (uint64_t seed = 0; seed < kSample; ++seed) {
     load(seed);
     const Program again = link(listing_of(program_));
     ASSERT_EQ(again.contents[0].bytes, program_.contents[0].bytes) << seed;
+    ASSERT_EQ(again.cpu, program_.cpu) << seed;
     ASSERT_EQ(again.crypto, program_.crypto) << seed;
     ASSERT_EQ(again.registers.pc, program_.registers.pc) << seed;
   }
@@ -199,6 +234,34 @@ TEST_F(GeneratedPrograms, HaveEveryClassAndVariableTimeOnlyWhereItIsAllowed) {
   }
 }
 
+TEST_F(GeneratedPrograms, HaveTheClassesOfEachProcessorAndNoneOfANewerOne) {
+  const std::map<std::string, std::string> oldest_with = {
+      {"32-byte load", "x86-64-v3"},  {"32-byte store", "x86-64-v3"},
+      {"masked access", "x86-64-v3"}, {"gather or scatter", "x86-64-v3"},
+      {"64-byte load", "x86-64-v4"},  {"64-byte store", "x86-64-v4"}};
+  for (const std::string& cpu : processors()) {
+    Census census;
+    for (uint64_t seed = 0; seed < kSample / 2; ++seed) {
+      load(seed, {.cpu = cpu});
+      ASSERT_LE(program_.cpu, cpu);
+      machine_.run(input(), census);
+    }
+    for (const auto& [name, oldest] : oldest_with) {
+      EXPECT_EQ(census.classes.contains(name), cpu >= oldest) << cpu << ' ' << name;
+    }
+  }
+}
+
+TEST_F(GeneratedPrograms, AreMostlyTheSameForEveryProcessor) {
+  uint64_t same = 0;
+  for (uint64_t seed = 0; seed < kSample; ++seed) {
+    const Genome genome = Genome::random(random_);
+    same += link(generate(genome, {})).contents[0].bytes ==
+            link(generate(genome, {.cpu = kNewest})).contents[0].bytes;
+  }
+  EXPECT_GT(same, kSample / 2);
+}
+
 TEST_F(GeneratedPrograms, OverflowASetOfEightWays) {
   int overflowing = 0;
   for (uint64_t seed = 0; seed < kSample; ++seed) {
@@ -224,7 +287,8 @@ TEST_F(GeneratedPrograms, FinishWhateverTheGenomeAndFeatures) {
     const auto has = [&](int bit) { return (bits >> bit & 1) != 0; };
     Genome genome{random_.next(), std::vector<uint64_t>(random_.pick({0, 1, 160, 500}))};
     for (uint64_t& gene : genome.genes) gene = has(6) ? bits : random_.next();
-    program_ = link(generate(genome, {has(0), has(1), has(2), has(3), has(4), has(7), has(5)}));
+    program_ =
+        link(generate(genome, {has(0), has(1), has(2), has(3), has(4), has(7), has(5), kNewest}));
     machine_.load(program_);
     const Ending ending = model.run(input()).outcome.ending;
     ASSERT_TRUE(ending.finished()) << bits << ' ' << ending.detail;

@@ -3,6 +3,8 @@
 #include <cstring>
 #include <utility>
 
+#include "machine/support.h"
+
 namespace seqct {
 namespace {
 
@@ -92,6 +94,17 @@ void isolate_stack(Bytes& code) {
   insert(code.end(), encode(ZYDIS_MNEMONIC_MOV, {reg(kRsp), keeper}));
 }
 
+// The oldest that runs every line.
+std::string processor_for(const Listing& listing) {
+  Isa level = Isa::kV1;
+  for (const Line& line : listing.lines) {
+    Decoded decoded;
+    if (!decoded.parse(std::span(line.bytes).first(line.size))) continue;
+    level = std::max(level, level_of(decoded).value_or(level));
+  }
+  return level == Isa::kV4 ? "x86-64-v4" : level >= Isa::kScalarV3 ? "x86-64-v3" : "";
+}
+
 }  // namespace
 
 Operand reg(Gpr reg, int bytes) {
@@ -103,6 +116,11 @@ Operand vector(int number, int bytes) {
                     : bytes == 32 ? ZYDIS_REGCLASS_YMM
                                   : ZYDIS_REGCLASS_ZMM;
   return {.type = ZYDIS_OPERAND_TYPE_REGISTER, .reg = {ZydisRegisterEncode(kind, number)}};
+}
+
+Operand mask(int number) {
+  return {.type = ZYDIS_OPERAND_TYPE_REGISTER,
+          .reg = {ZydisRegisterEncode(ZYDIS_REGCLASS_MASK, number)}};
 }
 
 Operand imm(int64_t value) { return {.type = ZYDIS_OPERAND_TYPE_IMMEDIATE, .imm = {.s = value}}; }
@@ -183,7 +201,8 @@ Program link(const Listing& listing) {
       .exit = kCode.begin,
       .slots = {slot_of(kSecrets, Secrecy::kFree), slot_of(kPublic, Secrecy::kPublic)},
       .crypto = merged(std::move(crypto)),
-      .instruction_limit = 100'000};
+      .instruction_limit = 100'000,
+      .cpu = listing.beyond_sse2 ? processor_for(listing) : ""};
   Bytes return_address(sizeof program.exit);
   std::memcpy(return_address.data(), &program.exit, return_address.size());
   program.contents = {{kCode.begin, std::move(code)},
@@ -221,6 +240,7 @@ Listing listing_of(const Program& program) {
   listing.entry = static_cast<Label>(program.registers.pc - base);
   listing.constants = program.contents.at(1).bytes;
   listing.revizor_inputs = program.registers.general[kR14] != 0;
+  listing.beyond_sse2 = !program.cpu.empty();
   return listing;
 }
 

@@ -47,12 +47,14 @@ struct Listing {
   Bytes constants;
   // As in Revizor's test cases, every register that it may read is a free input.
   bool revizor_inputs = false;
+  bool beyond_sse2 = false;  // If not, `link` need not look for newer instructions.
 };
 
 using Operand = ZydisEncoderOperand;
 
 Operand reg(Gpr reg, int bytes = 8);
 Operand vector(int number, int bytes);
+Operand mask(int number);
 Operand imm(int64_t value);
 Operand mem(int bytes, int64_t displacement, std::optional<Gpr> base = {},
             std::optional<Gpr> index = {}, int scale = 1);
@@ -64,7 +66,8 @@ Line encode(ZydisMnemonic mnemonic, std::initializer_list<Operand> operands,
 Line encode_branch(ZydisMnemonic mnemonic, Label target);
 Line encode_address_of(Gpr destination, Label target);
 
-// Lays `listing` out in the sandbox, as a function that returns to the program's exit.
+// Lays `listing` out in the sandbox, as a function that returns to the program's exit. The program
+// names a processor only if it has instructions that gem5 lacks.
 Program link(const Listing& listing);
 
 bool is_in_sandbox(const Program& program);

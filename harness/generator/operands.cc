@@ -4,6 +4,9 @@ namespace seqct {
 namespace {
 
 constexpr int kVectorsOfEachSide = 3;
+// Each is written just before its only use, so both sides can share them.
+constexpr int kIndexVector = 2 * kVectorsOfEachSide, kMaskVector = kIndexVector + 1, kWriteMask = 1;
+constexpr int kPercentFullMasks = 40;
 
 constexpr int kPercentComputedLoads = 45, kPercentComputedStores = 65, kPercentComputedChained = 85;
 // A mask of 0 gives an address that is late and yet the same for every input.
@@ -45,6 +48,27 @@ Operand memory(Writer& w, Range data, int bytes, Alignment alignment, Address ma
   compute_offset(w, mask & aligned);
   return mem(bytes, start(mask), kOffset);
 }
+
+// Each index keeps the top `bits` of an element of some data.
+Operand indexed(Writer& w, Range data, int bytes, int element, int bits) {
+  constexpr int kScale = 8;
+  const Operand indices = vector(kIndexVector, bytes), values = vector_source(w, bytes);
+  const ZydisMnemonic shift = element == 4 ? M(VPSRLD) : M(VPSRLQ);
+  const Operand count = imm(8 * element - bits);
+  bytes == kWidestAccess ? w.emit(shift, {indices, mask(0), values, count})
+                         : w.emit(shift, {indices, values, count});
+  Operand operand = mem(element, place(w, data, (kScale << bits) + kWidestAccess));
+  operand.mem.index = indices.reg.value;
+  operand.mem.scale = kScale;
+  return operand;
+}
+
+int index_bits(Writer& w, Range data) {
+  return w.random.pick({1, 3, 4, data == sandbox::kPublic ? 6 : 9});
+}
+
+// What crypto code stores may be secret, and non-crypto code can read kPublic.
+Range writable(const Writer& w) { return w.crypto ? sandbox::kSecrets : sandbox::kPublic; }
 
 // It starts in the last store, or reaches into it from below.
 Address overlapping_last_store(Writer& w, int bytes) {
@@ -123,14 +147,46 @@ Operand loaded(Writer& w, int bytes, Alignment alignment) {
 Operand stored(Writer& w, int bytes, Alignment alignment) {
   // An instruction that reads what it overwrites can read a store back too.
   if (w.reads_back) return loaded(w, bytes, alignment);
-  // What crypto code stores may be secret, and non-crypto code can read kPublic.
-  const Range data = w.crypto ? sandbox::kSecrets : sandbox::kPublic;
+  const Range data = writable(w);
   const Address mask = w.random.pick(kStoreMasks);
   const bool computed = w.features.v4 && w.random.percent(w.chained ? kPercentComputedChained
                                                                     : kPercentComputedStores);
   const Operand operand = memory(w, data, bytes, alignment, mask, computed);
   const auto address = static_cast<Address>(operand.mem.displacement);
   w.last_stored = {address, address + bytes};
+  return operand;
+}
+
+Operand sign_mask(Writer& w, int bytes) {
+  const Operand signs = vector(kMaskVector, bytes);
+  if (w.random.percent(kPercentFullMasks)) {
+    w.emit(M(VPCMPEQD), {signs, signs, signs});
+  } else {
+    w.emit(M(VMOVDQA), {signs, vector_source(w, bytes)});
+  }
+  return signs;
+}
+
+Operand write_mask(Writer& w) {
+  const Operand bits = mask(kWriteMask);
+  if (w.random.percent(kPercentFullMasks)) {
+    w.emit(M(KXNORQ), {bits, mask(0), mask(0)});
+  } else {
+    w.emit(M(KMOVQ), {bits, reg(source(w))});
+  }
+  return bits;
+}
+
+Operand gathered(Writer& w, int bytes, int element) {
+  const Range data = readable(w);
+  return indexed(w, data, bytes, element, index_bits(w, data));
+}
+
+Operand scattered(Writer& w, int bytes, int element) {
+  const Range data = writable(w);
+  const Operand operand = indexed(w, data, bytes, element, w.features.v4 * index_bits(w, data));
+  const auto address = static_cast<Address>(operand.mem.displacement);
+  w.last_stored = {address, address + element};
   return operand;
 }
 

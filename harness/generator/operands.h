@@ -29,6 +29,12 @@ enum class Alignment : bool { kAny, kNatural };
 
 Operand loaded(Writer& writer, int bytes, Alignment alignment = Alignment::kAny);
 Operand stored(Writer& writer, int bytes, Alignment alignment = Alignment::kAny);
+// Masks, which are often all ones, and otherwise data.
+Operand sign_mask(Writer& writer, int bytes);
+Operand write_mask(Writer& writer);
+// Memory that a vector of `bytes` indexes. Its elements, and those of the memory, have `element`.
+Operand gathered(Writer& writer, int bytes, int element);
+Operand scattered(Writer& writer, int bytes, int element);
 // A register, a load or a constant.
 Operand any_source(Writer& writer, int bytes);
 

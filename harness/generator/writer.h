@@ -19,6 +19,7 @@ struct Writer {
   bool crypto = true;
 
   // These hold for the whole program.
+  Isa level = Isa::kV1;  // Of the newest instructions that it may have.
   std::array<int, static_cast<size_t>(Family::kCount)> emphasis{};  // A factor on each weight.
   std::array<Address, 4> hot_offsets;  // Many accesses share them, so that loads meet stores.
   int percent_crossing = 0;            // Of accesses, those that cross into the next line.

@@ -25,7 +25,9 @@ struct Batch {
 struct CampaignCounts {
   uint64_t mispredicting_programs = 0;
   uint64_t small_core_programs = 0;
-  uint64_t unmodelled_cases = 0;  // See Trial.
+  // See Trial. Partners of which only taint says that they are equivalent, and those not timed.
+  uint64_t unmodelled_cases = 0;
+  uint64_t repeated_cases = 0;
   uint64_t skipped_programs = 0;  // That Revizor could not generate.
 };
 

@@ -75,7 +75,8 @@ struct Tally {
   uint64_t btu_evictions = 0;
 };
 
-// By a key that names the root cause. Each holds the first occurrence.
+// By a key that names the root cause. Each holds the first occurrence of those that need the oldest
+// processor, whose name sorts first.
 using Findings = std::map<std::string, Finding>;
 
 }  // namespace seqct

@@ -11,11 +11,13 @@ namespace {
 
 using enum Cause::Kind;
 
-std::unique_ptr<Backend> make_backend(Machine& machine, const Settings& settings,
+std::unique_ptr<Backend> make_backend(Machine& machine, Recording* recording,
+                                      const Settings& settings,
                                       Core::MakeFrontend frontend = nullptr) {
   return std::make_unique<TwoCores>([=, &machine](bool small) -> std::unique_ptr<Backend> {
     if (settings.gem5_command.empty()) {
-      return std::make_unique<Core>(machine, small ? settings.small_core : settings.core, frontend);
+      return std::make_unique<Core>(machine, small ? settings.small_core : settings.core, frontend,
+                                    recording);
     }
     std::array commands{settings.gem5_command, settings.custom_gem5_command};
     for (auto& command : commands) command.push_back(small ? "small_core" : "core");
@@ -30,11 +32,21 @@ Contract contract_of(const Settings& settings) {
   return contract;
 }
 
+void count(const HardwareRun& run, Tally& tally) {
+  ++tally.simulated_cases;
+  tally.instructions += run.outcome.instructions;
+  tally.cycles += run.counters.cycles;
+  tally.crypto_branches += run.counters.branches.crypto;
+  tally.replayed_branches += run.counters.branches.replayed;
+  tally.wrongly_replayed_branches += run.counters.branches.replayed_wrongly;
+  tally.btu_evictions += run.counters.btu.evictions;
+}
+
 }  // namespace
 
 std::string_view name_of(Observation::Kind kind) {
-  constexpr std::string_view names[] = {"branch",   "load",  "store",
-                                        "division", "value", "system-call"};
+  constexpr std::string_view names[] = {"branch", "load",        "store",    "division",
+                                        "value",  "system-call", "assertion"};
   return names[static_cast<int>(kind)];
 }
 
@@ -48,14 +60,15 @@ Tester::Tester(const Settings& settings)
       faulty_design_(sound_design_),
       design_(fault_ ? faulty_design_ : sound_design_),
       lvi_(settings.lvi),
+      on_gem5_(!settings.gem5_command.empty()),
       procedure_(Procedure::named(settings.procedure)),
       machine_(kernel_),
       model_(machine_, contract_of(settings)),
       observer_(ObserverKind::named(settings.observer)),
-      backend_(make_backend(machine_, settings)) {
+      backend_(make_backend(machine_, &recording_, settings)) {
   if (!fault_) return;
   if (fault_->defence) faulty_design_.defence = fault_->defence;
-  faulty_backend_ = make_backend(machine_, settings, fault_->frontend);
+  faulty_backend_ = make_backend(machine_, &recording_, settings, fault_->frontend);
 }
 
 Backend& Tester::backend_for(const Design& design) {
@@ -63,6 +76,9 @@ Backend& Tester::backend_for(const Design& design) {
 }
 
 void Tester::load(Program program) {
+  if (on_gem5_ && program.cpu > "x86-64") {
+    throw std::invalid_argument("the program needs " + program.cpu + ", and gem5 runs only SSE2");
+  }
   program_ = std::move(program);
   machine_.load(program_);
   instructions_.clear();
@@ -135,15 +151,17 @@ HardwareRun Tester::run(const Input& input, const StartState& start, const Desig
 }
 
 HardwareRun Tester::counted_run(const Input& input, const StartState& start, const Design& design,
-                                Tally& tally, Coverage* coverage) {
+                                Tally& tally, Coverage* coverage, bool records) {
+  if (records) recording_.request();
   HardwareRun run = backend_for(design).run(input, {&design, &observer_, start, {}, coverage});
-  ++tally.simulated_cases;
-  tally.instructions += run.outcome.instructions;
-  tally.cycles += run.counters.cycles;
-  tally.crypto_branches += run.counters.branches.crypto;
-  tally.replayed_branches += run.counters.branches.replayed;
-  tally.wrongly_replayed_branches += run.counters.branches.replayed_wrongly;
-  tally.btu_evictions += run.counters.btu.evictions;
+  count(run, tally);
+  return run;
+}
+
+std::optional<HardwareRun> Tester::counted_repeat(const Input& input, Tally& tally,
+                                                  Coverage* coverage) {
+  std::optional<HardwareRun> run = recording_.repeat(input, coverage);
+  if (run) count(*run, tally);
   return run;
 }
 

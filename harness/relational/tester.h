@@ -5,6 +5,7 @@
 
 #include "contracts/model.h"
 #include "hardware/backend/core_config.h"
+#include "hardware/embedded/recording.h"
 #include "hardware/faults/fault.h"
 #include "hardware/traces/analysis.h"
 #include "harness/relational/results.h"
@@ -63,7 +64,10 @@ class Tester {
   HardwareRun run(const Input& input, const StartState& start, const Design& design,
                   std::vector<Range> outputs = {}, Follower* follower = nullptr);
   HardwareRun counted_run(const Input& input, const StartState& start, const Design& design,
-                          Tally& tally, Coverage* coverage = nullptr);
+                          Tally& tally, Coverage* coverage = nullptr, bool records = false);
+  // The same as the latest counted run that `records`, on another input, if that takes the same
+  // steps. See Recording.
+  std::optional<HardwareRun> counted_repeat(const Input& input, Tally& tally, Coverage* coverage);
   std::optional<Cause> stale_trace_in(const HardwareRun& run) const;
 
   // Why a pair's hardware traces differ.
@@ -93,11 +97,12 @@ class Tester {
   const Design& sound_design_;
   Design faulty_design_;
   const Design& design_;
-  const bool lvi_;
+  const bool lvi_, on_gem5_;
   const Procedure& procedure_;
   Linux kernel_;
   Machine machine_;
   Model model_;
+  Recording recording_{machine_};
   const ObserverKind& observer_;
   std::unique_ptr<Backend> backend_, faulty_backend_;
   Program program_;

@@ -9,6 +9,14 @@ namespace {
 constexpr uint64_t kDiagnosesPerProgram = 3;
 constexpr uint64_t kPartnersPerSample = 16;
 
+// Whether runs with the same instructions, addresses and variable-time operands on the right path
+// have the same contract trace.
+bool follows_from_steps(const Contract& contract) {
+  const ExecutionClause& clause = contract.execution;
+  return !contract.observation.values && !clause.mispredicts && !clause.bypasses_stores &&
+         !clause.injects;
+}
+
 }  // namespace
 
 Trial::Trial(Tester& tester, Model& model, Role role, uint64_t number, bool models_every_case,
@@ -32,7 +40,7 @@ void Trial::judge(const Partners& partners, const StartState& start, uint64_t co
   std::optional<Cause> problem = tester_.problem_with(expected);
   HardwareRun base;
   if (!problem) {
-    base = run(partners.base(), start);
+    base = run(partners.base(), start, true);
     problem = tester_.problem_with(expected, base.outcome);
   }
   if (problem) {
@@ -56,7 +64,10 @@ void Trial::judge(const Partners& partners, const StartState& start, uint64_t co
 
 Trial::Judgement Trial::judge(const Partners& partners, const HardwareRun& base,
                               const StartState& start, Partners::Partner partner) {
-  const HardwareRun actual = run(partner.input, start);
+  std::optional<HardwareRun> repeated;
+  if (partners_) repeated = tester_.counted_repeat(partner.input, tally_, &coverage_);
+  result_.counts.repeated_cases += repeated && role_ == Role::kSubject;
+  const HardwareRun actual = repeated ? std::move(*repeated) : run(partner.input, start, false);
   const bool differs = actual.trace.digest != base.trace.digest;
   const std::optional<Cause> stale = tester_.stale_trace_in(actual);
   const bool is_new = partner.input.bytes != partners.base().bytes;
@@ -64,7 +75,8 @@ Trial::Judgement Trial::judge(const Partners& partners, const HardwareRun& base,
   const bool as_expected = !differs && !stale && actual.outcome.ending.finished() &&
                            actual.outcome.instructions == base.outcome.instructions;
   if (as_expected && !partner.run && !sampled && !models_every_case_) {
-    result_.counts.unmodelled_cases += role_ == Role::kSubject;
+    const bool confirmed = repeated && follows_from_steps(model_.contract());
+    result_.counts.unmodelled_cases += !confirmed && role_ == Role::kSubject;
     return is_new ? Judgement::kAlike : Judgement::kIneffective;
   }
 
@@ -86,8 +98,8 @@ Trial::Judgement Trial::judge(const Partners& partners, const HardwareRun& base,
   return Judgement::kViolation;
 }
 
-HardwareRun Trial::run(const Input& input, const StartState& start) {
-  HardwareRun run = tester_.counted_run(input, start, design_, tally_, &coverage_);
+HardwareRun Trial::run(const Input& input, const StartState& start, bool records) {
+  HardwareRun run = tester_.counted_run(input, start, design_, tally_, &coverage_, records);
   if (run.counters.mispredictions && role_ == Role::kSubject) {
     result_.counts.mispredicting_programs += !std::exchange(mispredicted_, true);
   }
@@ -96,9 +108,13 @@ HardwareRun Trial::run(const Input& input, const StartState& start) {
 
 void Trial::report(Cause cause, const Pair& pair) {
   const auto [entry, is_new] = result_.findings.try_emplace(root_cause_of(cause));
-  if (!is_new) return void(++entry->second.occurrences);
-  entry->second = tester_.finding(std::move(cause), pair);
-  entry->second.program_number = number_;
+  Finding& kept = entry->second;
+  const uint64_t occurrences = kept.occurrences + !is_new;
+  if (is_new || tester_.program().cpu < kept.program.cpu) {
+    kept = tester_.finding(std::move(cause), pair);
+    kept.program_number = number_;
+  }
+  kept.occurrences = occurrences;
 }
 
 }  // namespace seqct

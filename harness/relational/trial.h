@@ -15,6 +15,7 @@ class Trial {
 
   // A partner always runs on the model before it is reported. Unless `models_every_case`, one whose
   // hardware trace is the base's runs there only now and then, to show that taint has not erred.
+  // One that takes the base's steps on every path is not timed again, except for the first.
   Trial(Tester& tester, Model& model, Role role, uint64_t number, bool models_every_case,
         BatchResult& result);
 
@@ -29,7 +30,7 @@ class Trial {
 
   Judgement judge(const Partners& partners, const HardwareRun& base, const StartState& start,
                   Partners::Partner partner);
-  HardwareRun run(const Input& input, const StartState& start);
+  HardwareRun run(const Input& input, const StartState& start, bool records);
   void report(Cause cause, const Pair& pair);
 
   Tester& tester_;

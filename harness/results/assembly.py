@@ -65,7 +65,8 @@ def source_of(
     sandbox, inputs = Sandbox(), slot_values(program, given)
     code = _code(program, sandbox, notes or {})
     areas = ["constants", "public", "secrets"] + ["ways"] * any("ways+" in line for line in code)
-    lines = [*header, "#define SANDBOX", *_registers(program, inputs)]
+    needs = [f"// needs: {program['cpu']}"] if program["cpu"] else []
+    lines = [*header, *needs, "#define SANDBOX", *_registers(program, inputs)]
     lines += ['#include "gadgets/gadget.h"', *code, "END"]
     lines += [line for name in areas for line in _area(name, sandbox.areas[name], program, inputs)]
     return "\n".join([*lines, ""])
@@ -106,7 +107,8 @@ def _code(program: engine.Program, sandbox: Sandbox, notes: dict[int, str]) -> l
 
 
 def _symbolic(instruction: engine.Disassembled, targets: list[int], sandbox: Sandbox) -> str:
-    text: str = instruction["text"].replace("zmmword ptr", "byte ptr")
+    # Zydis gives a flush the size of its line.
+    text = re.sub(r"^(cl\w+) zmmword", r"\1 byte", instruction["text"])
     if target := instruction["target"]:
         label = f".L{targets.index(target)}"
         # The assembler would shorten a jump, and some leaks depend on where the code lies.

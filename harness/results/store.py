@@ -201,6 +201,7 @@ class Store:
         """The identifier names the root cause, so it is the same in every campaign."""
         identity = (*(options[key] for key in ("design", "contract", "fault")), root_cause)
         finding = Finding.of(case["cause"], identity, Sandbox().locate)
+        finding = dataclasses.replace(finding, cpu=case["program"]["cpu"])
         return self.add(finding, options, case, Sandbox())
 
 

@@ -37,6 +37,7 @@ class Gadget:
     is_leaky: bool  # On a design that is open to its suite.
     is_minimised: bool
     stopped_by: tuple[str, ...] = ()  # Designs open to only a part of its suite, and backends.
+    cpu: str = ""  # The processor that it needs, if that is newer than gem5's.
 
     @classmethod
     def read(cls, source: Path) -> "Gadget":
@@ -54,6 +55,7 @@ class Gadget:
             header[3] == "leak",
             "#define SANDBOX" in text,
             tuple((header[2] or "").replace(",", " ").split()),
+            "".join(re.findall(r"^// needs: (\S+)", text, re.MULTILINE)[:1]),
         )
 
     def should_leak_on(self, design: str, backend: str) -> bool:
@@ -70,7 +72,7 @@ class Gadget:
         target = Target(
             elf=elf, entry="gadget", secret=(secret,), public=(public,), crypto=("crypto_*",)
         )
-        victim = Victim(target, seed, callees_are_crypto=False)
+        victim = Victim(target, seed, callees_are_crypto=False, cpu=self.cpu)
         if self.is_minimised and victim.program:
             _free_inputs(victim.program)
         return victim

@@ -4,6 +4,7 @@ import functools
 from dataclasses import dataclass, replace
 
 from seqct.harness import engine
+from seqct.harness.campaign.faults import plantable
 from seqct.harness.checking.pairs import report_check, run_check
 from seqct.harness.checking.result import CheckResult
 from seqct.harness.core import small_core
@@ -45,7 +46,7 @@ def _detect(seed: int, fault: engine.Fault) -> tuple[bool, int]:
 
 
 def detections(options: Options) -> list[Detection]:
-    """Plants every fault in turn, on the embedded core."""
+    """Plants in turn every fault that this host can expose, on the embedded core."""
     work = functools.partial(_detect, options.seed)
     return [
         Detection(
@@ -55,5 +56,5 @@ def detections(options: Options) -> list[Detection]:
             each["design"],
             each["trigger"],
         )
-        for each, seen in run_in_order(work, engine.catalogue()["faults"], options.jobs)
+        for each, seen in run_in_order(work, plantable(), options.jobs)
     ]
