@@ -136,8 +136,10 @@ class Options(Conditions):
             **core.cores_with(parameters),
         }
 
-    def settings(self) -> engine.Settings:
+    def settings(self, *, for_timing: bool = False) -> engine.Settings:
         settings = self._named_settings()
+        for each in (settings["core"], settings["small_core"]):
+            each["false_dependencies"] = for_timing
         return settings | self.simulator.settings(settings, self.design)
 
     def tester(self) -> engine.Tester:

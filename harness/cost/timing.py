@@ -152,8 +152,7 @@ def time_job(job: Job) -> Timing:
         "interrupt_every": job.switch_every,
         "interrupts_flush_btu": True,
     }
-    settings = options.settings()
-    settings["core"]["false_dependencies"] = True
+    settings = options.settings(for_timing=True)
     sampled = job.sampled and workload.length > _WORTH_SAMPLING
     if sampled:
         parts, scale = workload.samples, workload.length / (_SAMPLES * _SAMPLE)
