@@ -153,7 +153,7 @@ def parser() -> argparse.ArgumentParser:
         "--study",
         action="append",
         metavar="NAME",
-        help="designs, first-call, mixes, btu-size, context-switches or comparison; default all",
+        help="designs, mixes, btu-size, context-switches, comparison (all by default), first-call",
     )
 
     leakage = verb("leakage", "bits that a function leaks to each cache and page attacker")

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from seqct.harness import engine
-from seqct.harness.support.documents import read_toml
 from seqct.harness.support.errors import UsageError
 
 Value = int | bool | str
@@ -26,6 +25,9 @@ def parameters_in(given: Given) -> dict[str, Value]:
         elif isinstance(part, Mapping):
             texts |= _flatten(part)
         elif isinstance(part, os.PathLike) or (isinstance(part, str) and part.endswith(".toml")):
+            # pydantic takes longer to import than some verbs take to run.
+            from seqct.harness.support.documents import read_toml
+
             texts |= _flatten(read_toml(Path(part)))
         else:
             raise UsageError(f"--core takes KEY=VALUE or a .toml file, not {part!r}")

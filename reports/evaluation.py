@@ -27,7 +27,7 @@ def evaluate(
     study: Sequence[str] = (),
     **shared: Unpack[SharedOptions],
 ) -> Evaluation:
-    """Runs every study that the backend can. With `design`, only that one beside the baseline."""
+    """Runs the usual studies that the backend can. With `design`, only that beside the baseline."""
     options = Options(**shared)
     workloads = [workload] if isinstance(workload, str) else list(workload)
     chosen = [study] if isinstance(study, str) else list(study)
@@ -39,7 +39,8 @@ def evaluate(
     designs = [each for each in DESIGNS if each in options.simulator.designs]
     if "design" in shared:
         designs = list(dict.fromkeys(["baseline", options.design]))
-    studies = chosen or list(STUDIES[:1] if "design" in shared else possible)
+    usual = [each for each in possible if each != "first-call"]
+    studies = chosen or list(STUDIES[:1] if "design" in shared else usual)
     request = options.describe() | {"design": designs, "workloads": workloads, "studies": studies}
     store = Store(options.out, "evaluate", request)
     targets = {name: Target.load(WORKLOADS / f"{name}.toml") for name in workloads}
