@@ -5,8 +5,10 @@ namespace {
 
 using Asking = MemoryRequest::Kind;
 
-// From a load's issue to its cache access, and from there to its dependants.
-constexpr int kLoadOverhead = 2;
+// From the cache's answer to the load's dependants.
+constexpr int kLoadOverhead = 1;
+// From a load's issue to its dependants, if a store in flight has its value.
+constexpr int kForwardingLatency = 2;
 
 // A flush or a prefetch neither reads nor writes.
 bool belongs_to(const Access& access, bool store) {
@@ -128,7 +130,7 @@ MicroOpId LoadStoreUnit::hold(const InFlight& in_flight, Sequence sequence, Micr
   dataflow_.after(stores_[in_flight.store - 1].all, 1);
   if (in_flight.has_source) {
     for_each_source(in_flight, sequence, [&](const Access&, uint64_t, const Store& store) {
-      dataflow_.after(store.data, config_.l1d.latency + kLoadOverhead - 1);
+      dataflow_.after(store.data, kForwardingLatency);
     });
   }
   return dataflow_.end(now);
@@ -190,7 +192,6 @@ Answer LoadStoreUnit::prefetch(InFlight& in_flight, Sequence sequence, Cycle now
 Answer LoadStoreUnit::load(InFlight& in_flight, Sequence sequence, Cycle now) {
   const Answer cached = read_lines(in_flight, sequence, Asking::kLoad, now);
   if (!cached.done()) return cached;
-  const Cycle forwarded = now + config_.l1d.latency;
   const auto is_forwarded = [&](const Access& access) {
     return !access.reads ||
            stores_.for_each_source(in_flight.store, access.range(),
@@ -200,11 +201,11 @@ Answer LoadStoreUnit::load(InFlight& in_flight, Sequence sequence, Cycle now) {
   };
   // One that bypasses a store gets nothing from it.
   const bool bypasses = in_flight.overtaken && in_flight.may_bypass;
-  const bool waits_for_cache =
-      cached.cycle > forwarded &&
-      !(in_flight.has_source && !bypasses &&
-        std::ranges::all_of(window_.details_of(sequence).accesses, is_forwarded));
-  return {(waits_for_cache ? cached.cycle : forwarded) + kLoadOverhead};
+  if (in_flight.has_source && !bypasses &&
+      std::ranges::all_of(window_.details_of(sequence).accesses, is_forwarded)) {
+    return {now + kForwardingLatency};
+  }
+  return {std::max(cached.cycle, now + config_.l1d.latency) + kLoadOverhead};
 }
 
 bool LoadStoreUnit::runs_ahead(InFlight& in_flight, Sequence sequence) {
@@ -223,7 +224,7 @@ void LoadStoreUnit::write_lines(const InFlight& in_flight, Sequence sequence, As
       window_.details_of(sequence).accesses, true, kLineSize, done, [&](Address line, bool later) {
         const Answer answer =
             memory_.request({kind, line, now, in_flight.instruction->pc(), sequence, false, later});
-        if (kind == Asking::kStore) drained_ = std::max(drained_, answer.cycle);
+        if (kind == Asking::kStore) drained_ = std::max(drained_ + config_.l1d.latency, answer.cycle);
         return true;
       });
 }
@@ -239,7 +240,7 @@ bool LoadStoreUnit::overlaps(const InFlight& store, Sequence load) {
   });
 }
 
-// Stores and flushes reach the cache after they commit, and leave the queue in order.
+// Stores and flushes reach the cache after they commit, and leave the queue one at a time.
 void LoadStoreUnit::commit(const InFlight& in_flight, Sequence sequence, Cycle now) {
   window_.attribute(in_flight);
   if (in_flight.instruction->stores) {
