@@ -5,16 +5,16 @@ import functools
 from collections import Counter
 
 from seqct.harness import engine
-from seqct.harness.backends.registry import BACKENDS, DEFAULT
+from seqct.harness.backends.registry import BACKENDS, REFERENCE
 from seqct.harness.options import Options
 from seqct.harness.support.summary import table
 from seqct.harness.support.workers import run_in_order
 
 
-def _causes(backend: str, seed: int, cases: int, number: int, as_gem5: bool = False) -> list[str]:
-    batch: engine.Batch = {"seed": seed, "first_program": number, "cases": cases}
-    settings = Options(design="baseline", backend=backend).settings()
-    settings["core"]["false_dependencies"] = settings["small_core"]["false_dependencies"] = as_gem5
+def _causes(backend: str, given: argparse.Namespace, number: int) -> list[str]:
+    options = Options(design="baseline", backend=backend)
+    batch: engine.Batch = {"seed": given.seed, "first_program": number, "cases": given.cases}
+    settings = options.settings(for_timing=given.stock_microcode and backend == REFERENCE.name)
     outcome = engine.Tester(settings).fuzz(batch)
     causes = (each["cause"] for each in outcome["findings"].values())
     return sorted(
@@ -23,11 +23,8 @@ def _causes(backend: str, seed: int, cases: int, number: int, as_gem5: bool = Fa
     )
 
 
-def _compare(seed: int, cases: int, number: int) -> list[list[str]]:
-    """On the embedded core, on gem5, and on the embedded core with gem5's false dependencies."""
-    embedded, gem5 = (_causes(backend, seed, cases, number) for backend in BACKENDS)
-    only_ours = embedded and not gem5
-    return [embedded, gem5, _causes(DEFAULT.name, seed, cases, number, True) if only_ours else []]
+def _compare(given: argparse.Namespace, number: int) -> list[list[str]]:
+    return [_causes(backend, given, number) for backend in BACKENDS]
 
 
 def main() -> None:
@@ -37,31 +34,26 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--jobs", type=int, default=Options().jobs)
     parser.add_argument("--list", action="store_true", help="print each disagreement")
+    parser.add_argument(
+        "--stock-microcode", action="store_true", help="leave gem5 its false dependencies"
+    )
     given = parser.parse_args()
     confusion: Counter[tuple[bool, bool]] = Counter()
     only: dict[str, Counter[str]] = {backend: Counter() for backend in BACKENDS}
-    traced = 0
-    work = functools.partial(_compare, given.seed, given.cases)
+    work = functools.partial(_compare, given)
     for number, both in run_in_order(work, range(given.programs), given.jobs):
-        embedded, gem5, as_gem5 = both or ([], ["crash"], [])
-        if embedded and not gem5 and not as_gem5:
-            traced += 1
-            continue
+        embedded, gem5 = both or ([], ["crash"])
         confusion[bool(embedded), bool(gem5)] += 1
         if bool(embedded) != bool(gem5):
             only["gem5" if gem5 else "embedded"][(embedded or gem5)[0]] += 1
             if given.list:
-                print(number, embedded, gem5)
+                print(number, embedded, gem5, flush=True)
     rows = [
         (name, confusion[leaks, True], confusion[leaks, False])
         for name, leaks in (("embedded leaks", True), ("embedded does not", False))
     ]
     print(*table(("", "gem5 leaks", "gem5 does not"), rows), sep="\n")
-    agreed = confusion[True, True] + confusion[False, False]
-    print(f"Left aside: {traced} that gem5's false dependencies hide on the embedded core too")
-    print(
-        f"Agreement: {agreed / confusion.total():.1%}, or {agreed / given.programs:.1%} with those"
-    )
+    print(f"Agreement: {(confusion[True, True] + confusion[False, False]) / given.programs:.1%}")
     for backend, causes in only.items():
         print(
             f"Only on {backend}:",

@@ -80,6 +80,20 @@ class Rehearsal : public Driver {
   bool open_ = false;
 };
 
+// Only the classes that this counts mean anything: gem5 tells no region and no depth.
+void cover(Machine& machine, std::span<const Transient> transients, Coverage& coverage) {
+  for (const auto& [pc, address, source] : transients) {
+    const Instruction* instruction = machine.instruction_at(pc);
+    if (!instruction) continue;
+    SmallList<Access, 1> accesses;
+    if (address && instruction->memory.size() == 1) {
+      const MemoryOperand& operand = instruction->memory[0];
+      accesses.push_back({address, operand.size, operand.reads, operand.writes});
+    }
+    coverage.transient(source, *instruction, false, false, 1, {accesses.begin(), accesses.end()});
+  }
+}
+
 }  // namespace
 
 Gem5Backend::Gem5Backend(Machine& machine, Command command, Command custom_command)
@@ -122,10 +136,11 @@ HardwareRun Gem5Backend::run(const Input& input, const Experiment& experiment) {
                                           std::string(experiment.observer->name), experiment.start,
                                           experiment.kept, experiment.outputs,
                                           std::move(rehearsal.interventions), limit,
-                                          experiment.logged}};
+                                          experiment.logged, experiment.coverage != nullptr}};
   HardwareRun run = process->run(load_, request);
   if (run.outcome.ending.kind == Ending::Kind::kCrash)
     run.outcome.ending.pc = machine_.program().registers.pc;
+  if (experiment.coverage) cover(machine_, run.transients, *experiment.coverage);
   return run;
 }
 

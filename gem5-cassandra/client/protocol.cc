@@ -11,10 +11,19 @@ namespace seqct {
 SEQCT_FIELDS(LoadRequest, program, traces, code_lines, data_lines, instructions)
 SEQCT_FIELDS(Intervention, pc, next, path, registers, writes, is_mark)
 SEQCT_FIELDS(RunRequest, input, design, observer, start, kept, outputs, interventions,
-             instruction_limit, logged)
+             instruction_limit, logged, lists_transients)
 SEQCT_FIELDS(Request, load, run)
 SEQCT_FIELDS(HardwareTrace, digest, length, block_digests, tokens, details)
-SEQCT_FIELDS(HardwareRun, outcome, trace, counters, outputs, passages)
+
+// Without the names of its fields, since every case has dozens.
+static void to_json(nlohmann::json& out, const Transient& in) {
+  out = {in.pc, in.address, static_cast<int>(in.source)};
+}
+static void from_json(const nlohmann::json& in, Transient& out) {
+  out = {in.at(0), in.at(1), static_cast<Source>(in.at(2).get<int>())};
+}
+
+SEQCT_FIELDS(HardwareRun, outcome, trace, counters, outputs, passages, transients)
 
 namespace {
 

@@ -48,6 +48,7 @@ struct RunRequest {
   std::vector<Intervention> interventions;
   uint64_t instruction_limit = 0;
   Range logged;
+  bool lists_transients = false;
 };
 
 // Exactly one is set.

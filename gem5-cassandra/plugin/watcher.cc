@@ -34,6 +34,7 @@ Watcher::Watcher(Cpu& cpu, const Caches& caches, CassandraPredictor* predictor, 
       mmu_(cpu, [this](const gem5::Request& each) { translating(each); }),
       bias_(request.start),
       passages_(cpu, *caches[static_cast<int>(Level::kL1d)], request.logged) {
+  if (request.lists_transients) transients_.emplace(cpu);
   recorder_.start(ObserverKind::named(request.observer), request.kept);
   if (predictor) predictor->start(Design::named(request.design), load, request.start, recorder_);
   for (const auto& [pc, target] : request.start.targets) {
@@ -69,6 +70,8 @@ void Watcher::record(Event::Kind kind, Address address, const gem5::Request& req
 
 void Watcher::translating(const gem5::Request& request) {
   guest_.map_on_demand(request.getVaddr());
+  if (transients_ && request.hasInstSeqNum())
+    transients_->accesses(request.getReqInstSeqNum(), request.getVaddr());
   record(request.isInstFetch() ? kTranslateCode : kTranslateData, page_of(request.getVaddr()),
          request);
 }
@@ -131,7 +134,7 @@ void Watcher::committed(const DynInstPtr& inst) {
   if (finished_) return;
   const DynInstPtr previous = std::exchange(last_committed_, inst);
   const Sequence first = previous ? previous->seqNum + 1 : 1;
-  if ((request_.kept || request_.logged.size()) && inst->seqNum != first) {
+  if ((request_.kept || request_.logged.size() || transients_) && inst->seqNum != first) {
     Speculation cause{Source::kStl, pc_of(inst)};
     if (previous && previous->isControl() && previous->mispredicted()) {
       const bool replayed = predictor_ && predictor_->replays_at(pc_of(previous));
@@ -192,7 +195,9 @@ HardwareRun Watcher::run() {
   }
   run_.outcome.digest = guest_.digest();
   for (Range range : request_.outputs) run_.outputs.push_back(guest_.read(range));
-  run_.passages = passages_.finish([this](Sequence each) { return speculation_at(each); });
+  const auto cause_of = [this](Sequence each) { return speculation_at(each); };
+  run_.passages = passages_.finish(cause_of);
+  if (transients_) run_.transients = transients_->finish(cause_of);
   if (run_.outcome.ending.pc == program_.exit) wait_for_fills();
   if (ObserverKind::named(request_.observer).reads_replacement_state) {
     for_each_line(*caches_[static_cast<int>(Level::kL1d)], [&](Address line, uint64_t age) {

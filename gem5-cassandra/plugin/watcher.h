@@ -7,6 +7,7 @@
 #include "gem5-cassandra/plugin/mmu.h"
 #include "gem5-cassandra/plugin/passages.h"
 #include "gem5-cassandra/plugin/predictor.h"
+#include "gem5-cassandra/plugin/transients.h"
 #include "mem/cache/base.hh"
 
 namespace seqct {
@@ -47,6 +48,7 @@ class Watcher {
   WatchedMmu mmu_;
   Bias bias_;  // For a predictor that is not ours.
   Passages passages_;
+  std::optional<Transients> transients_;
   Recorder recorder_;
   HardwareRun run_;
   bool finished_ = false;

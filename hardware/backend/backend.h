@@ -20,7 +20,7 @@ struct Experiment {
   const ObserverKind* observer;
   StartState start;
   Block kept;
-  Coverage* coverage = nullptr;  // To add to. Only the embedded core measures it.
+  Coverage* coverage = nullptr;  // To add to. gem5 measures only the classes of instruction.
   std::vector<Range> outputs;    // Memory to read when the run has finished.
   Follower* follower = nullptr;  // Only the embedded core tells it anything.
   Range logged;  // The cycles whose fetched instructions are to be in HardwareRun::passages.
@@ -45,12 +45,20 @@ struct Counters {
   PipelineActivity activity;
 };
 
+// An instruction that ran on a wrong path.
+struct Transient {
+  Address pc;
+  Address address;  // Of its first access, if it made one.
+  Source source;
+};
+
 struct HardwareRun {
   Outcome outcome;
   HardwareTrace trace;
   Counters counters;
   std::vector<Bytes> outputs;
-  std::vector<Passage> passages;  // In the order in which they left the pipeline.
+  std::vector<Passage> passages;      // In the order in which they left the pipeline.
+  std::vector<Transient> transients;  // How gem5 tells its client of the coverage.
 };
 
 class Backend {

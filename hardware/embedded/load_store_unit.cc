@@ -224,7 +224,8 @@ void LoadStoreUnit::write_lines(const InFlight& in_flight, Sequence sequence, As
       window_.details_of(sequence).accesses, true, kLineSize, done, [&](Address line, bool later) {
         const Answer answer =
             memory_.request({kind, line, now, in_flight.instruction->pc(), sequence, false, later});
-        if (kind == Asking::kStore) drained_ = std::max(drained_ + config_.l1d.latency, answer.cycle);
+        if (kind == Asking::kStore)
+          drained_ = std::max(drained_ + config_.l1d.latency, answer.cycle);
         return true;
       });
 }

@@ -46,6 +46,9 @@ def test_every_gadget_does_what_is_expected_on_every_design():
         ("LOAD_FROM_A_LARGE_REGION", "full", "violation"),
         ("LOAD_THAT_OUTLASTS_THE_RUN", "l1d", "violation"),
         ("FETCH_FROM_NOWHERE", "pages", "violation"),
+        ("LOCKED_ACCESS", "l1d", "violation"),
+        ("BEHIND_FALSE_DEPENDENCIES", "l1d", "violation"),
+        ("AFTER_A_SQUASHED_FENCE", "l1d", "violation"),
         ("NOTHING", "full", "pass"),
     ],
 )
@@ -102,6 +105,8 @@ def test_random_programs_leak_on_baseline_through_every_source():
     returns = seqct.fuzz(backend="gem5", design="baseline", suite="rsb", cases=1_280)
     assert {"pht", "btb", "rsb", "stl"} <= {f.source for f in result.findings + returns.findings}
     assert result.problems == []
+    assert {"atomic", "line-crossing load", "vector"} <= result.control_classes.keys()
+    assert {"pht", "btb", "stl"} <= result.control_classes["integer"].keys()
     assert seqct.replay(result.findings[0].path).verdict == "violation"
 
 

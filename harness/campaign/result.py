@@ -48,9 +48,10 @@ class CampaignResult(Result):
                 f"Partners: {repeated:,} took their input's steps on every path, "
                 "and so have its timing"
             )
-        if self.coverage:
+        if self.control_classes:
+            situations = f"{len(self.coverage)} microarchitectural situations; "
             notes.append(
-                f"Coverage: {len(self.coverage)} microarchitectural situations; on the control's "
+                f"Coverage: {situations if self.coverage else ''}on the control's "
                 f"wrong paths, {len(self.control_classes)} of "
                 f"{len(self.control_classes) + len(self.classes_not_run)} classes of instruction"
             )
@@ -92,10 +93,9 @@ class State:
         self.tally.update(counted(outcome["tally"]))
         self.tally.update(cast(dict[str, int], outcome["counts"]))
         self.control.update(counted(outcome["control"]))
-        if not has_coverage:
-            return
-        points = zip(engine.catalogue()["coverage"], outcome["coverage"]["counts"], strict=True)
-        self.coverage.update({name: hits for name, hits in points if name and hits})
+        if has_coverage:
+            points = zip(engine.catalogue()["coverage"], outcome["coverage"]["counts"], strict=True)
+            self.coverage.update({name: hits for name, hits in points if name and hits})
         _add(self.classes, outcome["classes"])
         _add(self.control_classes, outcome["control_classes"])
         self.generated.update(

@@ -27,6 +27,27 @@ gadget:
 #elif defined(FETCH_FROM_NOWHERE)
         lea rsi, [rcx + 0x70000000]
         jmp rsi
+#elif defined(LOCKED_ACCESS)
+        lock add [probe + rcx], eax
+#elif defined(BEHIND_FALSE_DEPENDENCIES)
+        // Each of these overwrites what is late, or follows what leaves a late scratch register.
+        mov esi, edx
+        add dl, [table]
+        mov [slot], dl
+        or byte ptr [slot + 8], dl
+        lea rsi, [rcx]
+        movd xmm0, edx
+        movq xmm0, rsi
+        movq rdx, xmm0
+        test edx, edx
+        movzx eax, byte ptr [probe + rdx]
+#elif defined(AFTER_A_SQUASHED_FENCE)
+        LATE_ZERO esi, 4
+        test esi, esi
+        jz 2f
+        lfence
+        int3
+2:      mov eax, [probe + rcx]
 #endif
         lfence
 1:      ret
