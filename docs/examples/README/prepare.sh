@@ -1,1 +1,1 @@
-gcc -O1 -fno-inline "$EXAMPLES"/{cipher,main}.c -o my_program
+cp "$EXAMPLES/driver.c" .  # It uses libsodium.
