@@ -1,5 +1,6 @@
 """The options that the verbs share."""
 
+import numbers
 import os
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
@@ -21,6 +22,11 @@ _DEFAULTS = {
     "trace_procedure": "taint",
 }
 _OF_OUR_PREDICTOR = ("straight_line", "ssbd")
+_KINDS: dict[object, tuple[type, str]] = {
+    str: (str, "one name"),
+    int: (numbers.Integral, "a whole number"),
+    bool: (numbers.Integral, "True or False"),
+}
 StrPath = str | os.PathLike[str]
 
 
@@ -50,6 +56,11 @@ class Options(Conditions):
     progress: bool = False
 
     def __post_init__(self) -> None:
+        for each in fields(self):
+            value = getattr(self, each.name)
+            wanted, words = _KINDS.get(each.type, (object, ""))
+            if value is not None and not isinstance(value, wanted):
+                raise UsageError(f"{each.name} must be {words}, not {value!r}")
         faults = {each["name"]: each for each in engine.catalogue()["faults"]}
         if self.fault:
             require_one_of(self.fault, tuple(faults), "fault")

@@ -8,6 +8,7 @@ from seqct.harness.binary.target import Target
 from seqct.harness.cost import power
 from seqct.harness.cost.timing import WORKLOADS, Job, time_job
 from seqct.harness.options import Options
+from seqct.harness.support.errors import UsageError
 
 DESIGNS = ("baseline", "cassandra")
 
@@ -66,3 +67,9 @@ def test_the_btu_is_a_small_part_of_the_core(runs, tmp_path):
     assert 1 < areas[1] / areas[0] < 1.05
     fetch = [of[design, "Instruction Fetch Unit"].watts for design in DESIGNS]
     assert of["cassandra", "Branch Trace Unit"].watts > 0 and fetch[1] < fetch[0]
+
+
+@pytest.mark.parametrize("given", [{"design": list(DESIGNS)}, {"seed": "1"}, {"lvi": "no"}])
+def test_an_option_of_the_wrong_type_is_named(given):
+    with pytest.raises(UsageError, match=f"{next(iter(given))} must be"):
+        Options(**given)

@@ -91,6 +91,7 @@ def _input(
         "local_predictor_entries": _PREDICTOR_ENTRIES // 4,
     }
     _component(unit, "PBT", tables | local)
+    # One access to the cache gives a whole fetch group, which a branch may end early.
     fetches = rates["pipeline_fetched"] / core["width"] + rates["crypto_branches"]
     loads, stores = rates["pipeline_loads"], rates["pipeline_stores"]
     for side, cache, read, written in (
@@ -99,6 +100,7 @@ def _input(
     ):
         translations = {"total_accesses": read + written, "total_misses": 0}
         _component(unit, f"{side}tlb", {"number_entries": core["tlb_entries"]}, translations)
+        # Size, line, ways, banks, cycles between accesses, latency, output width, write-back.
         shape = (
             cache["bytes"],
             _LINE_BYTES,
@@ -163,6 +165,7 @@ def _pipeline(core: engine.CoreConfig) -> _Values:
         "instruction_window_scheme": 0,  # A physical register file.
         "rename_scheme": 0,  # A map in RAM.
         "register_windows_size": 0,
+        # In bits. The core has no counterpart of these, so they are typical of x86-64.
         "instruction_length": 32,
         "opcode_width": 16,
         "micro_opcode_width": 8,
