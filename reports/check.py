@@ -27,7 +27,7 @@ def check(
         elf, given, traces=traces, mode=mode, software_only=software_only
     )
     result = check_target(target, options, cases, protect)
-    # pandas takes long to import, and an old verdict has to be marked as stale before that.
+    # An old verdict is marked as stale before any time goes on this import.
     from seqct.reports.render import report
 
     assert result.out

@@ -1,17 +1,17 @@
 """The report as CSV and as Markdown. Users' text stays text in each of them."""
 
+import io
 import json
 import re
-
-import pandas as pd
+from csv import writer
 
 from seqct.harness.support.summary import printable
-from seqct.reports.tables import Tables, records, sites
+from seqct.reports.tables import Rows, Tables, sites
 
 _MOST_MARKDOWN_REASONS = 10
 
 
-def csv(frame: pd.DataFrame) -> str:
+def csv(rows: Rows) -> str:
     def cell(value: object) -> object:
         if isinstance(value, list | dict):
             return json.dumps(value)
@@ -22,7 +22,10 @@ def csv(frame: pd.DataFrame) -> str:
             else value
         )
 
-    return frame.map(cell).to_csv(index=False)
+    text = io.StringIO()
+    lines = [rows.columns, *(map(cell, row.values()) for row in rows)]
+    writer(text, lineterminator="\n").writerows(lines)
+    return text.getvalue()
 
 
 def markdown(tables: Tables) -> str:
@@ -41,13 +44,14 @@ def markdown(tables: Tables) -> str:
     lines += [f"- and {len(reasons) - _MOST_MARKDOWN_REASONS} more"] * (
         len(reasons) > _MOST_MARKDOWN_REASONS
     )
-    if not tables.runs.empty:
+    if tables.runs:
         columns = ["part", "design", "backend", "verdict", "expected", "cases"]
-        rows = [columns, ["---"] * len(columns), *tables.runs[columns].to_numpy().tolist()]
+        cells = ([run[column] for column in columns] for run in tables.runs)
+        rows = [columns, ["---"] * len(columns), *cells]
         lines += ["", *(f"| {' | '.join(map(text, row))} |" for row in rows)]
     listed = [
         f"- `{row['id']}` ({row['status']}) {text(summary)}"
-        for row in records(tables.findings)
+        for row in tables.findings
         if row["status"] != "control"
         for _, summary in sites(row)
     ]

@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 
 from seqct.harness.results.result import LEAKS
 from seqct.harness.support.summary import printable
-from seqct.reports.tables import Tables, records, sites
+from seqct.reports.tables import Tables, sites
 
 _Case = tuple[str, str, str]  # Its name, its verdict, and why.
 
@@ -39,15 +39,13 @@ def _groups(tables: Tables) -> dict[str, list[_Case]]:
         "verdict": [
             (tables.verb, summary["verdict"], "; ".join(summary["reasons"][:20] + tables.limits))
         ],
-        "runs": [_of_run(row) for row in records(tables.runs)],
-        "findings": [
-            _of_finding(row) for row in records(tables.findings) if row["status"] != "control"
-        ],
-        "gadgets": [_of_suite(row) for row in records(tables.gadgets)],
-        "attacks": [_of_suite(row) for row in records(tables.attacks)],
+        "runs": [_of_run(row) for row in tables.runs],
+        "findings": [_of_finding(row) for row in tables.findings if row["status"] != "control"],
+        "gadgets": [_of_suite(row) for row in tables.gadgets],
+        "attacks": [_of_suite(row) for row in tables.attacks],
         "faults": [
             (row["name"], "pass" if row["found"] else "inconclusive", row["description"])
-            for row in records(tables.faults)
+            for row in tables.faults
         ],
     }
 

@@ -1,19 +1,21 @@
 """The report as one HTML file that needs nothing else."""
 
+import contextlib
 import json
+import os
 import shlex
 from pathlib import Path
 from typing import Any
 
 import jinja2
-import pandas as pd
 
+from seqct.harness.host.environments import cache
 from seqct.harness.options import StrPath
 from seqct.harness.results.store import read_record
 from seqct.harness.support.errors import UsageError
 from seqct.harness.support.summary import count
 from seqct.reports.causes import Cause, causes_of, reasons_without_a_finding
-from seqct.reports.tables import Json, Tables, records
+from seqct.reports.tables import Json, Tables
 
 # Every finding is listed. Pages for more than this many would make the file too large to open.
 MOST_PAGES = 300
@@ -51,11 +53,11 @@ def _unexplained(reasons: list[str], causes: list[Cause]) -> list[str]:
     ]
 
 
-def _grid(frame: pd.DataFrame, rows: list[str], columns: list[str]) -> dict[str, Any]:
-    """The frame's records, grouped into the cells of a table."""
+def _grid(table: list[Json], rows: list[str], columns: list[str]) -> dict[str, Any]:
+    """The records, grouped into the cells of a table."""
     cells: dict[tuple[Any, ...], dict[tuple[Any, ...], list[Any]]] = {}
     headings: dict[tuple[Any, ...], None] = {}
-    for record in records(frame):
+    for record in table:
         column = tuple(record[key] for key in columns)
         cells.setdefault(tuple(record[key] for key in rows), {}).setdefault(column, []).append(
             record
@@ -64,9 +66,17 @@ def _grid(frame: pd.DataFrame, rows: list[str], columns: list[str]) -> dict[str,
     return {"columns": list(headings), "rows": cells}
 
 
+def _compiled_templates() -> jinja2.BytecodeCache | None:
+    folder = cache() / "templates"
+    with contextlib.suppress(OSError):
+        folder.mkdir(parents=True, exist_ok=True)
+    return jinja2.FileSystemBytecodeCache(str(folder)) if os.access(folder, os.W_OK) else None
+
+
 def page(tables: Tables, changes: dict[str, list[str]] | None) -> str:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates"), followlinks=True),
+        bytecode_cache=_compiled_templates(),
         autoescape=True,
         trim_blocks=True,
         lstrip_blocks=True,
@@ -79,13 +89,12 @@ def page(tables: Tables, changes: dict[str, list[str]] | None) -> str:
         "pretty": lambda value: (
             value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
         ),
-        "records": records,
         "grid": _grid,
     }
-    findings = records(tables.findings)
+    findings = [dict(row) for row in tables.findings]
     for number, row in enumerate(findings[:MOST_PAGES], 1):
         row |= {"page": number, "evidence": _evidence(row["folder"])}
-    causes, gadgets = causes_of(findings), records(tables.gadgets)
+    causes, gadgets = causes_of(findings), tables.gadgets
     return environment.get_template("report.html").render(
         t=tables,
         s=tables.summary,

@@ -15,7 +15,7 @@ from seqct.reports import exports
 from seqct.reports.junit import junit
 from seqct.reports.page import page
 from seqct.reports.sarif import sarif
-from seqct.reports.tables import Tables, tables
+from seqct.reports.tables import Tables, read_tables
 
 
 @dataclass(frozen=True)
@@ -43,8 +43,7 @@ class Report:
 
 
 def _summaries(results: Tables) -> dict[str, str]:
-    findings = results.findings.query("status != 'control'")
-    return dict(zip(findings["id"], findings["summary"], strict=True))
+    return {row["id"]: row["summary"] for row in results.findings if row["status"] != "control"}
 
 
 def report(folder: StrPath, *, against: StrPath | None = None) -> Report:
@@ -66,9 +65,9 @@ def _require_intact(folder: StrPath) -> None:
 
 
 def _render(folder: StrPath, against: StrPath | None) -> Report:
-    results = tables(folder)
+    results = read_tables(folder)
     now, before = (
-        ({}, {}) if against is None else (_summaries(results), _summaries(tables(against)))
+        ({}, {}) if against is None else (_summaries(results), _summaries(read_tables(against)))
     )
     changes = {
         "new": [each for each in now if each not in before],
@@ -85,9 +84,9 @@ def _render(folder: StrPath, against: StrPath | None) -> Report:
         "junit.xml": junit(results),
         "summary.md": exports.markdown(results),
     } | {
-        f"tables/{name}.csv": exports.csv(frame)
-        for name, frame in results.frames().items()
-        if name == "findings" or not frame.empty
+        f"tables/{name}.csv": exports.csv(rows)
+        for name, rows in results.frames().items()
+        if name == "findings" or rows
     }
     for name, text in contents.items():
         write_atomically(Path(folder, name), text.encode(errors="backslashreplace"))

@@ -11,7 +11,7 @@ from urllib.parse import quote
 from seqct.harness.results.result import LEAKS
 from seqct.harness.results.store import RESULTS
 from seqct.reports.causes import reasons_without_a_finding
-from seqct.reports.tables import Json, Tables, records, sites
+from seqct.reports.tables import Json, Tables, sites
 
 _SCHEMA = (
     "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
@@ -31,7 +31,7 @@ _PROBLEM = ("This kept a test from being judged, so a leak may have gone unseen.
 
 def sarif(tables: Tables) -> str:
     """A control's findings are left out: they are the test's, not the user's."""
-    findings = [row for row in records(tables.findings) if row["status"] != "control"]
+    findings = [row for row in tables.findings if row["status"] != "control"]
     verdict = tables.summary["verdict"]
     untold = reasons_without_a_finding(tables.summary["reasons"], findings)
     results = [each for row in findings for each in _of_finding(row, tables)]

@@ -1,10 +1,13 @@
-"""Stored results as pandas tables. Every format of the report is made from these."""
+"""Stored results as tables. Every format of the report is made from these.
 
+Users get them from pandas. The report does without it, since it takes longer to import than most
+checks take to run.
+"""
+
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
-from typing import Any
-
-import pandas as pd
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from seqct.harness.backends.registry import REFERENCE
 from seqct.harness.options import StrPath
@@ -13,7 +16,11 @@ from seqct.harness.results.store import RESULTS, read_results
 from seqct.harness.support.errors import UsageError
 from seqct.harness.support.files import reading
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 Json = dict[str, Any]
+Frame = TypeVar("Frame")
 
 _FINDING_COLUMNS = [
     *("part", "design", "backend", "contract", "status", "summary", "note", "on_gem5", "folder"),
@@ -23,19 +30,27 @@ _FINDING_COLUMNS = [
 _LISTS = {"gadgets": "gadgets", "attack": "attacks", "faults": "faults", "evaluate": "performance"}
 
 
+class Rows(list[Any]):
+    """Each has every column, with None where it was given no value."""
+
+    def __init__(self, rows: list[Json], columns: Iterable[str] = ()) -> None:
+        self.columns = list(columns or dict.fromkeys(key for row in rows for key in row))
+        super().__init__({key: row.get(key) for key in self.columns} for row in rows)
+
+
 @dataclass(frozen=True)
-class Tables:
+class TablesOf(Generic[Frame]):
     verb: str
     folder: Path
     summary: Json  # The stored result.
-    findings: pd.DataFrame  # `status` is open, waived or control.
-    runs: pd.DataFrame  # Campaigns and checks.
-    coverage: pd.DataFrame
-    gadgets: pd.DataFrame
-    attacks: pd.DataFrame
-    faults: pd.DataFrame
-    performance: pd.DataFrame
-    software_defences: pd.DataFrame
+    findings: Frame  # `status` is open, waived or control.
+    runs: Frame  # Campaigns and checks.
+    coverage: Frame
+    gadgets: Frame
+    attacks: Frame
+    faults: Frame
+    performance: Frame
+    software_defences: Frame
 
     @property
     def limits(self) -> list[str]:
@@ -43,13 +58,14 @@ class Tables:
         limits: list[str] = self.summary.get("outside_claim") or self.summary.get("limits", [])
         return limits
 
-    def frames(self) -> dict[str, pd.DataFrame]:
-        return {
-            name: value for name, value in vars(self).items() if isinstance(value, pd.DataFrame)
-        }
+    def frames(self) -> dict[str, Frame]:
+        return {each.name: getattr(self, each.name) for each in fields(self) if each.type is Frame}
 
 
-def records(frame: pd.DataFrame) -> list[Any]:
+Tables = TablesOf[Rows]
+
+
+def records(frame: "pd.DataFrame") -> list[Any]:
     return frame.astype(object).where(frame.notna(), None).to_dict("records")
 
 
@@ -59,12 +75,23 @@ def sites(row: Json) -> list[tuple[Location, str]]:
     return [(each, str(replace(finding, **vars(each)))) for each in finding.sites]
 
 
-def load(folder: StrPath) -> pd.DataFrame:
+def load(folder: StrPath) -> "pd.DataFrame":
     """The findings that are stored in `folder`. `tables` has the rest."""
     return tables(folder).findings
 
 
-def tables(folder: StrPath) -> Tables:
+def tables(folder: StrPath) -> "TablesOf[pd.DataFrame]":
+    import pandas as pd
+
+    plain = read_tables(folder)
+    frames = {
+        name: pd.DataFrame(rows, columns=rows.columns, dtype=object if name == "findings" else None)
+        for name, rows in plain.frames().items()
+    }
+    return TablesOf(plain.verb, plain.folder, plain.summary, **frames)
+
+
+def read_tables(folder: StrPath) -> Tables:
     stored = read_results(folder)
     with reading(Path(folder, RESULTS)):
         if stored["result"] is None:
@@ -106,16 +133,16 @@ def _tabulate(verb: str, result: Json, folder: Path) -> Tables:
         for point in (*run["coverage"], *run["never_reached"])
     ]
     frames = {
-        name: pd.DataFrame(rows).drop(columns="counts", errors="ignore")
+        name: Rows([{key: row[key] for key in row if key != "counts"} for row in rows])
         for name, rows in lists.items()
     }
-    return Tables(
+    return TablesOf(
         verb,
         folder,
         result,
         _findings(result, parts, folder),
-        pd.DataFrame(runs),
-        pd.DataFrame(coverage),
+        Rows(runs),
+        Rows(coverage),
         **frames,
     )
 
@@ -141,7 +168,7 @@ def _parts(verb: str, result: Json) -> list[tuple[str, str, Json]]:
     return [(Path(result["elf"]).name if "elf" in result else "campaign", "pass", result)]
 
 
-def _findings(result: Json, parts: list[tuple[str, str, Json]], folder: Path) -> pd.DataFrame:
+def _findings(result: Json, parts: list[tuple[str, str, Json]], folder: Path) -> Rows:
     waivers = {each["finding"]["id"]: each for each in result.get("waived", [])}
     rows: dict[tuple[str, str], Json] = {}
     # A sign-off's own findings come last: they add those of a planted fault's regression.
@@ -176,4 +203,4 @@ def _findings(result: Json, parts: list[tuple[str, str, Json]], folder: Path) ->
             row["kind"] not in LEAKS,
         ),
     )
-    return pd.DataFrame(ordered, columns=_FINDING_COLUMNS, dtype=object)
+    return Rows(ordered, _FINDING_COLUMNS)
