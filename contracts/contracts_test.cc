@@ -80,6 +80,62 @@ TEST(Taint, CoversEveryBitThatASecretChangesInASequenceOfInstructions) {
   EXPECT_GT(changed, 30'000);
 }
 
+// Follows a run twice over, with short cuts and without.
+class Twins : public Driver {
+ public:
+  Twins(Machine& machine, const Taint::Sources& sources, Random& random)
+      : quick_(machine), general_(machine), random_(random) {
+    for (Taint* each : {&quick_, &general_}) each->start(sources);
+  }
+
+  size_t plain_steps = 0;
+  bool agree = true;
+
+ private:
+  void step(const Step& step) override {
+    const bool doubts = random_.below(200) == 0, goes_back = random_.below(20) == 0;
+    for (Taint* each : {&quick_, &general_}) {
+      if (doubts) each->doubt_everything();
+      if (!goes_back) continue;
+      each->checkpoint();
+      each == &quick_ ? each->step(step) : each->step_in_general(step);
+      each->rollback();
+    }
+    agree &= quick_.step(step) == general_.step_in_general(step);
+    plain_steps += step.instruction.plain.exists;
+    const RegisterLabels &a = quick_.registers(), &b = general_.registers();
+    agree &= !std::memcmp(a[0], b[0], (a[kRegisterCount] - a[0]) * sizeof(Labels));
+    for (const Access& access : step.accesses) {
+      const Address line = line_of(access.address);
+      agree &= !std::memcmp(&quick_.labels_at(line), &general_.labels_at(line),
+                            kLineSize * sizeof(Labels));
+    }
+  }
+
+  Taint quick_, general_;
+  Random& random_;
+};
+
+TEST(Taint, GivesTheSameByItsShortCuts) {
+  Random random(GTEST_FLAG_GET(shuffle) ? testing::UnitTest::GetInstance()->random_seed() : 2);
+  Bench bench;
+  size_t plain_steps = 0;
+  const auto compare = [&](const Form& form) {
+    bench.machine.load(form.program);
+    for (auto by_word : {std::optional<Secrecy>{}, {Secrecy::kSecret}, {Secrecy::kPublic}}) {
+      Twins twins(bench.machine, {.by_word = by_word}, random);
+      bench.machine.run(random_operands(form, random), twins);
+      EXPECT_TRUE(twins.agree) << form.text;
+      plain_steps += twins.plain_steps;
+    }
+  };
+  for (const Form& form : supported_forms()) {
+    if (form.program.cpu.empty()) compare(form);
+  }
+  for (int i = 0; i < 1000; ++i) compare(random_sequence(random));
+  EXPECT_GT(plain_steps, 100'000);
+}
+
 // On the latest processor that the host can run.
 void load(Bench& bench, const std::string& text) {
   bench.program = assemble(text);
@@ -138,6 +194,12 @@ void expect_exact(std::initializer_list<std::pair<std::string, uint64_t>> idioms
   for (const auto& [text, bits] : idioms) {
     EXPECT_EQ(secret_bits_after("movq xmm0, rax;" + text + "; movq rax, xmm1"), bits) << text;
   }
+}
+
+// As OpenSSL's Poly1305 does with the top limb, above which it keeps a flag.
+TEST(Taint, LetsASecretCarryReachNoFurtherThanItCan) {
+  EXPECT_EQ(secret_bits_after("mov rbx, rax; and eax, 3; add rbx, rbx; adc rax, 0"), 7);
+  EXPECT_EQ(secret_bits_after("add rax, rax; mov eax, 0x100; adc rax, rax"), 1);
 }
 
 TEST(Taint, IsExactThroughSse) {

@@ -29,6 +29,7 @@ template <typename Visit>
 auto with_size(size_t size, Visit visit) {
   if (size == 8) return visit(std::integral_constant<size_t, 8>{});
   if (size == 4) return visit(std::integral_constant<size_t, 4>{});
+  if (size == 16) return visit(std::integral_constant<size_t, 16>{});
   return visit(size);
 }
 
@@ -62,6 +63,14 @@ class RegisterLabels {
     }
     return &labels_[kOffsets[reg]];
   }
+  // Returns the labels of the four status flags, of which those in `flags` may be changed.
+  Labels* change_status(uint8_t flags) {
+    for_each_register(RegisterSet{flags} << kCarryFlag & ~changed_, [&](int reg) { change(reg); });
+    return &labels_[kOffsets[kCarryFlag]];
+  }
+  // As `[]` and `change`, for a general register.
+  const Labels* general(int reg) const { return &labels_[8 * reg]; }
+  Labels* change_general(int reg) { return change(reg), &labels_[8 * reg]; }
   // All but its first `kept` bytes.
   void clear(int reg, int kept = 0) {
     Labels* labels = change(reg);
@@ -102,7 +111,7 @@ class RegisterLabels {
     saved_.push_back(reg);
   }
 
-  std::array<Labels, kSize> labels_{};
+  alignas(kLineSize) std::array<Labels, kSize> labels_{};
   RegisterSet changed_ = 0;    // Since the latest checkpoint or reset.
   std::vector<Labels> saved_;  // The old labels of a register, and then its number.
   std::vector<Checkpoint> checkpoints_;

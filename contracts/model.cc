@@ -71,6 +71,13 @@ ContractRun Model::run_with_taint(const Input& input) {
 }
 
 [[gnu::flatten]] void Model::step(const Step& step) {
+  if (!is_sequential_) return step_with_wrong_paths(step);
+  if (tracking_) taint_.step(step, exposure_);
+  observe(step);
+  if (tracking_) calls_.step(step);
+}
+
+[[gnu::flatten]] void Model::step_with_wrong_paths(const Step& step) {
   const Instruction& instruction = step.instruction;
   substitution_.undo(machine_);
   if (const Access* victim =
@@ -90,7 +97,7 @@ ContractRun Model::run_with_taint(const Input& input) {
                        instruction.effect == Effect::kCpuid;
     if (fence || window_-- == 0) return leave_wrong_path();
   }
-  if (tracking_) exposure_ = taint_.step(step);
+  if (tracking_) taint_.step(step, exposure_);
   observe(step);
   if (tracking_ && !machine_.depth()) calls_.step(step);
   if (contract_.execution.bypasses_stores && machine_.depth() < contract_.nesting && !step.faults) {
@@ -140,6 +147,7 @@ void Model::observe(const Step& step) {
   if (instruction.effect == Effect::kSyscall) {
     observe({kSystemCall, pc, inputs_of_call(machine_).digest}, exposure_.computed);
   }
+  if (instruction.is_request && !machine_.depth()) observe_request(instruction);
   // Nothing but taint has a use for the operands that the contract does not observe.
   if (instruction.is_variable_time() &&
       (clause.division_operands || exposure_.operands & kSecretLabel)) {
@@ -150,6 +158,13 @@ void Model::observe(const Step& step) {
       note_site(run_.secret_divisions, operands);
     }
   }
+}
+
+void Model::observe_request(const Instruction& request) {
+  const Range range = machine_.asserted();
+  if (!range.size()) return;
+  observe({kAssertion, request.pc(), digest_of(machine_.memory().read(range), 0)},
+          tracking_ ? taint_.all_of(range) : 0);
 }
 
 void Model::observe_coarsely(Observation::Kind kind, Address pc, Range range,

@@ -12,7 +12,7 @@
 namespace seqct {
 
 struct Observation {
-  enum class Kind : uint8_t { kBranch, kLoad, kStore, kOperand, kValue, kSystemCall };
+  enum class Kind : uint8_t { kBranch, kLoad, kStore, kOperand, kValue, kSystemCall, kAssertion };
 
   Kind kind;
   Address pc;
@@ -62,7 +62,9 @@ class Model : private Driver {
   SecretSite& site_at(std::map<Address, SecretSite>& sites, Address pc, Observation::Kind kind);
   [[gnu::noinline]] void note_site(std::map<Address, SecretSite>& sites,
                                    const Observation& observation);
+  [[gnu::noinline]] void step_with_wrong_paths(const Step& step);
   void observe(const Step& step);
+  [[gnu::noinline]] void observe_request(const Instruction& request);
   void observe(Observation observation, Labels labels);
   [[gnu::noinline]] void observe_units(Observation::Kind kind, Address pc, Range range,
                                        Address& last);
@@ -73,6 +75,8 @@ class Model : private Driver {
 
   Machine& machine_;
   const Contract contract_;
+  const bool is_sequential_ = !contract_.execution.injects && !contract_.execution.mispredicts &&
+                              !contract_.execution.bypasses_stores;
   Taint taint_;
 
   bool tracking_ = false;

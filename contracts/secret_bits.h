@@ -2,6 +2,8 @@
 // masked index stays within one cache line, or that a shift has dropped the secret.
 #pragma once
 
+#include <optional>
+
 #include "machine/instruction.h"
 
 namespace seqct {
@@ -47,6 +49,29 @@ constexpr uint64_t secret_bits_of(Operation operation, Partial a, Partial b, int
     default:
       return ~uint64_t{0};
   }
+}
+
+constexpr uint64_t low_bytes(uint64_t value, int size) {
+  return value & ~uint64_t{0} >> (64 - 8 * size);
+}
+
+// Of `a OPERATION b`, where `a` has `size` bytes, if it can be followed. Its value is 0, or what
+// sets the zero flag.
+constexpr std::optional<Partial> partial_result(Operation operation, Partial a, Partial b, int size,
+                                                bool same_register) {
+  if (operation == Operation::kAdd && same_register && size > 1)
+    return Partial{0, low_bytes(a.secret << 1, size)};
+  // Code that keeps a flag above a limb relies on a carry's reaching no further than it can.
+  if (operation == Operation::kAddWithCarry)
+    return Partial{0, low_bytes((a + b + Partial{0, 1}).secret, size)};
+  const bool counts = operation != Operation::kAnd && operation != Operation::kAdd;
+  if (counts && b.secret) return std::nullopt;
+  const uint64_t bits = secret_bits_of(operation, a, b, 8 * size);
+  if (operation == Operation::kSignExtend) return Partial{0, bits};
+  const uint64_t value = counts                         ? 0
+                         : operation == Operation::kAnd ? a.value & b.value
+                                                        : a.value + b.value;
+  return Partial{low_bytes(value, size), low_bytes(bits, size)};
 }
 
 }  // namespace seqct

@@ -9,9 +9,6 @@
 namespace seqct {
 namespace {
 
-// Marks a free byte that has no label yet. Labels go to words as they are loaded, so that the few
-// words which a run uses seldom share one.
-constexpr Labels kUnassigned = 0x400;
 constexpr int kFirstFreeBit = 11;
 
 // The bits of MXCSR's first byte that record exceptions.
@@ -24,8 +21,6 @@ uint64_t secret_bits_in(const Labels* bytes, int size) {
   });
   return bits;
 }
-
-uint64_t low_bytes(uint64_t value, int size) { return value & ~uint64_t{0} >> (64 - 8 * size); }
 
 }  // namespace
 
@@ -105,6 +100,12 @@ Labels Taint::all_of(RegisterSet set) const {
   return labels;
 }
 
+Labels Taint::all_of(Range range) {
+  Labels labels = 0;
+  for_each_byte(range, [&](Address, Labels* byte) { labels |= *byte & ~kUnassigned; });
+  return joined_labels(&labels, 1);
+}
+
 Partial Taint::partial(Slice slice) const {
   if (slice.reg == kNoRegister) return {};
   return {low_bytes(machine_.read(Gpr{slice.reg}) >> 8 * slice.offset, slice.size),
@@ -146,21 +147,9 @@ std::optional<Partial> Taint::result_of(const Step& step, const Value& loaded) c
     return found ? std::optional(Partial{word.lowest()}) : std::nullopt;
   }
   operands.push_back({instruction.immediate});
-  if (instruction.operation == Operation::kAdd && instruction.sources.size() == 2 &&
-      instruction.sources[0].reg == instruction.sources[1].reg && size > 1) {
-    return Partial{0, low_bytes(operands[0].secret << 1, size)};
-  }
-  const bool counts =
-      instruction.operation != Operation::kAnd && instruction.operation != Operation::kAdd;
-  if (counts && operands[1].secret) return std::nullopt;
-  const uint64_t bits =
-      seqct::secret_bits_of(instruction.operation, operands[0], operands[1], 8 * size);
-  if (instruction.operation == Operation::kSignExtend) return Partial{0, bits};
-  const uint64_t value = counts ? 0
-                         : instruction.operation == Operation::kAnd
-                             ? operands[0].value & operands[1].value
-                             : operands[0].value + operands[1].value;
-  return Partial{low_bytes(value, size), low_bytes(bits, size)};
+  return partial_result(
+      instruction.operation, operands[0], operands[1], size,
+      instruction.sources.size() == 2 && instruction.sources[0].reg == instruction.sources[1].reg);
 }
 
 void Taint::load(const Step& step, const Access& access, std::span<Labels> value) {
@@ -185,13 +174,15 @@ void Taint::load(const Step& step, const Access& access, std::span<Labels> value
   });
 }
 
+void Taint::save(Range range) {
+  last_store_.clear();
+  for_each_byte(
+      range, [&](Address address, Labels* labels) { last_store_.push_back({address, *labels}); });
+  if (!checkpoints_.empty()) saved_.insert(saved_.end(), last_store_.begin(), last_store_.end());
+}
+
 void Taint::store(Range range, std::span<const Labels> value, Labels extra) {
-  if (sources_.skips_stores || !checkpoints_.empty()) {
-    last_store_.clear();
-    for_each_byte(
-        range, [&](Address address, Labels* labels) { last_store_.push_back({address, *labels}); });
-    if (!checkpoints_.empty()) saved_.insert(saved_.end(), last_store_.begin(), last_store_.end());
-  }
+  if (sources_.skips_stores || !checkpoints_.empty()) save(range);
   if (range.size() <= value.size() && line_of(range.begin) == line_of(range.end - 1)) {
     Labels* bytes = &labels_at(range.begin);
     return with_size(range.size(), [&](auto size) {
@@ -308,21 +299,19 @@ bool Taint::compares_with_runtime_key(const Step& step) const {
 void Taint::call_kernel(Exposure& exposure) {
   const CallInputs inputs = inputs_of_call(machine_);
   Labels labels = all_of(inputs.registers);
-  for (Range range : inputs.memory) {
-    for_each_byte(range, [&](Address, Labels* byte) { labels |= *byte & ~kUnassigned; });
-  }
+  for (Range range : inputs.memory) labels |= all_of(range);
   exposure.computed = labels = joined_labels(std::array{labels});
   std::fill_n(registers_.change(kRax), 8, labels);
   registers_.clear(kRcx);
   registers_.clear(kR11);
 }
 
-void Taint::change_thread() {
-  other_threads_[thread_] = registers_;
-  registers_ = other_threads_[thread_ = machine_.thread()];
-}
-
-void Taint::take_fills() {
+// With what the kernel and the marks have done.
+void Taint::catch_up() {
+  if (thread_ != machine_.thread()) {
+    other_threads_[thread_] = registers_;
+    registers_ = other_threads_[thread_ = machine_.thread()];
+  }
   for (const Fill& fill : std::span(machine_.fills()).subspan(fills_taken_)) {
     const bool secret = fill.kind == Fill::Kind::kSecret;
     label(fill.range, fill.is_random && sources_.randomness ? kSecretLabel
@@ -342,10 +331,9 @@ void Taint::replace(Address address, Labels labels) {
   if (!checkpoints_.empty()) saved_.push_back({address, old});
 }
 
-[[gnu::flatten]] Exposure Taint::step(const Step& step) {
+[[gnu::flatten]] Exposure Taint::step_in_general(const Step& step) {
   const Instruction& instruction = step.instruction;
-  if (fills_taken_ < machine_.fills().size()) take_fills();
-  if (thread_ != machine_.thread()) change_thread();
+  if (fills_taken_ < machine_.fills().size() || thread_ != machine_.thread()) catch_up();
   Exposure exposure{.address = all_of(instruction.address_reads & (set_of(kFirstVector) - 1))};
   if (exposure.address & kSecretLabel) {
     for (size_t i = 0; i < instruction.memory.size(); ++i) {
@@ -393,8 +381,10 @@ void Taint::replace(Address address, Labels labels) {
   Labels everything = exposure.loaded | extra;
   for (Slice slice : instruction.sources)
     everything |= joined_labels(labels_of(slice).data(), slice.size);
+  const Labels opaque =
+      instruction.operation == Operation::kAddWithCarry ? exposure.address | exposure.code : extra;
   const std::optional<Partial> bits =
-      everything & ~extra & kSecretLabel ? result_of(step, value) : std::nullopt;
+      everything & ~opaque & kSecretLabel ? result_of(step, value) : std::nullopt;
   if (instruction.flow == Flow::kMix) {
     extra = bits ? everything & ~kSecretLabel : everything;
   } else {

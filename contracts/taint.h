@@ -4,6 +4,7 @@
 #include <tsl/robin_map.h>
 
 #include <array>
+#include <new>
 #include <vector>
 
 #include "contracts/labels.h"
@@ -22,6 +23,8 @@ struct Exposure {
   Labels code = 0;      // Of the instruction's own bytes.
   // For each memory operand, the bits of its address that can be secret.
   std::array<uint64_t, 2> secret_address_bits{};
+
+  bool operator==(const Exposure&) const = default;
 };
 
 class Taint {
@@ -45,7 +48,19 @@ class Taint {
   void start(Sources sources);
   void start() { start(Sources{}); }
   // Call just before each instruction that executes.
-  Exposure step(const Step& step);
+  Exposure step(const Step& step) {
+    const Instruction& instruction = step.instruction;
+    if (fills_taken_ < machine_.fills().size() || thread_ != machine_.thread()) catch_up();
+    if (!instruction.plain.exists || step.faults || machine_.has_writable_code())
+      return step_in_general(step);
+    return (
+        this->*kPlainSteps[instruction.loads][instruction.stores][instruction.flow == Flow::kMix])(
+        step);
+  }
+  // Into `exposure`. Copying a result that has only just been written stalls the host.
+  void step(const Step& next, Exposure& exposure) { new (&exposure) Exposure(step(next)); }
+  // Gives the same as `step`, without its short cuts.
+  Exposure step_in_general(const Step& step);
 
   // These mirror the machine's.
   void checkpoint();
@@ -57,6 +72,8 @@ class Taint {
   // Gives a byte other labels until the current checkpoint, if there is one, is rolled back.
   void replace(Address address, Labels labels);
   Labels all_of(RegisterSet set) const;
+  Labels all_of(Range range);
+  const RegisterLabels& registers() const { return registers_; }
   // Sorted and disjoint. Leaves out the slots that the run has not touched.
   std::vector<Range> secret_memory() const;
   RegisterSet secret_registers() const;
@@ -85,6 +102,15 @@ class Taint {
     Labels labels;
   };
 
+  // Marks a free byte that has no label yet. Labels go to words as they are loaded, so that the few
+  // words which a run uses seldom share one.
+  static constexpr Labels kUnassigned = 0x400;
+  // By whether the instruction loads, stores and mixes.
+  static Exposure (Taint::* const kPlainSteps[2][2][2])(const Step&);
+
+  template <bool kLoads, bool kStores, bool kMixes>
+  Exposure step_plain(const Step& step);
+  [[gnu::noinline]] void catch_up();
   Line& line(Address address) {
     const Recent& recent = recent_[address / kLineSize % recent_.size()];
     return recent.number == address / kLineSize ? lines_[recent.index] : look_up(address);
@@ -95,7 +121,6 @@ class Taint {
   void for_each_byte(Range range, Visit visit);
   [[gnu::noinline]] Labels new_free_label(Address address, bool in_register);
   Labels label_of(Secrecy secrecy) const;
-  [[gnu::noinline]] void take_fills();
   [[gnu::noinline]] void call_kernel(Exposure& exposure);
   bool compares_with_runtime_key(const Step& step) const;
   [[gnu::noinline]] void move_mxcsr(const Step& step, Labels address);
@@ -105,10 +130,10 @@ class Taint {
   Partial partial(Slice slice) const;
   uint64_t secret_bits_of(const MemoryOperand& operand) const;
   std::optional<Partial> result_of(const Step& step, const Value& loaded) const;
+  [[gnu::noinline]] void save(Range range);
   // Both go round `value` again if it is the shorter.
   void load(const Step& step, const Access& access, std::span<Labels> value);
   void store(Range range, std::span<const Labels> value, Labels extra);
-  [[gnu::noinline]] void change_thread();
   Labels element_address_labels(const Step& step) const;
   void move_elements(const Step& step, Exposure& exposure);
   void step_vector(const Step& step, Exposure& exposure);

@@ -36,7 +36,7 @@ class Transfer {
         lanes_to_bits();
         break;
       case kPermutation:
-        permute();
+        is_copy() ? join_data(size()) : permute();
         break;
       case kScalar:
         std::copy_n(in[stub_.upper_lanes], kXmmSize, out.begin());
@@ -52,6 +52,10 @@ class Transfer {
   bool is_data(size_t i) const {
     return stub_.operands[i].reads && i != stub_.mask && i != stub_.control &&
            !(instruction_.ignored_operands >> i & 1);
+  }
+  bool is_copy() const {
+    return instruction_.unit == Unit::kMove && stub_.operands.size() == 2 && size() >= kXmmSize &&
+           size() == (instruction_.loads ? stub_.operands[1].size : instruction_.sources[0].size);
   }
   template <typename Visit>
   void for_each_data(Visit visit) const {
@@ -92,10 +96,8 @@ class Transfer {
   }
 
   void join_data(int bytes) {
-    std::fill_n(out.begin(), bytes, 0);
-    for_each_data([&](size_t i) {
-      for (int byte = 0; byte < bytes; ++byte) out[byte] |= in[i][byte];
-    });
+    with_size(bytes, [&](auto count) { std::fill_n(out.begin(), +count, 0); });
+    for_each_data([&](size_t i) { add_labels(out.data(), in[i], bytes); });
   }
 
   void bitwise() {
@@ -258,7 +260,7 @@ void Taint::move_elements(const Step& step, Exposure& exposure) {
   exposure.computed = exposure.loaded | exposure.address;
 }
 
-void Taint::step_vector(const Step& step, Exposure& exposure) {
+[[gnu::flatten]] void Taint::step_vector(const Step& step, Exposure& exposure) {
   const Instruction& instruction = step.instruction;
   const Stub& stub = *instruction.stub;
   if (stub.index_size) return move_elements(step, exposure);
@@ -285,12 +287,13 @@ void Taint::step_vector(const Step& step, Exposure& exposure) {
     exposure.loaded = joined_labels(loaded.data(), size);
     // An operand that is narrower than the others is broadcast.
     const int widest = std::max<int>(size, stub.widest);
-    for (int i = 0; i < widest; ++i)
-      loaded[i] = i < size ? loaded[i] | exposure.address : loaded[i - size];
+    for (int i = 0; exposure.address && i < size; ++i) loaded[i] |= exposure.address;
+    for (int i = size; i < widest; ++i) loaded[i] = loaded[i - size];
     transfer.in[stub.memory] = loaded.data();
     everything |= exposure.loaded | exposure.address;
   }
-  for (Slice slice : instruction.sources) everything |= joined_labels(labels_of(slice));
+  for (Slice slice : instruction.sources)
+    everything |= joined_labels(labels_of(slice).data(), slice.size);
   const Labels mode = instruction.float_bytes ? registers_[kFloatControl][0] : 0;
   exposure.computed = everything |= mode;
   if (instruction.float_bytes) {
@@ -316,7 +319,10 @@ void Taint::step_vector(const Step& step, Exposure& exposure) {
   }
   if (result.place != kMemory) {
     const uint8_t reg = instruction.operand_registers[0];
-    std::ranges::copy(out, registers_.change(reg));
+    Labels* __restrict labels = registers_.change(reg);
+    with_size(out.size(), [&](auto size) {
+      for (size_t i = 0; i < size; ++i) labels[i] = out[i];
+    });
     if (result.place == kVector && !stub.is_legacy) registers_.clear(reg, result.size);
     return;
   }

@@ -19,6 +19,10 @@ class DecodedCode {
   void add_area(Range range);
   void remove_area(Range range);
 
+  bool is_executable(Address address) const {
+    return std::ranges::any_of(areas_,
+                               [&](const Area& area) { return area.range.contains(address); });
+  }
   // Null where there is no code. It is valid until it is forgotten.
   const Instruction* at(Address pc) {
     const Instruction* known = recent_.contains(pc) ? recent_index_[pc - recent_.begin] : nullptr;

@@ -27,7 +27,7 @@ uc_engine* open_engine() {
 // encodings, which a wrong path meets when it runs into data. So the linker puts the two functions
 // below in front of its translator, which then reads a trap in place of an unsupported instruction,
 // and a `nop` of the same length in place of one that the host carries out.
-constexpr uint8_t kTrap = 0xcc, kNop = 0x90, kSizePrefix = 0x66;
+constexpr uint8_t kTrap = 0xcc, kNop = 0x90, kSizePrefix = 0x66, kPushFlags = 0x9c;
 thread_local DecodedCode* running = nullptr;
 thread_local Address block_start;
 thread_local Bytes replacements;  // For the bytes from there on. 0: none.
@@ -48,6 +48,8 @@ void find_replacements(DecodedCode& code) {
   }
 }
 
+thread_local uint8_t latest_byte;
+thread_local bool drops_next_operation = false;
 thread_local void* latest_state;
 
 }  // namespace
@@ -63,9 +65,44 @@ extern "C" void __wrap_gen_intermediate_code_x86_64(void* cpu, Address* block, i
 
 extern "C" uint32_t __real_cpu_ldub_code_x86_64(void* state, Address address);
 extern "C" uint32_t __wrap_cpu_ldub_code_x86_64(void* state, Address address) {
-  const uint32_t byte = __real_cpu_ldub_code_x86_64(state, address);
+  const uint32_t byte = latest_byte = __real_cpu_ldub_code_x86_64(state, address);
   const Address offset = address - block_start;
   return offset < replacements.size() && replacements[offset] ? replacements[offset] : byte;
+}
+
+// Half of the calls in translated code serve kinds of hook that we do not have, so these two leave
+// them out. One asks whether to stop, after each hook and each access. The other works out the
+// flags before a hook, and the next operation stores them where only `pushf`'s own call looks.
+extern "C" void helper_check_exit_request_x86_64(uc_engine* engine, uint32_t in_delay_slot);
+extern "C" uint64_t helper_read_eflags_x86_64(void* state);
+extern "C" void __real_tcg_gen_callN_x86_64(void*, void*, void*, int, void*);
+extern "C" void __wrap_tcg_gen_callN_x86_64(void* translator, void* callee, void* result, int count,
+                                            void* arguments) {
+  if (callee == reinterpret_cast<void*>(helper_check_exit_request_x86_64)) return;
+  drops_next_operation =
+      callee == reinterpret_cast<void*>(helper_read_eflags_x86_64) && latest_byte != kPushFlags;
+  if (!drops_next_operation)
+    __real_tcg_gen_callN_x86_64(translator, callee, result, count, arguments);
+}
+
+extern "C" void __real_tcg_gen_op3_x86_64(void*, int, uintptr_t, uintptr_t, uintptr_t);
+extern "C" void __wrap_tcg_gen_op3_x86_64(void* translator, int operation, uintptr_t a, uintptr_t b,
+                                          uintptr_t c) {
+  if (!std::exchange(drops_next_operation, false))
+    __real_tcg_gen_op3_x86_64(translator, operation, a, b, c);
+}
+
+// Unicorn sends every store down the slow path that looks for translations of the page. A page that
+// is not executable has none.
+extern "C" void tlb_set_dirty_x86_64(void* cpu, Address address);
+extern "C" void __real_tlb_set_page_with_attrs_x86_64(void*, Address, Address, uint32_t, int, int,
+                                                      uint64_t);
+extern "C" void __wrap_tlb_set_page_with_attrs_x86_64(void* cpu, Address address, Address physical,
+                                                      uint32_t attributes, int permissions,
+                                                      int mode, uint64_t size) {
+  __real_tlb_set_page_with_attrs_x86_64(cpu, address, physical, attributes, permissions, mode,
+                                        size);
+  if (running && !running->is_executable(address)) tlb_set_dirty_x86_64(cpu, address);
 }
 
 // This one tells where Unicorn keeps the state of the processor.
@@ -167,6 +204,8 @@ void Emulator::run(Address pc) {
   uc_emu_start(engine_.get(), pc, 0, 0, 0);
   running = outer;
 }
+
+void Emulator::leave_hook() { helper_check_exit_request_x86_64(engine_.get(), 0); }
 
 Registers Emulator::registers() const {
   Registers registers{.flags = flags(),

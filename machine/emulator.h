@@ -25,9 +25,12 @@ class Emulator {
 
   // Returns at a `stop`, at an exception, or at a jump to memory that is not executable.
   void run(Address pc);
-  // For the hook. Both take effect before the instruction does.
+  // For the hook. Both take effect before the instruction does, if it ends with `leave_hook`.
   void stop() { uc_emu_stop(engine_.get()); }
   void jump(Address pc) { uc_reg_write(engine_.get(), UC_X86_REG_RIP, &pc); }
+
+  // Does not return after either of those, and runs no destructors.
+  void leave_hook();
 
   Address pc() const { return read_word(UC_X86_REG_RIP); }
   uint64_t read(Gpr reg) const { return general_[reg]; }

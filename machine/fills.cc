@@ -59,6 +59,7 @@ void Machine::draw(Fill fill, Bytes bytes) {
     draws.insert(draws.end(), bytes.begin(), bytes.end());
   }
   marked_secret_ |= secret && !bytes.empty();
+  drew_values_ |= bytes != memory_.read(fill.range);
   fills_.push_back(fill);
   write(fill.range.begin, bytes);
 }

@@ -108,6 +108,7 @@ Flow flow_of(const Decoded& d) {
 Operation operation_of(const Decoded& d) {
   if (d.is({MNEMONIC(AND), MNEMONIC(TEST)})) return Operation::kAnd;
   if (d.is({MNEMONIC(ADD), MNEMONIC(INC)})) return Operation::kAdd;
+  if (d.is({MNEMONIC(ADC), MNEMONIC(ADCX), MNEMONIC(ADOX)})) return Operation::kAddWithCarry;
   if (d.is({MNEMONIC(CMP)})) return Operation::kCompare;
   if (d.is({MNEMONIC(LEA)})) return Operation::kAddress;
   if (d.is({MNEMONIC(SHL), MNEMONIC(SHLX)})) return Operation::kShiftLeft;
@@ -241,6 +242,34 @@ void add_flags(Instruction& out, const Decoded& d) {
     out.merges |= flags_of(flags.undefined);
 }
 
+PlainForm plain_form_of(const Instruction& in) {
+  constexpr RegisterSet kGeneral = set_of(kFirstVector) - 1;
+  constexpr RegisterSet kStatus = set_of(kDirectionFlag) - set_of(kCarryFlag);
+  const auto is_word = [](int size) { return one_of(size, {1, 2, 4, 8}); };
+  PlainForm form{true};
+  const auto take = [&](auto& parts, const auto& slices) {
+    form.exists &= slices.size() <= parts.size();
+    for (size_t i = 0; i < slices.size() && form.exists; ++i) {
+      form.exists = slices[i].reg < kFirstVector && !slices[i].offset && is_word(slices[i].size);
+      parts[i] = {slices[i].reg, slices[i].size};
+    }
+  };
+  take(form.sources, in.sources);
+  take(form.destinations, in.destinations);
+  form.flags_read = in.reads >> kCarryFlag, form.flags_written = in.writes >> kCarryFlag;
+  for (const MemoryOperand& operand : in.memory) {
+    form.exists &= is_word(operand.size) && operand.bit_index == kNoRegister;
+  }
+  const bool leaves_frame = in.uses_stack && in.address_reads == set_of(kRbp);
+  form.exists &= in.effect == Effect::kNone &&
+                 (in.flow == Flow::kMix || in.flow == Flow::kBytewise) &&
+                 in.operation != Operation::kLowestSetBit && !in.is_variable_time() &&
+                 !(in.stub && in.stub->is_vector) && in.memory.size() == (in.loads || in.stores) &&
+                 !((in.reads | in.writes) & ~(kGeneral | kStatus)) && !(in.merges & kStatus) &&
+                 !(in.steps & ~set_of(kRsp)) && !leaves_frame && !in.branch.is_call();
+  return form;
+}
+
 }  // namespace
 
 Instruction decode(std::span<const uint8_t> bytes, Address pc) {
@@ -306,6 +335,7 @@ Instruction decode(std::span<const uint8_t> bytes, Address pc) {
     out.writes |= set_of(kRax);
     out.destinations.push_back({kRax, 0, 8});
   }
+  out.plain = plain_form_of(out);
   return out;
 }
 

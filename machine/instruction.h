@@ -107,6 +107,7 @@ enum class Operation : uint8_t {
   kOther,
   kAnd,
   kAdd,
+  kAddWithCarry,
   kCompare,
   kAddress,  // `lea`. Its operand is `Instruction::address`.
   kShiftLeft,
@@ -137,10 +138,25 @@ enum class Effect : uint8_t {
   kUnsupported,
 };
 
+// Most instructions compute on at most two general registers, a word of memory and the status
+// flags. For those, this has what taint needs in fixed places, so that following one takes no
+// loops.
+struct PlainForm {
+  struct Part {
+    uint8_t reg = 0;
+    uint8_t size = 0;  // From its first byte on. 0: there is none.
+  };
+
+  bool exists = false;
+  uint8_t flags_read : 4 = 0, flags_written : 4 = 0;  // A bit for each from kCarryFlag on.
+  std::array<Part, 2> sources, destinations;
+};
+
 struct Stub;
 inline constexpr size_t kMostOperands = 6;
 
-struct Instruction {
+// What every step needs is in its first two lines.
+struct alignas(kLineSize) Instruction {
   Branch branch;  // `pc` and `fall_through` hold for every instruction.
   Effect effect = Effect::kNone;
   Unit unit = Unit::kInteger;
@@ -163,6 +179,10 @@ struct Instruction {
   bool float_divides = false;  // Or takes a square root, either of which blocks its unit.
   uint8_t x87_operands = 0;    // A bit for each register of the x87 stack that it reads.
 
+  PlainForm plain;
+  SmallList<MemoryOperand, 2> memory;
+  uint64_t immediate = 0;
+
   RegisterSet reads = 0;  // As data.
   RegisterSet address_reads = 0;
   RegisterSet needless_reads = 0;  // gem5 waits for these too, though it overwrites them.
@@ -172,9 +192,7 @@ struct Instruction {
 
   SmallList<Slice, 6> sources;
   SmallList<Slice, 4> destinations;
-  SmallList<MemoryOperand, 2> memory;
   MemoryOperand address;
-  uint64_t immediate = 0;
   Address relative_target = 0;  // Of a branch, or of a `lea` relative to rip.
 
   // Vector instructions have one even where Unicorn runs them, for taint.

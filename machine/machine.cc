@@ -11,6 +11,8 @@ namespace {
 
 using enum Ending::Kind;
 
+constexpr int kPrefetchDistance = 4;
+
 int64_t sign_extend(uint64_t value, int bytes) {
   return static_cast<int64_t>(value << (64 - 8 * bytes)) >> (64 - 8 * bytes);
 }
@@ -53,6 +55,7 @@ void Machine::remap(std::vector<Memory::Area> areas) {
     emulator_.unmap(old.range);
   }
   has_writable_code_ = false;
+  plain_until_ = 0;
   for (const Memory::Area& area : areas) {
     has_writable_code_ |= area.writable && area.executable;
     if (std::ranges::count(memory_.areas(), area)) continue;
@@ -147,6 +150,9 @@ Outcome Machine::run(const Input& input, Driver& driver) {
   next_thread_.reset();
   instructions_ = 0;
   limit_ = program_->instruction_limit;
+  plain_until_ = 0;
+  skips_ = program_->skipped;
+  skipping_ = false;
   executing_ = nullptr;
   in_syscall_ = stale_block_ = false;
   ending_.reset();
@@ -159,14 +165,31 @@ Outcome Machine::run(const Input& input, Driver& driver) {
   public_draws_.clear();
   fills_.clear();
   marks_ = random_draws_ = 0;
-  marked_secret_ = false;
+  marked_secret_ = drew_values_ = false;
 
+  run_to_an_ending();
+  return {*ending_, instructions_, digest_of(registers()) + memory_.digest_of_changes()};
+}
+
+Ending Machine::run_caller() {
+  struct : Driver {
+    void step(const Step&) override {}
+  } idle;
+  unobserved_.listener = &idle;
+  driver_ = &unobserved_;
+  pc_ = resume_;
+  stop_ = exit_ = program_->registers.pc;
+  ending_.reset();
+  run_to_an_ending();
+  return *ending_;
+}
+
+void Machine::run_to_an_ending() {
   while (!ending_) {
     emulator_.run(pc_);
     if (exception_) std::rethrow_exception(std::exchange(exception_, nullptr));
     if (!ending_) after_interruption();
   }
-  return {*ending_, instructions_, digest_of(registers()) + memory_.digest_of_changes()};
 }
 
 // An exception must not unwind through translated code.
@@ -177,6 +200,10 @@ Outcome Machine::run(const Input& input, Driver& driver) {
   } catch (...) {
     machine.exception_ = std::current_exception();
     machine.emulator_.stop();
+    machine.redirected_ = true;
+  }
+  if (machine.redirected_) [[unlikely]] {
+    machine.emulator_.leave_hook();
   }
 }
 
@@ -197,10 +224,12 @@ void Machine::arrive(Address pc) {
     if (!may_run(instruction)) return;
   }
 
+  // The instructions of a block are decoded together, and so mostly lie one after another.
+  __builtin_prefetch(instruction + kPrefetchDistance);
+  __builtin_prefetch(&(instruction + kPrefetchDistance)->memory);
   Step step(*instruction);
   if (!instruction->memory.empty()) locate_accesses(step);
-  if (step.faults || instructions_ >= std::min(program_->stop_after, limit_) ||
-      has_writable_code_ || tap_) [[unlikely]] {
+  if (step.faults || instructions_ >= plain_until_) [[unlikely]] {
     if (!may_take(step)) return;
   }
   driver_->step(step);
@@ -250,7 +279,12 @@ bool Machine::may_take(const Step& step) {
     finish(kFault, "invalid memory access by " + disassemble_at(pc_));
   } else if (instructions_ >= limit_) {
     finish(kTimeout, "still running after " + std::to_string(instructions_) + " instructions");
+  } else if (instructions_ == next_edge_of_a_skip()) {
+    cross_edge_of_a_skip();
   }
+  plain_until_ = has_writable_code_ || tap_
+                     ? 0
+                     : std::min({program_->stop_after, limit_, next_edge_of_a_skip()});
   return !redirected_;
 }
 
@@ -318,8 +352,7 @@ void Machine::emulate(const Instruction& instruction) {
     case Effect::kSyscall:  // The kernel may remap memory, which is safe only outside a hook.
       in_syscall_ = true;
       call_returns_to_ = instruction.next();
-      emulator_.stop();
-      return;
+      return finish_block();
     case Effect::kDeclassify:
     case Effect::kMarkSecret:
     case Effect::kMarkPublic:
@@ -359,6 +392,7 @@ void Machine::return_from_call() {
 // Unicorn has returned in the middle of a run.
 void Machine::after_interruption() {
   if (std::exchange(in_syscall_, false)) {
+    called_kernel_ = true;
     kernel_.call(*this);
     return return_from_call();
   }
@@ -388,6 +422,10 @@ void Machine::cannot_continue(Ending::Kind kind, std::string detail) {
 
 void Machine::finish(Ending::Kind kind, std::string detail) {
   ending_ = Ending{kind, pc_, std::move(detail)};
+  finish_block();
+}
+
+void Machine::finish_block() {
   jump(pc_);  // Or Unicorn would search its translations for where it stands.
   emulator_.stop();
 }
@@ -440,9 +478,12 @@ void Machine::rollback(size_t index) {
 }
 
 void Machine::prepare_write(Range range) {
-  forget_code(range);
+  if (has_writable_code_) forget_code(range);
   memory_.remember(range);
-  if (checkpoints_.empty()) return;
+  if (!checkpoints_.empty()) log_undo(range);
+}
+
+void Machine::log_undo(Range range) {
   const size_t offset = undo_bytes_.size();
   undo_.push_back({range, offset});
   undo_bytes_.resize(offset + range.size());
@@ -450,7 +491,10 @@ void Machine::prepare_write(Range range) {
 }
 
 // One system call or mark can do the work of a million instructions, and has to pay for it.
-void Machine::charge(uint64_t bytes) { limit_ -= std::min(limit_, bytes / 8); }
+void Machine::charge(uint64_t bytes) {
+  limit_ -= std::min(limit_, bytes / 8);
+  plain_until_ = 0;
+}
 
 void Machine::write(Address address, std::span<const uint8_t> bytes) {
   if (!depth()) {

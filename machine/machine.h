@@ -36,14 +36,16 @@ class Driver {
   virtual void branched(const Instruction& /*branch*/, Address /*target*/) {}
   // A wrong path cannot go on at `pc`. A driver that takes checkpoints must roll back here.
   virtual void dead_end(Address /*pc*/) {}
-  // The right path is about to end. A driver may still roll back to a bookmark.
+  // The right path is about to end, or to be skipped. A driver may still roll back to a bookmark.
   virtual void ending() {}
   // A system call or a mark is about to write to `range`.
   virtual void writing(Range /*range*/) {}
-  // In place of `step`, for what comes before the observed call, or between calls.
+  // In place of `step`, for what comes before the observed call, between calls, or is skipped.
   virtual void unobserved(const Step& /*step*/) {}
-  // A call of the entry function begins that is not the first.
+  // A call of the entry function begins that is not the first, or a skipped stretch has ended.
   virtual void entered() {}
+  // A stretch is about to be skipped. If it has been before, Machine::land saves running it.
+  virtual void skipping(const Repeat& /*repeat*/) {}
   // What `rdtsc` returns.
   virtual uint64_t timestamp() { return 0; }
 };
@@ -58,6 +60,8 @@ class Kernel {
 
 class Machine {
  public:
+  struct Landing;
+
   explicit Machine(Kernel& kernel);
   Machine(const Machine&) = delete;
 
@@ -65,6 +69,9 @@ class Machine {
   void load(const Program& program);
   // Every run starts from the loaded state. Memory and registers stay as the run left them.
   Outcome run(const Input& input, Driver& driver);
+
+  // After a run that finished: lets the caller go on, unobserved. Finishes if it calls again.
+  Ending run_caller();
 
   const Program& program() const { return *program_; }
   const Memory& memory() const { return memory_; }
@@ -83,21 +90,26 @@ class Machine {
   Range marked() const {
     return request_ ? request_->range : Range{read(kRdi), read(kRdi) + read(kRsi)};
   }
+  // The memory that the request at which the machine stands says holds no secret.
+  Range asserted() const { return request_ ? request_->asserted : Range{}; }
   // The loaded program, but starting from where the last run ended.
   Program snapshot() const;
   uint64_t thread() const { return thread_; }  // The one that is running.
   // Whether the run has marked or drawn a secret.
   bool marked_secret() const { return marked_secret_; }
   // These are of the current run, or else the last.
+  // Whether a mark or a secret draw has given it values that are not the program's own.
+  bool drew_values() const { return drew_values_; }
   const std::vector<Fill>& fills() const { return fills_; }
   const Bytes& secret_draws() const { return secret_draws_; }
   const Bytes& public_draws() const { return public_draws_; }
-  uint64_t call() const { return call_; }  // The latest to have begun.
+  uint64_t call() const { return call_; }                  // The latest to have begun.
+  uint64_t instructions() const { return instructions_; }  // Of the right path.
   bool is_between_calls() const { return stop_ != exit_; }
   // Until it is set to null again, `listener` gets the unobserved steps in place of the driver.
   void overhear(Driver* listener) { listener_ = listener; }
   // Likewise, `tap` gets every step on any path, before the driver does. It must only look.
-  void tap(Driver* tap) { tap_ = tap; }
+  void tap(Driver* tap) { tap_ = tap, plain_until_ = 0; }
   // The values that the last run declassified.
   const Bytes& declassified() const { return declassified_; }
 
@@ -115,6 +127,11 @@ class Machine {
   [[gnu::noinline]] void jump(Address pc);
   void write(Address address, std::span<const uint8_t> bytes);
   void finish(Ending::Kind kind, std::string detail = {});
+
+  // Where a skipped stretch has led, unless the kernel had a part in that, or code can change.
+  std::optional<Landing> landing() const;
+  // For `skipping` that stretch again, on the same input.
+  void land(const Landing& landing);
 
   // For the kernel.
   void write(Gpr reg, uint64_t value) { emulator_.write(reg, value); }
@@ -159,12 +176,16 @@ class Machine {
   };
 
   static void hook(uc_engine*, uint64_t pc, uint32_t, void* self);
+  void run_to_an_ending();
   void arrive(Address pc);
   bool report_branch(Address target);
   [[gnu::noinline]] bool may_run(const Instruction*& instruction);
   [[gnu::noinline]] bool may_take(const Step& step);
+  uint64_t next_edge_of_a_skip() const;
+  void cross_edge_of_a_skip();
   void locate_accesses(Step& step) const;
   void after_interruption();
+  void finish_block();
   void cannot_continue(Ending::Kind kind, std::string detail);
   Address address_of(const MemoryOperand& operand) const;
   void execute(const Step& step);
@@ -179,9 +200,10 @@ class Machine {
   void draw(Fill fill, Bytes bytes);
   void declassify();
   void charge(uint64_t bytes);
-  [[gnu::noinline]] void prepare_write(Range range);
+  void prepare_write(Range range);
+  [[gnu::noinline]] void log_undo(Range range);
   void remap(std::vector<Memory::Area> areas);
-  void forget_code(Range range);
+  [[gnu::noinline]] void forget_code(Range range);
 
   Kernel& kernel_;
   Memory memory_;
@@ -210,6 +232,9 @@ class Machine {
   Address thread_base_ = 0;
   Heap heap_;
   uint64_t instructions_ = 0, limit_ = 0;
+  uint64_t plain_until_ = 0;       // Before so many instructions, `may_take` has nothing to do.
+  std::span<const Repeat> skips_;  // The current one, and those to come.
+  bool skipping_ = false, called_kernel_ = false;  // The latter since the skip began.
   const Instruction* executing_ = nullptr;
   bool redirected_ = false;
   bool in_syscall_ = false;
@@ -226,7 +251,17 @@ class Machine {
   Bytes secret_draws_, public_draws_;
   std::vector<Fill> fills_;
   uint64_t marks_ = 0, random_draws_ = 0;
-  bool marked_secret_ = false;
+  bool marked_secret_ = false, drew_values_ = false;
+};
+
+struct Machine::Landing {
+  Emulator::Context context;
+  std::vector<Contents> lines;
+  Address pc;
+  uint64_t instructions, limit, marks;
+  Bytes declassified, secret_draws, public_draws;
+  std::vector<Fill> fills;
+  bool marked_secret;
 };
 
 }  // namespace seqct

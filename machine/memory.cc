@@ -10,8 +10,6 @@
 namespace seqct {
 namespace {
 
-enum LineState : uint8_t { kUntouched, kUsed, kSaved };
-
 std::span<uint8_t> states_of(const Memory::Area& area, Range range) {
   const size_t first = (range.begin - area.range.begin) / kLineSize;
   const size_t last = (range.end - 1 - area.range.begin) / kLineSize;
@@ -27,7 +25,7 @@ void for_each_used(const Memory::Area& area, Visit visit) {
   };
   for (auto end = states.begin(); end != states.end();) {
     const auto begin = std::find_if(end, states.end(), std::identity{});
-    end = std::find(begin, states.end(), kUntouched);
+    end = std::find(begin, states.end(), Memory::kUntouched);
     if (begin != end) visit(Range{address(begin), address(end)});
   }
 }
@@ -122,6 +120,11 @@ Bytes Memory::read(Range range) const {
 
 uint64_t Memory::read_word(Address address, size_t size) const {
   uint64_t word = 0;
+  // A copy of a constant size is one instruction.
+  if (const Area* area = find(address); area && size && area->range.end - address >= sizeof word) {
+    std::memcpy(&word, area->at(address), sizeof word);
+    return word & ~uint64_t{0} >> 8 * (sizeof word - size);
+  }
   read(address, {reinterpret_cast<uint8_t*>(&word), size});
   return word;
 }
@@ -139,7 +142,7 @@ void Memory::initialise(Address address, std::span<const uint8_t> bytes) {
   });
 }
 
-void Memory::remember(Range range) {
+void Memory::save_lines(Range range) {
   for_each_part(range, [&](const Area& area, Range part) {
     Address line = line_of(part.begin);
     for (uint8_t& state : states_of(area, part)) {

@@ -31,6 +31,8 @@ class Memory {
   Memory() = default;
   Memory(const Memory&) = delete;
 
+  enum LineState : uint8_t { kUntouched, kUsed, kSaved };
+
   struct Area : Region {
     Pages bytes;
     Pages line_states;
@@ -70,7 +72,13 @@ class Memory {
   // Sets the state that `reset` returns to.
   void initialise(Address address, std::span<const uint8_t> bytes);
   // Call before a run changes `range`, so that `reset` can undo it.
-  void remember(Range range);
+  void remember(Range range) {
+    const Area* area = find(range.begin);
+    if (!area || line_of(range.begin) != line_of(range.end - 1) ||
+        area->line_states.data()[(range.begin - area->range.begin) / kLineSize] != kSaved) {
+      save_lines(range);
+    }
+  }
   void overwrite(Address address, std::span<const uint8_t> bytes);
 
   bool is_changed(Address address) const;
@@ -98,6 +106,7 @@ class Memory {
 
   static constexpr int kRecentBits = 6;
 
+  void save_lines(Range range);
   const Area* search(Address address) const;
   bool allows_each_part(Range range, bool write) const;
   template <typename Visit>

@@ -45,8 +45,30 @@ constexpr Processor kProcessors[] = {{"", kV1, kScalarV3},
                                      {"x86-64", kV1, kV1},
                                      {"x86-64-v2", kV2, kV2},
                                      {"x86-64-v3", kV3, kV3},
-                                     {"x86-64-v4", kV4, kV4}};
+                                     {"x86-64-v4", kV4, kV4},
+                                     {"x86-64-intel", kV1, kV1, 0x6f6},        // Core 2.
+                                     {"x86-64-v2-intel", kV2, kV2, 0x106a5},   // Nehalem.
+                                     {"x86-64-v3-intel", kV3, kV3, 0x90672},   // Alder Lake.
+                                     {"x86-64-v4-intel", kV4, kV4, 0x606a6}};  // Ice Lake.
 constexpr auto kNamed = std::span(kProcessors).subspan(1);
+
+// The leaves in which Intel's processors differ. The caches are those of machine/cpuid.h.
+std::array<uint32_t, 4> as_intel(uint32_t leaf, uint32_t subleaf, uint32_t model) {
+  constexpr uint32_t kDescriptorLeaf = 2, kCacheLeaf = 4, kSeeCacheLeaf = 0xff01;
+  constexpr uint32_t kData = 1, kCode = 2, kUnified = 3;
+  const auto cache = [](uint32_t kind, uint32_t level, uint32_t ways, uint32_t kibibytes) {
+    const auto line = static_cast<uint32_t>(kLineSize);
+    return std::array{kind | level << 5, (ways - 1) << 22 | (line - 1),
+                      kibibytes * 1024 / ways / line - 1, uint32_t{0}};
+  };
+  const std::array caches{cache(kData, 1, 8, 32), cache(kCode, 1, 4, 32),
+                          cache(kUnified, 2, 16, 256), cache(kUnified, 3, 16, 2048)};
+  std::array<uint32_t, 4> values = cpuid(leaf);
+  if (leaf == 0) return {kCacheLeaf, 0x756e'6547, 0x6c65'746e, 0x4965'6e69};  // "GenuineIntel".
+  if (leaf == kBasicLeaf) values[kEax] = model;
+  if (leaf == kDescriptorLeaf) values[kEax] = kSeeCacheLeaf;
+  return leaf == kCacheLeaf && subleaf < caches.size() ? caches[subleaf] : values;
+}
 
 Isa find_host_level() {
   const auto before = [](Isa level) { return static_cast<Isa>(static_cast<int>(level) - 1); };
@@ -81,7 +103,8 @@ const Processor& Processor::named(std::string_view name) {
 }
 
 std::array<uint32_t, 4> Processor::cpuid(uint32_t leaf, uint32_t subleaf) const {
-  std::array<uint32_t, 4> values = seqct::cpuid(leaf);
+  std::array<uint32_t, 4> values =
+      intel_model ? as_intel(leaf, subleaf, intel_model) : seqct::cpuid(leaf);
   if (leaf == 0 && shows >= kScalarV3) values[kEax] = kStructuredLeaf;
   if (leaf == kStructuredLeaf && subleaf) return values;
   for (const Features& features : kFeatures) {
@@ -97,7 +120,8 @@ uint32_t Processor::enabled_state() const {
 std::vector<std::string> processors() {
   std::vector<std::string> names;
   for (const Processor& processor : kNamed) {
-    if (processor.runs <= host_level()) names.emplace_back(processor.name);
+    if (processor.runs <= host_level() && !processor.intel_model)
+      names.emplace_back(processor.name);
   }
   return names;
 }

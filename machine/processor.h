@@ -28,6 +28,7 @@ struct Processor {
   std::string_view name;
   Isa shows;  // Through `cpuid`.
   Isa runs;
+  uint32_t intel_model = 0;  // Its signature, if it calls itself Intel's and not AMD's.
 
   // Throws std::invalid_argument if there is none of that name, or the host cannot run it.
   static const Processor& named(std::string_view name);
@@ -38,7 +39,7 @@ struct Processor {
   uint32_t enabled_state() const;
 };
 
-// The names of those that the host can run, from the oldest.
+// The names of those that the host can run, from the oldest. Each also has a twin, NAME-intel.
 std::vector<std::string> processors();
 
 }  // namespace seqct

@@ -97,6 +97,12 @@ struct Calls {
 // there, and an unwinder takes it for the return address.
 constexpr Address exit_in_call(Address return_address) { return return_address - 1; }
 
+// A stretch of a run that ends where it begins, and in between does only what it has done before.
+struct Repeat {
+  Address pc = 0;
+  Range instructions;  // Counted from the start of the run.
+};
+
 // The key of an allocator, which is public whoever draws it.
 inline constexpr uint64_t kRuntimeKey = 0x6b3f'91d4'c2a7'5e18;
 
@@ -110,6 +116,8 @@ struct Program {
   std::vector<Range> crypto;  // Sorted and disjoint.
   uint64_t instruction_limit = 1'000'000;
   uint64_t stop_after = ~uint64_t{0};  // For a sample: it ends after this many instructions.
+  // Drivers do not observe these, in order, up to the first that the run does not meet at its `pc`.
+  std::vector<Repeat> skipped;
   Calls calls;
   // Whether what it draws from the kernel is secret, unless that goes into `runtime_data`.
   bool secret_randomness = false;
@@ -125,6 +133,8 @@ struct Program {
 struct Injection {
   Range faulting;  // Empty: no load faults.
   uint64_t value = 0;
+
+  bool operator==(const Injection&) const = default;
 };
 
 struct Input {
@@ -138,6 +148,8 @@ struct Input {
   // Whether the seed also fills what is marked for Valgrind. Such a program checks its results, so
   // only a partner may: it is given the other run's `declassified`.
   bool is_partner = false;
+
+  bool operator==(const Input&) const = default;
 };
 
 inline size_t input_size(std::span<const Slot> slots) {

@@ -9,7 +9,8 @@ constexpr uint8_t kSequence[] = {0x48, 0xc1, 0xc7, 3,    0x48, 0xc1, 0xc7, 13,  
 constexpr size_t kLastLength = 3;
 
 constexpr uint64_t kRunningOnValgrind = 0x1001, kMakeUndefined = 0x4d43'0001,
-                   kMakeDefined = 0x4d43'0002, kMakeDefinedIfAddressable = 0x4d43'000b;
+                   kMakeDefined = 0x4d43'0002, kCheckDefined = 0x4d43'0005,
+                   kMakeDefinedIfAddressable = 0x4d43'000b;
 
 }  // namespace
 
@@ -34,9 +35,10 @@ ClientRequest read_request(const Memory& memory, Address arguments) {
   const auto argument = [&](int number) { return memory.read_word(arguments + 8 * number, 8); };
   const uint64_t code = argument(0);
   if (code == kRunningOnValgrind) return {.answer = 1};
+  const Range range{argument(1), argument(1) + argument(2)};
+  if (code == kCheckDefined && memory.allows(range, false)) return {.asserted = range};
   if (code != kMakeUndefined && code != kMakeDefined && code != kMakeDefinedIfAddressable)
     return {};
-  const Range range{argument(1), argument(1) + argument(2)};
   const bool skipped = code == kMakeDefinedIfAddressable && !memory.allows(range, false);
   return {code == kMakeUndefined, skipped ? Range{} : range, ~uint64_t{0}};
 }

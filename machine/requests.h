@@ -18,6 +18,7 @@ struct ClientRequest {
   bool marks_secret = false;
   Range range;                     // Empty unless it marks or declassifies.
   std::optional<uint64_t> answer;  // For rdx.
+  Range asserted;                  // To hold no secret.
 };
 
 // `arguments` is the value of rax.

@@ -42,8 +42,9 @@ SEQCT_FIELDS(Bounds, lowest, highest)
 SEQCT_FIELDS(Slot, address, size, secrecy, in_register, lasting, bystander, bounds)
 SEQCT_FIELDS(Calls, resume, observed, fresh_from)
 SEQCT_FIELDS(Heap, brk, mappings, reserved)
+SEQCT_FIELDS(Repeat, pc, instructions)
 SEQCT_FIELDS(Program, regions, contents, registers, heap, exit, slots, crypto, instruction_limit,
-             stop_after, calls, secret_randomness, runtime_data, kept, cpu, clock)
+             stop_after, skipped, calls, secret_randomness, runtime_data, kept, cpu, clock)
 SEQCT_FIELDS(Injection, faulting, value)
 SEQCT_FIELDS(Input, bytes, declassified, injection, secret_seed, public_seed, secret_draws,
              public_draws, is_partner)

@@ -62,7 +62,7 @@ class Profiler : public Driver {
 
  private:
   void step(const Step& step) override {
-    exposure_ = taint_.step(step);
+    taint_.step(step, exposure_);
     if (exposure_.code) taint_.doubt_everything();
     if (!exposure_.address) return;
     // On another input this store could land on a value that looks untainted here.

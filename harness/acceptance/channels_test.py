@@ -123,6 +123,18 @@ def test_what_the_code_draws_is_secret(entry):
     run(entry, "--public-randomness", flags=["-DSEEDED"]).has(PASSES)
 
 
+@pytest.mark.parametrize("entry", ["takes_from_pool", "takes_at_cursor", "mixes_with_counter"])
+def test_a_generator_is_secret_wherever_it_keeps_its_place(entry):
+    run(entry, "--software-only", flags=["-DSEEDED"]).has(LEAKS)
+
+
+def test_code_that_only_one_vendor_runs_is_tested():
+    result = run("leaks_on_intel", "--software-only", "--cpu", "x86-64").has(LEAKS)
+    (finding,) = result["findings"]
+    assert (result["cpus"], finding["cpu"]) == ({"x86-64": LEAKS}, "x86-64-intel")
+    seqct("replay", finding["path"]).has(LEAKS)
+
+
 @pytest.mark.parametrize("entry", ["seeded_and_careful", "checks_public_key"])
 def test_randomness_in_start_up_is_no_reason_for_doubt(entry):
     assert "start-up" in run(entry, flags=["-DSEEDED"]).has(PASSES)["limits"][-1]

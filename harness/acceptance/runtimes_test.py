@@ -19,6 +19,11 @@ def test_a_test_for_valgrind_keeps_its_values_and_only_its_marks_are_secret():
     assert finding["line"] == leaking_line("memcheck", "main")
 
 
+def test_a_secret_in_memory_that_is_said_to_hold_none_is_named():
+    result = check(build("memcheck", "main", "-DASSERTS"), *QUICK).has("not-constant-time")
+    assert [each["transmitter"] for each in result["findings"]] == ["assertion"]
+
+
 def test_a_thread_runs_during_start_up_and_an_exception_is_caught(tmp_path):
     elf = tmp_path / "lookup"
     subprocess.run(["g++", "-O2", "-pthread", VICTIMS / "runtime.cc", "-o", elf], check=True)

@@ -3,6 +3,7 @@
 #include "contracts/inputs.h"
 #include "harness/attacker/judge.h"
 #include "harness/attacker/partners.h"
+#include "harness/attacker/rehearsal.h"
 #include "harness/attacker/scout.h"
 #include "harness/attacker/solver.h"
 
@@ -42,10 +43,12 @@ class Attacker {
         wrong_paths_(judge_.wrong_paths()),
         scout_(tester.machine(), request.objects),
         budget_(std::max(request.budget.instructions, kLeastInstructions)),
-        partners_(tester, budget_) {}
+        partners_(tester, budget_),
+        rehearses_(request.rehearses && plan_.instructions > kLongRun) {}
 
   void run() {
-    if (test_pairs() && request_.prepares && !request_.software_only) prepare();
+    if ((plan_.is_sequel || test_pairs()) && request_.prepares && !request_.software_only)
+      rehearses_ ? test_start() : prepare();
     result_.findings = judge_.finish();
     // Once a call has completed, the program may end as it likes. Only a crash is held against it.
     std::erase_if(result_.findings, [&](const Finding& finding) {
@@ -89,10 +92,43 @@ class Attacker {
       return run.trace.length || run.outcome.ending.finished();
     };
     if (plan_.calls.observed && !std::ranges::all_of(expected.runs, was_observed)) return true;
-    if (!judge_.judge(pair, expected)) return false;
+    const ContractRun& first = expected.runs[0];
+    has_one_path_ = !first.exposed && first.secret_divisions.empty() && expected.equivalent();
+    if (!judge(pair, expected)) return false;
     if (expected.equivalent() || request_.software_only || !partners_.narrow(pair, random_))
       return true;
-    return judge_.judge(pair, tester_.expect(pair));
+    return judge(pair, tester_.expect(pair));
+  }
+
+  bool judge(const Pair& pair, const Tester::Expectation& expected) {
+    if (rehearses_ && expected.finished() && expected.equivalent()) {
+      const std::optional<BranchCounters> counters =
+          expected.runs[0].secret_divisions.empty()
+              ? rehearse(tester_, result_.traces, pair.inputs[0])
+              : std::nullopt;
+      if ((rehearses_ = counters.has_value())) {
+        result_.tally.crypto_branches += 2 * counters->crypto;
+        result_.tally.replayed_branches += 2 * counters->replayed;
+      }
+    }
+    return judge_.judge(pair, expected, rehearses_);
+  }
+
+  // A rehearsal takes the core for sound. These pairs test that.
+  void test_start() {
+    if (plan_.calls.observed) return;
+    Program start = program_;
+    start.stop_after = kLongRun / request_.budget.fewest_pairs;
+    tester_.load(std::move(start));
+    const Tally whole = result_.tally;
+    rehearses_ = false;
+    for (uint64_t index = 0, seed = random_.next(); index < request_.budget.fewest_pairs; ++index) {
+      Pair pair{{refreshed(plan_.inputs[0])}};
+      tester_.choose_attack(index, seed, pair);
+      test(pair);
+    }
+    // They may end before the first secret is marked, so they count only if they show something.
+    if (!result_.tally.violating_cases) result_.tally = whole;
   }
 
   bool test_pairs() {
@@ -110,6 +146,8 @@ class Attacker {
       vary_secrets(program_, in_memory_, index, pair.inputs[0]);
       tester_.choose_attack(index, start_seed, pair);
       if (!test(pair)) return false;
+      // No input reaches a branch or an address, so any other would be rehearsed the same.
+      if (rehearses_ && has_one_path_ && index + 1 >= paths) break;
     }
     return std::ranges::all_of(request_.aimed, [&](Pair pair) {
       bool judged = true;
@@ -153,7 +191,10 @@ class Attacker {
     std::vector<Address> chained = all;
     for (const Lever& chain : plan_.store_chains)
       chained.insert(chained.end(), chain.others.begin(), chain.others.end());
-    if (is_done() || !(speculates(all) || (chained != all && speculates(chained)))) return;
+    if (is_done() ||
+        !(request_.stops_at_a_leak || speculates(all) || (chained != all && speculates(chained)))) {
+      return;
+    }
 
     for (size_t i = 0; i < plan_.inputs.size() && (!i || has_budget()); ++i) {
       for (Bias bias : {Bias::kNotTaken, Bias::kTaken})
@@ -166,9 +207,10 @@ class Attacker {
         probe(plan_.inputs[i], start);
       }
     }
-    delay_each(plan_.stores);
-    delay_each(plan_.store_chains);
-    delay_each(plan_.branches);
+    for (const auto* levers : {&plan_.stores, &plan_.store_chains, &plan_.branches}) {
+      next_stage();
+      delay_each(*levers);
+    }
     // The input that first reached a branch shows only one of its two wrong paths.
     next_stage();
     for (size_t i = 1; i < std::min(plan_.inputs.size(), kInputsPerBranch) && has_budget(); ++i)
@@ -188,7 +230,6 @@ class Attacker {
   // What is late cannot itself show a secret in time, so each gets a turn alone. Where there are
   // too many for that, several that lie far apart are late at once.
   void delay_each(std::span<const Lever> levers, std::optional<size_t> other_input = {}) {
-    if (!other_input) next_stage();
     const size_t groups =
         std::min<uint64_t>(levers.size(), budget_ / (16 * plan_.instructions + 1) + 1);
     for (size_t group = 0; group < groups && !is_done(); ++group) {
@@ -210,7 +251,8 @@ class Attacker {
   // load that the attacker steers.
   void probe(const Input& chosen, const StartState& start, int depth = 0) {
     if (is_done()) return;
-    Input input = refreshed(chosen);
+    // On one input, what is skipped need be run only once.
+    Input input = plan_.skipped.empty() ? refreshed(chosen) : chosen;
     const WrongPaths::Run run = wrong_paths_.follow(input, start, Secrecy::kPublic);
     if (!run.hardware.outcome.ending.finished()) return;
     input = with_draws(input, Secrecy::kPublic, tester_.machine());
@@ -321,6 +363,8 @@ class Attacker {
   Scout scout_;
   const uint64_t budget_;
   Partners partners_;
+  bool rehearses_;             // Until a rehearsal fails.
+  bool has_one_path_ = false;  // As far as the latest pair shows.
   uint64_t stage_start_ = 0;
   int stage_ = 1;                                                  // The stage of `prepare`.
   std::map<std::tuple<Address, Source, Address, int>, int> aims_;  // By load, source, lever, stage.
@@ -332,13 +376,23 @@ class Attacker {
 CheckResult attack(Tester& tester, Program program, const Attack& request,
                    std::optional<TraceSet> traces) {
   program.calls = request.plan.calls;
+  program.skipped = request.plan.skipped;
+  program.stop_after = request.plan.stop_after;
   if (request.plan.is_steered) program.instruction_limit = request.plan.instruction_limit;
   tester.load(std::move(program));
   CheckResult result{.tally = {.programs = 1}};
   Attacker attacker(tester, request, result);
-  if (!request.software_only)
+  const auto install = [&] {
     install_traces(tester, request.budget.seed, std::move(traces), result);
+  };
+  // The control needs traces only for its findings, which can be replayed on other designs.
+  if (request.stops_at_a_leak) {
+    tester.use({});
+  } else if (!request.software_only) {
+    install();
+  }
   attacker.run();
+  if (request.stops_at_a_leak && !result.findings.empty()) install();
   return result;
 }
 

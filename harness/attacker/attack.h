@@ -15,7 +15,10 @@ struct Attack {
   // Whether the backend has a Follower and late instructions. If not, `aimed` stands in.
   bool prepares = true;
   std::vector<Pair> aimed;
-  bool stops_at_a_leak = false;
+  bool stops_at_a_leak = false;  // For the control, which runs on `baseline`.
+  // Whether the core need run only the start of a long run on which the design has no wrong path.
+  // See rehearsal.h.
+  bool rehearses = false;
 };
 
 // Makes its own traces, unless it is given some.

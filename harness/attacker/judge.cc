@@ -111,7 +111,7 @@ void Judge::explain(const Pair& pair) {
   for (const Cause& cause : others) report(cause, pair);
 }
 
-bool Judge::judge(const Pair& pair, const Tester::Expectation& expected) {
+bool Judge::judge(const Pair& pair, const Tester::Expectation& expected, bool rehearsed) {
   const auto& [a, b] = expected.runs;
   const bool times_operands = mode_ == Mode::kSoftware || tester_.observer().sees_time;
   tally_.cases += 2;
@@ -128,7 +128,7 @@ bool Judge::judge(const Pair& pair, const Tester::Expectation& expected) {
   if (!judged) {
     tally_.unjudged_cases += 2;
     report(*tester_.problem_with((a.outcome.ending.finished() ? b : a).outcome), pair);
-  } else if (expected.equivalent() && mode_ == Mode::kSoftware) {
+  } else if (expected.equivalent() && (rehearsed || mode_ == Mode::kSoftware)) {
     tally_.effective_cases += 2, tally_.simulated_cases += 2;
     tally_.instructions += a.outcome.instructions + b.outcome.instructions;
   } else if (expected.equivalent()) {

@@ -18,8 +18,8 @@ class Judge {
   Judge(Tester& tester, Mode mode, Tally& tally)
       : tester_(tester), mode_(mode), tally_(tally), wrong_paths_(tester) {}
 
-  // Returns whether the pair could be judged.
-  bool judge(const Pair& pair, const Tester::Expectation& expected);
+  // Returns whether the pair could be judged. One that is `rehearsed` needs no core.
+  bool judge(const Pair& pair, const Tester::Expectation& expected, bool rehearsed = false);
   // Notes the leaks of a run as suspects. Returns those that are new.
   std::vector<std::pair<Address, Source>> suspect(const WrongPaths::Run& run, const Pair& pair);
   void report(const Cause& cause, const Pair& pair);

@@ -12,8 +12,15 @@ struct Lever {
   std::vector<Address> others;  // What is late together with it.
 };
 
+// Beyond this, the fewest pairs that are tested cost more than their budget.
+inline constexpr uint64_t kLongRun = 600'000;
+
 struct Plan {
   Calls calls;
+  // As in Program.
+  std::vector<Repeat> skipped;
+  uint64_t stop_after = ~uint64_t{0};
+  bool is_sequel = false;          // An earlier plan has covered the start of this call.
   uint64_t instructions = 0;       // Of a run on the program's own public values.
   uint64_t instruction_limit = 0;  // For other values.
   // Between them they take every path that was found. Only their public parts matter.

@@ -47,7 +47,7 @@ Scout::Run Scout::follow(const Input& input) {
 
 void Scout::step(const Step& step) {
   const Instruction& instruction = step.instruction;
-  exposure_ = taint_.step(step);
+  taint_.step(step, exposure_);
   run_.is_steered |= ((exposure_.address | exposure_.branch) & kPublicLabel) != 0;
   if (strays_.leaves_its_object(step, exposure_)) {
     return machine_.finish(Ending::Kind::kFault, "an access outside its object");

@@ -7,6 +7,7 @@
 
 #include "contracts/inputs.h"
 #include "harness/attacker/census.h"
+#include "harness/attacker/repeats.h"
 #include "machine/linux.h"
 
 namespace seqct {
@@ -19,16 +20,25 @@ constexpr uint64_t kLongerRuns = 16, kLeastLimit = 1'000'000;
 // Instructions from a store to a load that may bypass it.
 constexpr uint64_t kBypassReach = 256;
 constexpr size_t kLongestChain = 8, kMostChains = 4096;
+constexpr int kLatelyBits = 14;
+// Skipping so many instructions costs as much as simulating one.
+constexpr uint64_t kSkipsPerInstruction = 8;
+// What comes before more skipped instructions than this gets a plan of its own, which ends there.
+constexpr uint64_t kMostSkipped = 1'000'000;
 
 // Notes what the sequential path offers to an attacker, and what it does with the secrets.
 class Trail : public Driver {
  public:
-  Trail(const Machine& machine, UseWatcher& uses) : machine_(machine), uses_(uses) {}
+  Trail(const Machine& machine, UseWatcher& uses, bool finds_levers)
+      : machine_(machine), uses_(uses), finds_levers_(finds_levers) {}
 
   Outcome follow(Machine& machine, const Input& input, size_t number) {
     uses_.start();
     input_ = number;
+    if (finds_levers_ && !std::exchange(has_run_, true)) repeats_.emplace(machine_);
     Outcome outcome = machine.run(input, *this);
+    if (repeats_) repeats = repeats_->finish();
+    repeats_.reset();
     lacks |= outcome.ending.detail.starts_with(kProcessorLacks);
     return outcome;
   }
@@ -39,6 +49,9 @@ class Trail : public Driver {
   std::set<std::pair<Address, Address>> targets;
   bool runs_crypto = false, lacks = false;
   uint64_t code_digest = 0;
+  // Of the first run: what it repeats, and the first and last time that a lever did something new.
+  std::vector<Repeat> repeats;
+  tsl::robin_map<Address, Range, Scramble> news;
 
  private:
   struct Store {
@@ -47,7 +60,25 @@ class Trail : public Driver {
     std::array<Address, kLongestChain> pcs{};  // Of the recent stores to it, the last one first.
   };
 
-  void note_chain(const Store& store, const Instruction& load) {
+  void note_news(Address lever) {
+    if (!repeats_) return;
+    const uint64_t now = machine_.instructions();
+    news.try_emplace(lever, Range{now}).first.value().end = now + 1;
+    repeats_->interrupt();
+  }
+
+  // Whether `key` may not have been here before. Most loads are as they were the last
+  // time round, and this tells so sooner than the tables.
+  bool may_be_new(uint64_t key) {
+    return std::exchange(lately_[key * kGoldenRatio >> (64 - kLatelyBits)], key) != key;
+  }
+
+  void note_load(const Store& store, const Instruction& load) {
+    uint64_t key = load.pc();
+    for (Address pc : store.pcs) key = key * kGoldenRatio + pc;
+    if (!may_be_new(key)) return;
+    if (stores.try_emplace(store.pcs[0], input_).second) note_news(store.pcs[0]);
+    if (!store.pcs[1]) return;
     uint64_t digest = load.pc();
     for (size_t length = 1; length <= kLongestChain && store.pcs[length - 1]; ++length) {
       digest = combine(digest, store.pcs[length - 1]);
@@ -55,22 +86,21 @@ class Trail : public Driver {
       std::vector<Address> others(store.pcs.begin() + 1, store.pcs.begin() + length);
       if (!load.stores && !load.is_branch()) others.push_back(load.pc());
       store_chains.push_back({store.pcs[0], input_, std::move(others)});
+      note_news(store.pcs[0]);
     }
   }
 
   void step(const Step& step) override {
     uses_.step(step, true);
     if (!runs_crypto) runs_crypto = covers(machine_.program().crypto, step.instruction.pc());
+    if (!finds_levers_) return;
     ++time_;
     for (const Access& access : step.accesses) {
       for (Address word = access.address / 8; 8 * word < access.range().end; ++word) {
         Store& store = recent_[word % recent_.size()];
         const Instruction& instruction = step.instruction;
         const bool follows = store.word == word && time_ - store.time < kBypassReach;
-        if (access.reads && follows) {
-          stores.try_emplace(store.pcs[0], input_);
-          if (store.pcs[1]) note_chain(store, instruction);
-        }
+        if (access.reads && follows) note_load(store, instruction);
         if (!access.writes) continue;
         if (!follows) store = {word};
         std::shift_right(store.pcs.begin(), store.pcs.end(), 1);
@@ -83,6 +113,7 @@ class Trail : public Driver {
   void unobserved(const Step& step) override { uses_.step(step, !machine_.is_between_calls()); }
 
   void branched(const Instruction& branch, Address target) override {
+    if (repeats_ && repeats_->branched(branch.branch, target)) note_news(branch.pc());
     const uint64_t edge = combine(branch.pc(), target);
     if (!edges_.try_emplace(edge).second) return;
     code_digest += edge;
@@ -92,6 +123,10 @@ class Trail : public Driver {
 
   const Machine& machine_;
   UseWatcher& uses_;
+  const bool finds_levers_;
+  bool has_run_ = false;
+  std::optional<Repeats> repeats_;
+  std::vector<uint64_t> lately_ = std::vector<uint64_t>(1 << kLatelyBits);
   tsl::robin_map<uint64_t, bool> edges_, chains_;
   size_t input_ = 0;
   uint64_t time_ = kBypassReach;
@@ -103,6 +138,37 @@ std::vector<Lever> levers_of(const tsl::robin_map<Address, size_t, Scramble>& fo
   for (const auto& [pc, input] : found) levers.push_back({pc, input});
   std::ranges::sort(levers, {}, &Lever::pc);
   return levers;
+}
+
+// `whole` without its repeats, and with the levers that do something new `during` that time.
+Plan part_of(Plan whole, const Trail& trail, Range during) {
+  const auto is_elsewhere = [&](const Lever& lever) {
+    const auto news = trail.news.find(lever.pc);
+    return news != trail.news.end() && !news->second.overlaps(during);
+  };
+  for (auto* levers : {&whole.branches, &whole.stores, &whole.store_chains})
+    std::erase_if(*levers, is_elsewhere);
+  whole.is_sequel = during.begin;
+  whole.stop_after = during.end;
+  whole.instructions = std::min(whole.instructions, during.end);
+  for (const Repeat& repeat : trail.repeats) {
+    if (repeat.instructions.end > during.end) break;
+    whole.skipped.push_back(repeat);
+    const uint64_t length = repeat.instructions.size();
+    whole.instructions -= length - length / kSkipsPerInstruction;
+  }
+  return whole;
+}
+
+std::vector<Plan> abridge(const Plan& plan, const Trail& trail) {
+  // Other public values could do something new where these did not.
+  if (plan.instructions < kLongRun || plan.is_steered) return {plan};
+  for (uint64_t skipped = 0; const Repeat& repeat : trail.repeats) {
+    if ((skipped += repeat.instructions.size()) <= kMostSkipped) continue;
+    const uint64_t cut = repeat.instructions.begin;
+    return {part_of(plan, trail, {0, cut}), part_of(plan, trail, {cut, plan.stop_after})};
+  }
+  return {part_of(plan, trail, {0, plan.stop_after})};
 }
 
 class Surveyor {
@@ -123,12 +189,8 @@ class Surveyor {
   Survey run() {
     const std::optional<uint64_t> length = survey_call({resume_, 0, 0});
     if (length && resume_) survey_later_calls();
-    for (Plan& plan : survey_.plans) {
-      for (const auto& [pc, target] : targets_) {
-        if (std::ranges::binary_search(plan.branches, pc, {}, &Lever::pc))
-          plan.targets.push_back({pc, target});
-      }
-    }
+    for (Plan& plan : survey_.plans) add_targets(plan);
+    for (Plan& plan : survey_.abridged) add_targets(plan);
     for (const auto& [side, plans] : unreached_) {
       if (plans.first == visits_[side.first]) survey_.unreached.push_back(plans.second);
     }
@@ -143,6 +205,13 @@ class Surveyor {
   }
 
  private:
+  void add_targets(Plan& plan) const {
+    for (const auto& [pc, target] : targets_) {
+      if (std::ranges::binary_search(plan.branches, pc, {}, &Lever::pc))
+        plan.targets.push_back({pc, target});
+    }
+  }
+
   // The machine reads both at each run. Loading again costs its translations, and is needed only
   // to bring back the slots' own values.
   void observe(Calls calls, uint64_t limit) {
@@ -154,7 +223,7 @@ class Surveyor {
   // Returns its length, if it finishes.
   std::optional<uint64_t> survey_call(Calls calls) {
     observe(calls, limit_);
-    Trail trail(machine_, *uses_);
+    Trail trail(machine_, *uses_, !terrain_.software_only);
     const Outcome outcome = trail.follow(machine_, first_, 0);
     note_draws();
     const bool is_public = !machine_.public_draws().empty() ||
@@ -164,10 +233,18 @@ class Surveyor {
       return std::nullopt;
     }
 
-    Plan plan{calls,
-              outcome.instructions,
-              std::min(limit_, kLongerRuns * outcome.instructions + kLeastLimit),
-              {first_}};
+    if (!calls.observed && resume_ && outcome.ending.finished()) {
+      // Then a run on the program's own values would be no other than this one.
+      only_own_values_ = program_.slots.empty() && !machine_.drew_values();
+      after_first_call_ = machine_.run_caller().kind;
+      only_own_values_ &= !machine_.drew_values();
+    }
+
+    Plan plan{
+        .calls = calls,
+        .instructions = outcome.instructions,
+        .instruction_limit = std::min(limit_, kLongerRuns * outcome.instructions + kLeastLimit),
+        .inputs = {first_}};
     if (is_public) {
       observe(calls, plan.instruction_limit);
       const uint64_t budget =
@@ -194,6 +271,7 @@ class Surveyor {
     survey_.code_digest += trail.code_digest;
     survey_.lacks |= trail.lacks;
     survey_.runs_crypto |= trail.runs_crypto;
+    std::ranges::move(abridge(plan, trail), std::back_inserter(survey_.abridged));
     survey_.plans.push_back(std::move(plan));
     return outcome.ending.finished() ? std::optional(outcome.instructions) : std::nullopt;
   }
@@ -216,10 +294,15 @@ class Surveyor {
     };
     // Most drivers make one call, which a run without taint shows sooner.
     const auto calls_again = [&](uint64_t fresh_from) {
-      observe({resume_, 1, fresh_from}, limit_);
-      const Outcome outcome = machine_.run(first_, idle);
-      survey_.more_calls |= !machine_.call() && outcome.ending.kind != Ending::Kind::kFault;
-      return machine_.call() > 0;
+      Ending::Kind ending = after_first_call_;
+      if (fresh_from) {
+        if (only_own_values_) return false;
+        observe({resume_, 0, fresh_from}, limit_);
+        ending = machine_.run(first_, idle).ending.kind;
+        if (ending == Ending::Kind::kFinished) ending = machine_.run_caller().kind;
+      }
+      survey_.more_calls |= ending != Ending::Kind::kFinished && ending != Ending::Kind::kFault;
+      return ending == Ending::Kind::kFinished;
     };
     for (uint64_t fresh_from : {uint64_t{0}, Calls::kEvery}) {
       if (!calls_again(fresh_from)) continue;
@@ -241,7 +324,8 @@ class Surveyor {
   const uint64_t limit_;
   const Address resume_;
   Program program_;
-  bool has_own_values_ = false;
+  bool has_own_values_ = false, only_own_values_ = false;
+  Ending::Kind after_first_call_ = Ending::Kind::kFault;  // Finished, if there is another.
   Input in_memory_, first_;
   std::optional<UseWatcher> uses_;
   Survey survey_;

@@ -11,10 +11,12 @@ struct Terrain {
   uint64_t seed = 0;
   std::vector<Range> objects;          // Sorted and disjoint.
   std::vector<TrainedTarget> targets;  // That start-up took.
+  bool software_only = false;          // Then the plans need no levers.
 };
 
 struct Survey {
   std::vector<Plan> plans;        // One for each call that is worth testing.
+  std::vector<Plan> abridged;     // The same, without what long calls only repeat.
   std::optional<Ending> endless;  // In their place, if the first call never ends.
   bool lacks = false;             // A run met an instruction that its processor does not have.
   uint64_t calls = 1;

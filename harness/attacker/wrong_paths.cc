@@ -12,14 +12,21 @@ constexpr size_t kRememberedStores = 512;
 constexpr uint64_t kRememberedInstructions = 1 << 14;
 constexpr size_t kMostReaches = 64;
 constexpr int kReachesOfOneLoad = 2;
+// A landing copies all that the run has written, so only a few long skips get one.
+constexpr uint64_t kLongSkip = 100'000;
+constexpr size_t kMostLandings = 16;
 
 }  // namespace
 
 WrongPaths::WrongPaths(Tester& tester)
-    : tester_(tester), machine_(tester.machine()), taint_(machine_) {}
+    : tester_(tester), machine_(tester.machine()), taint_(std::in_place, machine_) {}
 
 WrongPaths::Run WrongPaths::follow(const Input& input, const StartState& start,
                                    std::optional<Secrecy> by_word) {
+  if (!machine_.program().skipped.empty() && (by_word != by_word_ || input != input_)) {
+    landings_.clear();
+    input_ = input;
+  }
   by_word_ = by_word;
   this->start();
   machine_.overhear(this);
@@ -48,12 +55,13 @@ std::optional<uint64_t> WrongPaths::read(Site site, Gauge::Reading reading, cons
 }
 
 void WrongPaths::start() {
-  taint_.start({.by_word = by_word_});
+  taint_->start({.by_word = by_word_});
   run_ = {};
   occurrences_.clear();
   calls_.clear();
   flags_.reset();
   bypass_.reset();
+  wanted_landing_.reset();
   stores_.clear();
   checkpoints_.clear();
   suspects_.clear();
@@ -61,13 +69,28 @@ void WrongPaths::start() {
   number_ = store_count_ = 0;
 }
 
+void WrongPaths::skipping(const Repeat& repeat) {
+  if (const auto known = landings_.find(repeat.instructions.end); known != landings_.end()) {
+    machine_.land(known->second.machine);
+    taint_.emplace(known->second.taint);
+  } else if (repeat.instructions.size() >= kLongSkip && landings_.size() < kMostLandings) {
+    wanted_landing_ = repeat.instructions.end;
+  }
+}
+
+void WrongPaths::entered() {
+  if (std::exchange(wanted_landing_, std::nullopt) != machine_.instructions()) return;
+  if (std::optional<Machine::Landing> landing = machine_.landing())
+    landings_.emplace(machine_.instructions(), Landing{std::move(*landing), *taint_});
+}
+
 void WrongPaths::checkpoint() {
-  taint_.checkpoint();
+  taint_->checkpoint();
   checkpoints_.push_back({store_count_, calls_});
 }
 
 void WrongPaths::rollback() {
-  taint_.rollback();
+  taint_->rollback();
   for (; store_count_ > checkpoints_.back().stores; --store_count_) {
     if (!stores_.empty()) stores_.pop_back();
   }
@@ -82,12 +105,12 @@ Exposure WrongPaths::step_taint(const Step& step) {
   if (const auto bypass = std::exchange(bypass_, std::nullopt)) {
     const auto [bypassed, range] = *bypass;
     for (Address byte = range.begin; byte < range.end; ++byte)
-      hidden.emplace_back(byte, taint_.labels_at(byte));
+      hidden.emplace_back(byte, taint_->labels_at(byte));
     for (const Overwritten& store : stores_ | std::views::reverse) {
       if (!store.range.overlaps(range)) continue;
       for (Address byte = range.begin; byte < range.end; ++byte) {
         if (store.range.contains(byte))
-          taint_.replace(byte, store.labels[byte - store.range.begin]);
+          taint_->replace(byte, store.labels[byte - store.range.begin]);
       }
       if (store.pc == bypassed) break;
     }
@@ -96,12 +119,12 @@ Exposure WrongPaths::step_taint(const Step& step) {
     if (!access.writes || step.faults || access.size > kLineSize) continue;
     if (stores_.size() == kRememberedStores) stores_.pop_front();
     Overwritten& store = stores_.emplace_back(Overwritten{step.instruction.pc(), access.range()});
-    for (int i = 0; i < access.size; ++i) store.labels[i] = taint_.labels_at(access.address + i);
+    for (int i = 0; i < access.size; ++i) store.labels[i] = taint_->labels_at(access.address + i);
     ++store_count_;
     std::erase_if(hidden, [&](const auto& byte) { return access.range().contains(byte.first); });
   }
-  const Exposure exposure = taint_.step(step);
-  for (const auto& [byte, labels] : hidden) taint_.replace(byte, labels);
+  const Exposure exposure = taint_->step(step);
+  for (const auto& [byte, labels] : hidden) taint_->replace(byte, labels);
   return exposure;
 }
 
@@ -114,7 +137,7 @@ void WrongPaths::note_reach(Site site, Speculation speculation, Labels labels) {
   if (run_.reaches.size() >= kMostReaches ||
       std::ranges::count_if(run_.reaches, is_same) >= kReachesOfOneLoad)
     return;
-  run_.reaches.push_back({site, source, lever, labels, taint_.secret_memory()});
+  run_.reaches.push_back({site, source, lever, labels, taint_->secret_memory()});
 }
 
 void WrongPaths::step(const Step& step, uint64_t number, Speculation speculation) {

@@ -45,7 +45,7 @@ class WrongPaths : private Follower, private Driver {
   std::optional<uint64_t> read(Site site, Gauge::Reading reading, const Input& input,
                                const StartState& start);
 
-  const Taint& taint() const { return taint_; }
+  const Taint& taint() const { return *taint_; }
   // Instructions, and something for each run.
   uint64_t spent() const { return spent_; }
 
@@ -67,6 +67,11 @@ class WrongPaths : private Follower, private Driver {
     CallStack calls;
   };
 
+  struct Landing {
+    Machine::Landing machine;
+    Taint taint;
+  };
+
   void start() override;
   void step(const Step& step, uint64_t number, Speculation speculation) override;
   void bypassed(Range range, Address store) override { bypass_ = {store, range}; }
@@ -74,7 +79,9 @@ class WrongPaths : private Follower, private Driver {
   void rollback() override;
   void event(const Event& event, uint64_t number) override;
   void step(const Step&) override {}
-  void unobserved(const Step& step) override { taint_.step(step); }
+  void unobserved(const Step& step) override { taint_->step(step); }
+  void skipping(const Repeat& repeat) override;
+  void entered() override;
 
   Exposure step_taint(const Step& step);
   void note_reach(Site site, Speculation speculation, Labels labels);
@@ -84,9 +91,13 @@ class WrongPaths : private Follower, private Driver {
 
   Tester& tester_;
   Machine& machine_;
-  Taint taint_;
+  std::optional<Taint> taint_;  // Always there. A landing replaces it.
   std::optional<Secrecy> by_word_;
   uint64_t spent_ = 0;
+  // Of the long skips on the latest input, by where they end.
+  Input input_;
+  std::map<uint64_t, Landing> landings_;
+  std::optional<uint64_t> wanted_landing_;
 
   Run run_;
   Occurrences occurrences_;

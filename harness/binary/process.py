@@ -3,6 +3,7 @@
 import hashlib
 import itertools
 import os
+import re
 import struct
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -24,6 +25,9 @@ _GO_BUILD_INFORMATION = b"\xff Go buildinf:"
 # See machine/requests.cc.
 _CLIENT_REQUEST = bytes.fromhex("48c1c703 48c1c70d 48c1c73d 48c1c733 4887db")
 _MAKE_UNDEFINED = (0x4D43_0001).to_bytes(4, "little")
+_VENDORS = re.compile(b"Genu|ineI|cAMD")
+_GLIBC_FILES = ("ld-linux", "libc.so")
+_GLIBC_FUNCTIONS = ("__libc_start_main", "init_cpu_features", "__x86_init_cpu_features")
 # The victim's own loader chooses its libraries, as it would on the host.
 _FOR_THE_LOADER = ("LD_LIBRARY_PATH", "LD_PRELOAD")
 
@@ -82,6 +86,18 @@ class Process:
             for module in self.modules
             for each in module.elf.segments
         )
+
+    def knows_vendors(self) -> bool:
+        """Whether code outside glibc holds a part of a name that `cpuid` gives its vendor."""
+        for module in self.modules:
+            if module.elf.path.name.startswith(_GLIBC_FILES):
+                continue
+            for segment in module.elf.segments:
+                for match in _VENDORS.finditer(segment.data):
+                    function = module.elf.function_at(segment.address + match.start())
+                    if not (function and function.name.startswith(_GLIBC_FUNCTIONS)):
+                        return True
+        return False
 
     def set_libraries(self, libraries: list[engine.Library]) -> None:
         known = {(each.elf.path, each.base): each for each in self.modules}

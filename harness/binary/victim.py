@@ -81,18 +81,19 @@ class Victim:
             self.problem = self._failed_start(started)
             return
         self.read_early = list(dict.fromkeys(map(self.secret_name, started["read_early"])))
+        if target.entry == "main":
+            self.program["calls"]["resume"] = 0  # Nothing calls it again.
         self.program["slots"] += self._slots()
         self.set_values(values)
         public_randomness = target.public_randomness or self.process.has_valgrind_marks()
         self.program["secret_randomness"] = not public_randomness
         if started["random"] and not public_randomness:
-            self._make_generators_secret(started["random"])
+            self._make_generators_secret(started)
         self.program["crypto"] = self._crypto(chosen, seed, callees_are_crypto)
 
     def survey(self, seed: int) -> engine.Survey:
-        return engine.survey(
-            self.program, {"seed": seed, "objects": self.objects, "targets": self._targets}
-        )
+        terrain: engine.Terrain = {"seed": seed, "objects": self.objects, "targets": self._targets}
+        return engine.survey(self.program, terrain | {"software_only": self.target.software_only})
 
     @functools.cached_property
     def objects(self) -> list[engine.Range]:
@@ -305,8 +306,8 @@ class Victim:
                 )
         return [slot for _, slot in slots]
 
-    def _make_generators_secret(self, random: list[engine.Range]) -> None:
-        seeded = engine.find_generators(self.program, random)
+    def _make_generators_secret(self, started: engine.Started) -> None:
+        seeded = engine.find_generators(self.program, started["random"], started["drawn"])
         self.generators = [each["begin"] for each in seeded["generators"]]
         self.random_data = [each["begin"] for each in seeded["data"]]
         for each in seeded["generators"]:

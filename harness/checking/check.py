@@ -18,6 +18,7 @@ from seqct.harness.results.store import Store
 from seqct.harness.results.waivers import objection, waive
 from seqct.harness.support.errors import UsageError
 
+_INTEL = "-intel"  # As machine/processor.cc has it.
 _LACKS = "the processor lacks"  # As machine/processor.h has it.
 # Of the random pairs. Paths, aiming and taint get no less.
 _SHARE_OF_A_FURTHER_PROCESSOR = 0.25
@@ -53,7 +54,7 @@ class _Tour:
     """Goes from the oldest processor up, so that a finding names the least that it needs."""
 
     def __init__(self, target: Target, options: Options, cases: int | None, store: Store) -> None:
-        self._target, self._options, self._store = target, options, store
+        self._target, self._options, self._store, self._cases = target, options, store, cases
         self.trials: dict[str, tuple[Victim, CheckResult]] = {}
         self._verdicts: dict[str, str] = {}
         self._limits: list[str] = []
@@ -76,8 +77,27 @@ class _Tour:
             except NeverCalled as error:
                 self._leave_out(cpu, "not-applicable", str(error))
                 continue
-            self._visit(Examination(victim, options.seed, cases), newest)
-        self._visit(newest, newest)
+            self._visit_both_vendors(Examination(victim, options.seed, cases), newest)
+        self._visit_both_vendors(newest, newest)
+
+    def _visit_both_vendors(self, examination: Examination, newest: Examination) -> None:
+        self._visit(examination, newest)
+        cpu, seed = examination.victim.cpu, self._options.seed
+        twin = cpu + _INTEL
+        if (
+            self._verdicts[cpu] == "not-applicable"
+            or not self._options.simulator.can(Capability.NEWER_PROCESSORS)
+            or not examination.victim.process.knows_vendors()
+        ):
+            return
+        try:
+            self._visit(
+                Examination(Victim(self._target, seed, cpu=twin), seed, self._cases), newest
+            )
+        except NeverCalled as error:
+            self._leave_out(twin, "not-applicable", str(error))
+        if self._verdicts[twin] != "not-applicable":
+            self._verdicts[cpu] = worst([self._verdicts[cpu], self._verdicts[twin]])
 
     def _obstacle(self, cpu: str) -> str | None:
         if cpu != PROCESSORS[0] and not self._options.simulator.can(Capability.NEWER_PROCESSORS):

@@ -37,6 +37,7 @@ class Outcome:
     failure: Finding | None = None  # Why it did not run.
     branches: dict[int, engine.BranchReport] = field(default_factory=dict)
     discarded: int = 0
+    skipped: bool = False  # Parts of its runs.
 
     @property
     def reported(self) -> list[Finding]:
@@ -63,25 +64,29 @@ class Examination:
         """A backend that cannot aim takes its inputs from the leaks of `aimed_by`, and one call."""
         outcome = Outcome(options, failure=self._failure)
         cases: dict[tuple[object, ...], engine.Finding] = {}
-        plans = [] if self._failure else self.survey["plans"][: 1 if aimed_by else None]
+        # Only a design without traces can skip a part of a run.
+        abridges = stops_at_a_leak and _is_sequential(options)
+        plans = [] if self._failure else self.survey["abridged" if abridges else "plans"]
+        plans = plans[: 1 if aimed_by else None]
         for plan in plans:
             share = self.share * (_SHARE_OF_THE_CONTROL if stops_at_a_leak else 1)
             # The later calls divide among them what the first has alone.
             share /= len(plans) if plan["calls"]["observed"] else 1
             request = self._request(options, plan, share, aimed_by)
             request["stops_at_a_leak"] = stops_at_a_leak
-            work = functools.partial(
-                options.tester().attack, self.victim.program, request, self._traces
-            )
+            request["rehearses"] &= not stops_at_a_leak
+            traces = None if plan["skipped"] else self._traces
+            work = functools.partial(options.tester().attack, self.victim.program, request, traces)
             if not (result := run_alone(work)):
                 outcome.failure = Finding.of_crash("the simulator died")
                 break
             outcome.tally.update(counted(result["tally"]))
             outcome.discarded += result["discarded"]
+            outcome.skipped |= bool(plan["skipped"])
             outcome.branches = {each["pc"]: each for each in result["branches"]} | outcome.branches
             for case in result["findings"]:
                 cause = case["cause"]
-                case |= {"program": {"calls": plan["calls"]}, "traces": result["traces"]}
+                case |= {"program": _scope(plan), "traces": result["traces"]}
                 cases.setdefault((cause["pc"], cause["kind"], cause["source"]), case)
             if stops_at_a_leak and result["tally"]["violating_cases"]:
                 break
@@ -108,6 +113,10 @@ class Examination:
             "objects": self.victim.objects if plan["is_steered"] else [],
             "software_only": software_only,
             "prepares": not aimed_by,
+            # A coarser contract lets the two runs of a pair take different paths.
+            "rehearses": options.contract.startswith("ct")
+            and _is_sequential(options)
+            and not (self._cases or software_only or options.fault or aimed_by),
             "aimed": [
                 each["pair"]
                 for each in leaks
@@ -140,14 +149,14 @@ class Examination:
         options = outcome.options
         design = options.design if options.design in registry.DEFAULT.designs else "baseline"
         tester = replace(options, design=design, backend=registry.DEFAULT.name).tester()
-        by_call: dict[int, list[Site]] = {}
+        by_scope: dict[str, list[Site]] = {}
         for site in outcome.sites:
             if f"{folder}/{site.finding.id}" in stored:
                 continue
             stored.add(f"{folder}/{site.finding.id}")
-            by_call.setdefault(site.case["program"]["calls"]["observed"], []).append(site)
+            by_scope.setdefault(str(site.case["program"]), []).append(site)
         kept = {}
-        for sites in by_call.values():
+        for sites in by_scope.values():
             first = sites[0].case
             bare: list[engine.Finding] = [
                 {"cause": each.case["cause"], "pair": each.case["pair"]} for each in sites
@@ -164,6 +173,14 @@ class Examination:
         outcome.sites = [
             replace(each, finding=kept.get(each.finding.id, each.finding)) for each in outcome.sites
         ]
+
+
+def _is_sequential(options: Options) -> bool:
+    return options.contract.endswith("-seq") and not options.lvi
+
+
+def _scope(plan: engine.Plan) -> engine.Program:
+    return {"calls": plan["calls"], "skipped": plan["skipped"], "stop_after": plan["stop_after"]}
 
 
 def _settled(cases: dict[tuple[object, ...], engine.Finding]) -> list[engine.Finding]:

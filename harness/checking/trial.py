@@ -118,6 +118,7 @@ class Trial:
             unread_secrets=use.unread,
             secrets_read_early=victim.read_early,
             libraries=victim.process.library_hashes(),
-            limits=wording.limits(examination, unreached, use.unread, discarded),
+            limits=wording.limits(examination, unreached, use.unread, discarded)
+            + wording.limits_of_control(self._control, self._options.design),
             out=str(store.folder),
         )

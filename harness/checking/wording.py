@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from seqct.harness.checking.examination import Examination
+from seqct.harness.checking.examination import Examination, Outcome
 from seqct.harness.checking.result import Control, Unreached
 from seqct.harness.results.result import Finding
 from seqct.harness.support.summary import count
@@ -67,6 +67,15 @@ def merged_limits(by_cpu: Mapping[str, Sequence[str]]) -> list[str]:
 
 def _some(items: Sequence[object]) -> str:
     return "; ".join(map(str, items[:_SHOWN])) + "; and more" * (len(items) > _SHOWN)
+
+
+def limits_of_control(control: Outcome | None, design: str) -> list[str]:
+    if not control or not control.skipped or control.reported:
+        return []
+    return [
+        f"the unprotected processor skipped what the run's loops only repeat, which does not bear "
+        f"on the verdict for {design}; --design baseline tests all of it"
+    ]
 
 
 def limits(

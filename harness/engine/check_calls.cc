@@ -30,18 +30,19 @@ SEQCT_FIELDS(Boot, process, executable, readable, secrets, walks_its_stack)
 SEQCT_FIELDS(Derived, memory, registers)
 SEQCT_FIELDS(Use, pc, address)
 SEQCT_RESULT(Library, path, base)
-SEQCT_RESULT(Started, ending, program, libraries, read_early, derived, random, targets, output,
-             refused_files)
+SEQCT_RESULT(Started, ending, program, libraries, read_early, derived, random, drawn, targets,
+             output, refused_files)
 SEQCT_RESULT(Seeded, generators, data)
-SEQCT_FIELDS(Terrain, seed, objects, targets)
+SEQCT_FIELDS(Terrain, seed, objects, targets, software_only)
 SEQCT_FIELDS(Lever, pc, input, others)
-SEQCT_FIELDS(Plan, calls, instructions, instruction_limit, inputs, is_steered, branches, stores,
-             store_chains, targets)
+SEQCT_FIELDS(Plan, calls, skipped, stop_after, is_sequel, instructions, instruction_limit, inputs,
+             is_steered, branches, stores, store_chains, targets)
 SEQCT_RESULT(Side, pc, taken, instruction)
 SEQCT_RESULT(SecretUse, range, unread, read_back, bystander)
-SEQCT_RESULT(Survey, plans, endless, lacks, calls, more_calls, unreached, discarded, secrets,
-             draws_secrets, runs_crypto, code_digest)
-SEQCT_FIELDS(Attack, budget, plan, objects, software_only, prepares, aimed, stops_at_a_leak)
+SEQCT_RESULT(Survey, plans, abridged, endless, lacks, calls, more_calls, unreached, discarded,
+             secrets, draws_secrets, runs_crypto, code_digest)
+SEQCT_FIELDS(Attack, budget, plan, objects, software_only, prepares, aimed, stops_at_a_leak,
+             rehearses)
 
 namespace {
 

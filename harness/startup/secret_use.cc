@@ -34,6 +34,7 @@ void UseWatcher::refresh(size_t secret, Range range) {
   read.resize(std::max<size_t>(read.size(), range.size()));
   for (Address line = line_of(range.begin); line < range.end; line += kLineSize) {
     if (line_index_.try_emplace(line, lines_.size()).second) lines_.emplace_back();
+    for (Address each : {line - kLineSize, line}) near_[each / kLineSize % near_.size()] = true;
   }
   for_each_byte(range, [&](Address at, Byte& byte) {
     byte = {Byte::State::kFresh, static_cast<uint32_t>(secret),
@@ -68,7 +69,7 @@ void UseWatcher::take(const Fill& fill) {
   refresh(*secret, fill.range);
 }
 
-void UseWatcher::step(const Step& step, bool observed) {
+void UseWatcher::follow(const Step& step, bool observed) {
   while (fills_taken_ < machine_.fills().size()) {
     const Fill& fill = machine_.fills()[fills_taken_++];
     if (fill.range.size()) take(fill);

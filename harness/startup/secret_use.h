@@ -24,7 +24,15 @@ class UseWatcher {
   // Before each run.
   void start();
   // `observed` is false between calls, where a load is no use.
-  void step(const Step& step, bool observed);
+  void step(const Step& step, bool observed) {
+    const auto is_near = [&](const Access& access) {
+      return near_[access.address / kLineSize % near_.size()] || access.size > kLineSize;
+    };
+    if (mark_ || step.instruction.is_mark() || fills_taken_ < machine_.fills().size() ||
+        std::ranges::any_of(step.accesses, is_near)) {
+      follow(step, observed);
+    }
+  }
   std::vector<SecretUse> uses() const;
 
  private:
@@ -37,6 +45,7 @@ class UseWatcher {
     uint32_t secret = 0, offset = 0;
   };
 
+  void follow(const Step& step, bool observed);
   void take(const Fill& fill);
   void refresh(size_t secret, Range range);
   void overwrite(Range range);
@@ -51,6 +60,8 @@ class UseWatcher {
   size_t fills_taken_ = 0;
   tsl::robin_map<Address, uint32_t, Scramble> line_index_;
   std::vector<std::array<Byte, kLineSize>> lines_;
+  // By a line's number: whether it, or the next, may be among those.
+  std::array<bool, 4096> near_{};
 };
 
 }  // namespace seqct

@@ -107,6 +107,10 @@ Started start_up(Boot boot) {
   started.program.exit = exit;
   started.program.calls.resume = resume;
   if (watcher.randomness) started.random = live_secrets(*watcher.randomness, machine);
+  for (const Fill& fill : machine.fills()) {
+    if (fill.is_random) started.drawn.push_back(fill.range);
+  }
+  started.drawn = merged(std::move(started.drawn));
   for (const auto& [pc, target] : watcher.targets) started.targets.push_back({pc, target});
   started.program.slots = watcher.slots;
   started.read_early = watcher.derivation.read();

@@ -29,6 +29,7 @@ struct Started {
   std::vector<Address> read_early;
   Derived derived;                     // From those.
   std::vector<Range> random;           // What start-up made of the kernel's randomness.
+  std::vector<Range> drawn;            // Where the kernel put it. Sorted and disjoint.
   std::vector<TrainedTarget> targets;  // Of its indirect branches.
   Bytes output;
   std::vector<Bytes> refused_files;

@@ -1,5 +1,6 @@
 // Leaks that a test finds only if it looks everywhere, and correct code that resembles them.
 #define OWN_MAIN
+#include <cpuid.h>
 #include <emmintrin.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -17,7 +18,8 @@ double scale;
 volatile double real;
 volatile uint32_t modulus = 3329, remainder_;
 int ready, calls;
-uint64_t generator, peer[1024];
+uint64_t generator, peer[1024], *cursor;
+uint8_t pool[4096];
 static const uint8_t fixed[16] __attribute__((used)) = {9, 1};
 
 // Public inputs that decide the path.
@@ -164,6 +166,19 @@ FUNCTION void checks_public_key(void) {
   sink = key[0];
 }
 
+FUNCTION void takes_from_pool(void) { LOOK_UP(pool[1000]), sink = key[0]; }
+
+FUNCTION void takes_at_cursor(void) { LOOK_UP(peer[512 + (*cursor)++]), sink = key[0]; }
+
+FUNCTION void mixes_with_counter(void) { LOOK_UP(peer[512] ^ ++*cursor), sink = key[0]; }
+
+FUNCTION void leaks_on_intel(void) {
+  unsigned highest, vendor[3];
+  __cpuid(0, highest, vendor[0], vendor[1], vendor[2]);
+  if (vendor[0] == signature_INTEL_ebx) LOOK_UP(key[0]);
+  sink = key[0];
+}
+
 FUNCTION static void consume(uint8_t* copy) { sink = copy[0]; }
 
 FUNCTION void frees_a_copy(void) {
@@ -187,6 +202,7 @@ FUNCTION void careful(void) { output[0] = key[0] ^ message[0]; }
 int main(void) {
 #ifdef SEEDED
   if (getrandom(&generator, 8, 0) != 8 || getrandom(&peer[512], 8, 0) != 8) return 1;
+  if (getrandom(pool, sizeof pool, 0) != sizeof pool || !(cursor = calloc(1, 8))) return 1;
 #endif
   for (int call = 0; call < CALLS; ++call) {
     memset(key, 0, sizeof key);

@@ -2,7 +2,7 @@
 #include <stdint.h>
 #include <sys/random.h>
 
-enum { RUNNING = 0x1001, UNDEFINED = 0x4d430001, DEFINED = 0x4d430002 };
+enum { RUNNING = 0x1001, UNDEFINED = 0x4d430001, DEFINED = 0x4d430002, CHECK = 0x4d430005 };
 
 volatile uint8_t table[256];
 
@@ -24,7 +24,11 @@ int main(void) {
 #ifdef LEAKS
   sum += table[key[1]];  // Leaks: main
 #endif
+#ifdef ASSERTS
+  request(CHECK, &sum, sizeof sum);
+#endif
   request(DEFINED, &sum, sizeof sum);
+  request(CHECK, &sum, sizeof sum);
   if (sum != 7) __builtin_trap();
   return 0;
 }
