@@ -2,8 +2,10 @@ import pytest
 
 from seqct.harness.acceptance.user import BACKENDS, COMPILERS, build, check, leaking_line, seqct
 
-KEY = ("--secret", "key", "--cases", 60)
-SECRET = ("--bystander", "secret", "--cases", 120)
+# Each further processor costs a start-up, and runs other code only in the C library.
+ONE_CPU = ("--cpu", "x86-64")
+KEY = ("--secret", "key", "--cases", 60, *ONE_CPU)
+SECRET = ("--bystander", "secret", "--cases", 120, *ONE_CPU)
 BASELINE = ("--design", "baseline")
 
 
@@ -17,7 +19,7 @@ def test_a_secret_is_followed_through_heap_sse_and_tls(compiler, linking):
     clean, leaky = (
         build("timing", entry, linking, compiler=compiler) for entry in ("mix", "mix_then_lookup")
     )
-    assert check(clean, *KEY).has("pass")["unread_secrets"] == []
+    assert check(clean, "--secret", "key", "--cases", 60).has("pass")["unread_secrets"] == []
     (finding,) = check(leaky, *KEY).has("not-constant-time")["findings"]
     line = leaking_line("timing", "mix_then_lookup")
     assert place(finding) == ("sequential", "mix_then_lookup", line)
