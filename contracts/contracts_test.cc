@@ -202,6 +202,13 @@ TEST(Taint, LetsASecretCarryReachNoFurtherThanItCan) {
   EXPECT_EQ(secret_bits_after("add rax, rax; mov eax, 0x100; adc rax, rax"), 1);
 }
 
+// And as it does with the sign of a power of its key, which says whether that has been computed.
+TEST(Taint, LeavesTheSignOfASmallSecretPublic) {
+  EXPECT_EQ(secret_bits_after("shr rax, 1; test rax, rax; mov eax, 0; sets al"), 0);
+  EXPECT_EQ(secret_bits_after("shr rax, 1; test eax, eax; mov eax, 0; sets al"), 0xff);
+  EXPECT_EQ(secret_bits_after("shr rax, 1; test rax, rax; mov eax, 0; setp al"), 0xff);
+}
+
 TEST(Taint, IsExactThroughSse) {
   expect_exact({{"pshufd xmm1, xmm0, 0x0e", 0},
                 {"punpcklbw xmm1, xmm0", 0xff00'ff00'ff00'ff00},

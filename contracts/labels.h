@@ -17,6 +17,9 @@ inline constexpr Labels kPublicLabel = 0x100;  // From a public slot or the cloc
 inline constexpr Labels kDoubtLabel = 0x200;   // See Taint::doubt_everything.
 // The other bits stand for words of Secrecy::kFree slots, in order of first use.
 
+// The bit of kSecretLabel that stands for a byte's sign, or in kOtherFlags for the sign flag.
+inline constexpr Labels kSignBit = 0x80;
+
 // The labels of something that depends on every bit of `values`.
 template <typename Values>
 Labels joined_labels(const Values& values) {

@@ -156,7 +156,7 @@ template <bool kLoads, bool kStores, bool kMixes>
     const Eight::Two* written = flag_masks(form.flags_written);
     for (int i : {0, 1}) twos[i] = (twos[i] & ~written[i]) | (written[i] & everything);
   }
-  if (bits && bits->lowest()) *registers_.change(kZeroFlag) &= ~kSecretLabel;
+  if (bits && (bits->lowest() || operation == Operation::kAnd)) refine_flags(step, *bits);
   return {.branch = instruction.is_branch() ? everything : 0,
           .address = address,
           .loaded = loaded,

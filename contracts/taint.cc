@@ -375,6 +375,8 @@ void Taint::replace(Address address, Labels labels) {
   if (instruction.flow == Flow::kMxcsr) return move_mxcsr(step, exposure.address), exposure;
   // What every byte of the result depends on.
   Labels extra = all_of(instruction.reads & kFlagsAndState) | exposure.code;
+  if (instruction.reads_only_sign && !(registers_[kOtherFlags][0] & kSignBit))
+    extra = (extra & ~kSecretLabel) | exposure.code;
   if (instruction.loads) extra |= exposure.address;
   if (instruction.effect == Effect::kTimestamp) extra |= kPublicLabel;
   if (instruction.float_bytes) extra |= registers_[kFloatControl][0];
@@ -433,9 +435,17 @@ void Taint::replace(Address address, Labels labels) {
     *registers_.change(reg) =
         (instruction.merges & set_of(reg) ? registers_[reg][0] : 0) | everything;
   });
-  // One public bit that is set shows that the result is not zero.
-  if (bits && bits->lowest()) *registers_.change(kZeroFlag) &= ~kSecretLabel;
+  if (bits) refine_flags(step, *bits);
   return exposure;
+}
+
+void Taint::refine_flags(const Step& step, Partial result) {
+  const Instruction& instruction = step.instruction;
+  // One public bit that is set shows that the result is not zero.
+  if (result.lowest()) *registers_.change(kZeroFlag) &= ~kSecretLabel;
+  if (instruction.operation != Operation::kAnd) return;
+  const int size = instruction.loads ? step.accesses[0].size : instruction.sources[0].size;
+  if (!(result.secret >> (8 * size - 1))) *registers_.change(kOtherFlags) &= ~kSignBit;
 }
 
 void Taint::checkpoint() {

@@ -130,6 +130,8 @@ class Taint {
   Partial partial(Slice slice) const;
   uint64_t secret_bits_of(const MemoryOperand& operand) const;
   std::optional<Partial> result_of(const Step& step, const Value& loaded) const;
+  // What the secret bits of a result show about the flags that it has just set.
+  void refine_flags(const Step& step, Partial result);
   [[gnu::noinline]] void save(Range range);
   // Both go round `value` again if it is the shorter.
   void load(const Step& step, const Access& access, std::span<Labels> value);

@@ -11,7 +11,6 @@ using enum Spread::Bits;
 using Wide = std::array<Labels, sizeof(RegisterValue)>;
 
 constexpr Wide kClean{};
-constexpr Labels kSignBit = 0x80;
 
 // Works out the labels of one instruction's result.
 class Transfer {

@@ -227,6 +227,7 @@ void add_flags(Instruction& out, const Decoded& d) {
   const RegisterSet written =
       flags_of(flags.modified | flags.set_0 | flags.set_1 | flags.undefined);
   out.reads |= flags_of(flags.tested);
+  out.reads_only_sign = flags.tested == ZYDIS_CPUFLAG_SF;
   out.writes |= written;
   // A count of zero leaves the flags as they were.
   const bool may_count_zero =
@@ -261,12 +262,12 @@ PlainForm plain_form_of(const Instruction& in) {
     form.exists &= is_word(operand.size) && operand.bit_index == kNoRegister;
   }
   const bool leaves_frame = in.uses_stack && in.address_reads == set_of(kRbp);
-  form.exists &= in.effect == Effect::kNone &&
-                 (in.flow == Flow::kMix || in.flow == Flow::kBytewise) &&
-                 in.operation != Operation::kLowestSetBit && !in.is_variable_time() &&
-                 !(in.stub && in.stub->is_vector) && in.memory.size() == (in.loads || in.stores) &&
-                 !((in.reads | in.writes) & ~(kGeneral | kStatus)) && !(in.merges & kStatus) &&
-                 !(in.steps & ~set_of(kRsp)) && !leaves_frame && !in.branch.is_call();
+  form.exists &=
+      in.effect == Effect::kNone && (in.flow == Flow::kMix || in.flow == Flow::kBytewise) &&
+      in.operation != Operation::kLowestSetBit && !in.is_variable_time() &&
+      !(in.stub && in.stub->is_vector) && in.memory.size() == (in.loads || in.stores) &&
+      !((in.reads | in.writes) & ~(kGeneral | kStatus)) && !(in.merges & kStatus) &&
+      !(in.steps & ~set_of(kRsp)) && !leaves_frame && !in.reads_only_sign && !in.branch.is_call();
   return form;
 }
 

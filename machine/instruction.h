@@ -192,6 +192,7 @@ struct alignas(kLineSize) Instruction {
 
   SmallList<Slice, 6> sources;
   SmallList<Slice, 4> destinations;
+  bool reads_only_sign = false;  // Among the flags.
   MemoryOperand address;
   Address relative_target = 0;  // Of a branch, or of a `lea` relative to rip.
 
