@@ -25,5 +25,7 @@ def test_the_control_finds_a_gadget_beyond_what_it_skips():
     seqct("replay", finding["path"], "--design", "cassandra+stl").has("pass")
 
 
-def test_a_design_that_predicts_one_branch_is_run_to_the_end():
-    check(build("long", "checks_bounds_last"), *GADGET, "--crypto", "stir").has("violation")
+def test_a_design_that_predicts_one_branch_is_attacked_to_the_end_and_past_a_leak():
+    answer = check(build("long", "leaks_twice"), *GADGET, "--crypto", "stir")
+    findings = answer.has("not-constant-time")["findings"]
+    assert {each["source"] for each in findings} >= {"sequential", "pht"}

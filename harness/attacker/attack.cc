@@ -17,7 +17,7 @@ using Bias = StartState::Bias;
 // instruction gets its turn within this many instructions.
 constexpr uint64_t kRunsToAim = 24, kLeastInstructions = 3'000'000;
 constexpr uint64_t kRandomPreparations = 256;
-constexpr int kAimsAtOneLoad = 6, kDeepestAim = 2;
+constexpr int kAimsAtOneLoad = 6, kDeepestAim = 2, kRetriesOfTheControl = 24;
 constexpr size_t kSecretsToAimAt = 12, kInputsPerBranch = 6;
 
 std::vector<Address> addresses_of(std::span<const Lever> levers) {
@@ -48,7 +48,7 @@ class Attacker {
 
   void run() {
     if ((plan_.is_sequel || test_pairs()) && request_.prepares && !request_.software_only)
-      rehearses_ ? test_start() : prepare();
+      is_rehearsed_ ? test_start() : prepare();
     result_.findings = judge_.finish();
     // Once a call has completed, the program may end as it likes. Only a crash is held against it.
     std::erase_if(result_.findings, [&](const Finding& finding) {
@@ -68,6 +68,9 @@ class Attacker {
   uint64_t spent() const { return wrong_paths_.spent() - stage_start_; }
   bool has_budget() const { return !is_done() && spent() < budget_; }
   bool may_aim() const { return spent() < 3 * budget_ / 2 + 2 * kRunsToAim * plan_.instructions; }
+
+  // A suspect that no pair shows withholds the pass in any case.
+  bool may_retry() { return !request_.stops_at_a_leak || retries_++ < kRetriesOfTheControl; }
 
   // The public part of `input`, with fresh secrets.
   Input refreshed(const Input& input) {
@@ -101,15 +104,17 @@ class Attacker {
   }
 
   bool judge(const Pair& pair, const Tester::Expectation& expected) {
-    if (rehearses_ && expected.finished() && expected.equivalent()) {
+    // Runs with one contract trace take one path.
+    const int paths = expected.equivalent() ? 1 : 2;
+    for (int side = 0; side < paths && rehearses_ && expected.finished(); ++side) {
       const std::optional<BranchCounters> counters =
-          expected.runs[0].secret_divisions.empty()
-              ? rehearse(tester_, result_.traces, pair.inputs[0])
+          expected.runs[side].secret_divisions.empty()
+              ? rehearse(tester_, result_.traces, pair.inputs[side])
               : std::nullopt;
-      if ((rehearses_ = counters.has_value())) {
-        result_.tally.crypto_branches += 2 * counters->crypto;
-        result_.tally.replayed_branches += 2 * counters->replayed;
-      }
+      is_rehearsed_ = rehearses_ = counters.has_value();
+      if (!counters) break;
+      result_.tally.crypto_branches += counters->crypto * 2 / paths;
+      result_.tally.replayed_branches += counters->replayed * 2 / paths;
     }
     return judge_.judge(pair, expected, rehearses_);
   }
@@ -147,7 +152,7 @@ class Attacker {
       tester_.choose_attack(index, start_seed, pair);
       if (!test(pair)) return false;
       // No input reaches a branch or an address, so any other would be rehearsed the same.
-      if (rehearses_ && has_one_path_ && index + 1 >= paths) break;
+      if (is_rehearsed_ && has_one_path_ && index + 1 >= paths) break;
     }
     return std::ranges::all_of(request_.aimed, [&](Pair pair) {
       bool judged = true;
@@ -268,7 +273,7 @@ class Attacker {
       return !judge_.has_shown(leak.first.first, leak.first.second);
     };
     if (fresh.empty() && run.transmits &&
-        (run.leaks.empty() || std::ranges::any_of(run.leaks, is_open)))
+        (run.leaks.empty() || (std::ranges::any_of(run.leaks, is_open) && may_retry())))
       test(pair);
     for (size_t i = 0; i < run.reaches.size() && depth < kDeepestAim; ++i)
       aim(run.reaches[i], fields[i], input, start, depth);
@@ -364,7 +369,9 @@ class Attacker {
   const uint64_t budget_;
   Partners partners_;
   bool rehearses_;             // Until a rehearsal fails.
+  bool is_rehearsed_ = false;  // From the first rehearsal until then.
   bool has_one_path_ = false;  // As far as the latest pair shows.
+  int retries_ = 0;
   uint64_t stage_start_ = 0;
   int stage_ = 1;                                                  // The stage of `prepare`.
   std::map<std::tuple<Address, Source, Address, int>, int> aims_;  // By load, source, lever, stage.

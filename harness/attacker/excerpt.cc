@@ -30,7 +30,8 @@ std::vector<Range> touched_by(Tester& tester, const Finding& finding) {
     tester.model().run(input);
     if (!needs_a_core(finding.cause)) continue;
     tester.run(input, start, tester.design());
-    tester.run(input, start, Design::named("baseline"));
+    if (const Design& baseline = Design::named("baseline"); &tester.design() != &baseline)
+      tester.run(input, start, baseline);
   }
   std::vector<Range> kept = touches.data();
   std::vector<Range> code = touches.code();

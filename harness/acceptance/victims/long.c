@@ -1,7 +1,7 @@
 // Runs that are too long for the core to simulate many times over. What is new comes at the end.
 #include "victim.h"
 
-enum { kRounds = 250000 };
+enum { kRounds = 200000 };
 
 uint8_t key[16];
 volatile uint64_t length = 8, position = 8;
@@ -27,3 +27,8 @@ FUNCTION static void check_bounds(void) {
 }
 
 FUNCTION void checks_bounds_last(void) { stir(), check_bounds(); }
+
+FUNCTION void leaks_twice(void) {
+  stir(), check_bounds();
+  for (int i = 0; i < 16; ++i) sink = probe[64 * key[i]];
+}
