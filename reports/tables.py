@@ -59,7 +59,8 @@ class TablesOf(Generic[Frame]):
         return limits
 
     def frames(self) -> dict[str, Frame]:
-        return {each.name: getattr(self, each.name) for each in fields(self) if each.type is Frame}
+        others = ("verb", "folder", "summary")
+        return {name: value for name, value in vars(self).items() if name not in others}
 
 
 Tables = TablesOf[Rows]

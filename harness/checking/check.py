@@ -1,6 +1,7 @@
 """Tests one function of a user's binary, on each processor on which other code runs."""
 
 from dataclasses import replace
+from typing import cast
 
 from seqct.harness import engine
 from seqct.harness.backends import registry
@@ -13,7 +14,7 @@ from seqct.harness.checking.result import CheckResult, Control
 from seqct.harness.checking.trial import Trial
 from seqct.harness.options import Options
 from seqct.harness.protect import regions_to_protect
-from seqct.harness.results.result import Finding, Tally, totals_of, worst
+from seqct.harness.results.result import Finding, Tally, Verdict, totals_of, worst
 from seqct.harness.results.store import Store
 from seqct.harness.results.waivers import objection, waive
 from seqct.harness.support.errors import UsageError
@@ -97,7 +98,7 @@ class _Tour:
         except NeverCalled as error:
             self._leave_out(twin, "not-applicable", str(error))
         if self._verdicts[twin] != "not-applicable":
-            self._verdicts[cpu] = worst([self._verdicts[cpu], self._verdicts[twin]])
+            self._verdicts[cpu] = worst(cast(Verdict, self._verdicts[each]) for each in (cpu, twin))
 
     def _obstacle(self, cpu: str) -> str | None:
         if cpu != PROCESSORS[0] and not self._options.simulator.can(Capability.NEWER_PROCESSORS):
