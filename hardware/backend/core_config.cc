@@ -51,8 +51,9 @@ std::vector<Field> fields_of(CoreConfig& c) {
     fields.push_back({name, description, static_cast<uint32_t>(field), set, least, most});
     return fields.back();
   };
-  const auto flag = [&](std::string name, bool& field, std::string description) {
+  const auto flag = [&](std::string name, bool& field, std::string description) -> Field& {
     number(name, field, 0, 1, description).words = {"false", "true"};
+    return fields.back();
   };
   const auto cache = [&](std::string name, CacheConfig& cache, std::string what) {
     number(name + ".bytes", cache.bytes, kLineSize, kLargestCache, "Size of the " + what);
@@ -109,6 +110,12 @@ std::vector<Field> fields_of(CoreConfig& c) {
   flag("straight_line", c.straight_line,
        "Whether fetch runs straight past a predicted return or indirect jump");
   flag("ssbd", c.ssbd, "Whether loads wait for every older store, under any design");
+  flag("wrong_paths_train", c.wrong_paths_train,
+       "Whether they train the memory dependence predictor")
+      .embedded_only = true;
+  flag("l1i.perfect", c.l1i_perfect, "Whether every fetch hits").embedded_only = true;
+  flag("instant_undo", c.instant_undo, "Whether a design undoes a fill in no time").embedded_only =
+      true;
   return fields;
 }
 

@@ -69,6 +69,10 @@ struct CoreConfig {
   bool straight_line = false;
   bool ssbd = false;
   bool l1d_blocks = false;
+  // Changing one of these shows whether a leak goes through that resource.
+  bool wrong_paths_train = true;
+  bool l1i_perfect = false;
+  bool instant_undo = false;
   // Whether instructions wait as they do in gem5's own microcode. That hides leaks, so only timing
   // runs have it, on either backend, and users cannot set it.
   bool false_dependencies = false;

@@ -8,6 +8,7 @@ namespace {
 constexpr const char* kTransmitterNames[] = {"load", "store", "branch", "division", "computation"};
 constexpr const char* kRegionNames[] = {"other to other", "other to crypto", "crypto to other",
                                         "crypto to crypto"};
+constexpr const char* kHoldNames[] = {"a busy unit", "the MSHRs", "the design"};
 constexpr const char* kDepthNames[] = {"1", "2", "3 or more"};
 constexpr const char* kBranchNames[] = {"fall-through",  "conditional",   "jump",  "call",
                                         "indirect jump", "indirect call", "return"};
@@ -17,17 +18,20 @@ constexpr const char* kSteeringNames[] = {
 
 bool is_covered(Source source) { return static_cast<size_t>(source) <= Coverage::kSources; }
 
+size_t transmitter_of(const Instruction& instruction) {
+  return instruction.is_branch()          ? 2
+         : instruction.is_variable_time() ? 3
+         : instruction.stores             ? 1
+         : instruction.loads              ? 0
+                                          : 4;
+}
+
 }  // namespace
 
 void Coverage::transient(Source source, const Instruction& instruction, bool began_in_crypto,
                          bool in_crypto, size_t depth, std::span<const Access> accesses) {
   if (source == Source::kSequential || !is_covered(source)) return;
-  const size_t transmitter = instruction.is_branch()          ? 2
-                             : instruction.is_variable_time() ? 3
-                             : instruction.stores             ? 1
-                             : instruction.loads              ? 0
-                                                              : 4;
-  size_t point = (static_cast<size_t>(source) - 1) * kTransmitters + transmitter;
+  size_t point = (static_cast<size_t>(source) - 1) * kTransmitters + transmitter_of(instruction);
   point = point * kRegions + 2 * began_in_crypto + in_crypto;
   ++counts[point * kDepths + std::min(depth, kDepths) - 1];
   for (Classes left = classes_of(instruction, accesses); left; left &= left - 1) {
@@ -65,9 +69,27 @@ void Coverage::reached_gate(BranchKind via, Source source) {
            static_cast<size_t>(source)];
 }
 
+void Coverage::held(Hold hold, const Instruction& instruction, bool transient) {
+  const size_t point = static_cast<size_t>(hold) * kTransmitters + transmitter_of(instruction);
+  ++counts[kFirstHeld + 2 * point + transient];
+}
+
+void Coverage::parted(const Instruction& instruction) {
+  ++counts[kFirstParted + transmitter_of(instruction)];
+}
+
 std::string Coverage::name_of(size_t point) {
   if (point >= kFirstClass) return {};
   const auto take = [&](size_t choices) { return std::exchange(point, point / choices) % choices; };
+  if (point >= kFirstParted) {
+    return std::string("a pair parts on a wrong path: ") + kTransmitterNames[point - kFirstParted];
+  }
+  if (point >= kFirstHeld) {
+    point -= kFirstHeld;
+    const size_t transient = take(2), transmitter = take(kTransmitters);
+    return std::string("held by ") + kHoldNames[point] + ": " + kTransmitterNames[transmitter] +
+           (transient ? ", wrong path" : ", right path");
+  }
   if (point < kTransient) {
     const size_t depth = take(kDepths), region = take(kRegions), transmitter = take(kTransmitters);
     return "wrong path: " + std::string(seqct::name_of(static_cast<Source>(point + 1))) + ", " +

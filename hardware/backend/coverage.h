@@ -16,11 +16,17 @@ namespace seqct {
 class Coverage {
  public:
   static constexpr size_t kSources = 5, kTransmitters = 5, kRegions = 4, kDepths = 3;
-  static constexpr size_t kBranchKinds = 7, kSteerings = 8;
+  static constexpr size_t kBranchKinds = 7, kSteerings = 8, kHolds = 3;
   static constexpr size_t kTransient = kSources * kTransmitters * kRegions * kDepths;
   static constexpr size_t kSteered = kBranchKinds * kSteerings;
-  static constexpr size_t kFirstClass = kTransient + kSteered + kBranchKinds * (kSources + 1);
+  static constexpr size_t kFirstHeld = kTransient + kSteered + kBranchKinds * (kSources + 1);
+  static constexpr size_t kFirstParted = kFirstHeld + kHolds * kTransmitters * 2;
+  static constexpr size_t kFirstClass = kFirstParted + kTransmitters;
   static constexpr size_t kSize = kFirstClass + kInstructionClasses * kSources;
+
+  // What keeps an operation that has its operands from issuing. A unit is one that is not
+  // pipelined.
+  enum class Hold : uint8_t { kUnit, kMshr, kDesign };
 
   using Counts = std::array<uint64_t, kSize>;
 
@@ -32,6 +38,9 @@ class Coverage {
                const BtuCounters& after, bool transient);
   // Fetch came to crypto code by way of `via`, with an older prediction unresolved.
   void reached_gate(BranchKind via, Source source);
+  void held(Hold hold, const Instruction& instruction, bool transient);
+  // On a wrong path, an instruction did something else for a partner than for its input.
+  void parted(const Instruction& instruction);
 
   // Empty for a combination that no design can reach, and for the points of instruction classes.
   static std::string name_of(size_t point);

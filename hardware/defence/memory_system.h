@@ -63,6 +63,7 @@ struct CacheFill {
   Level level;
   Address line;
   std::optional<Victim> victim;
+  uint64_t evictions = 0;  // How many there had been in all, once it was made.
 };
 
 class MemorySystem {
@@ -83,7 +84,8 @@ class MemorySystem {
 
   // Those of the latest `access` or `install`.
   virtual std::span<const CacheFill> fills() const = 0;
-  // Removes the line, and puts its victim back. Returns how many cycles that takes.
+  // Removes the line, and puts back the one that the set would hold without it: its victim, or one
+  // that a later fill evicted in the victim's place. Returns how many cycles that takes.
   virtual Cycle undo(const CacheFill& fill, Cycle now) = 0;
 };
 

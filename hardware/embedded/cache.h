@@ -42,6 +42,8 @@ class Cache {
   void place_by(Placement placement) { placement_ = std::move(placement); }
   static bool is_attackers(Address tag) { return tag >> kAttackerShift == kAttackerArea; }
 
+  bool share_a_set(Address tag, Address other) { return &set_of(tag) == &set_of(other); }
+
   // Leaves the replacement state alone.
   Way* look_at(Address tag) {
     for (Way& way : ways_of(set_of(tag))) {
@@ -67,6 +69,14 @@ class Cache {
       return std::nullopt;
     }
     return std::exchange(*std::ranges::min_element(ways, {}, &Way::last_use), fresh);
+  }
+
+  bool has_room_for(Address tag) { return ways_of(set_of(tag)).size() < associativity_; }
+  // Into the set of `neighbour`, which must have room.
+  void put_back(const Way& way, Address neighbour) {
+    Set& set = set_of(neighbour);
+    ways_of(set).data()[set.used] = way;
+    ++set.used;
   }
 
   bool remove(Address tag) {

@@ -56,6 +56,17 @@ TEST_F(Runs, RunsAWrongPathOnlyWhereItPredicts) {
   EXPECT_FALSE(leaks(slow_branch_ + leak_, "cassandra"));
 }
 
+// The second store's address is a stale secret, so stt never lets it be used.
+TEST_F(Runs, ShowsNoUnusedAddressOfAStoreThroughAnInterruptedLoad) {
+  const std::string text =
+      "mov rcx, [known]; mov qword ptr [secret + rcx], 0; mov rax, [secret];"
+      "mov [table + rax], rbx; mov rdx, [table + 64];";
+  EXPECT_TRUE(leaks(text));
+  for (start_.interrupt_every = 1; start_.interrupt_every < 7; ++start_.interrupt_every) {
+    EXPECT_FALSE(leaks(text, "stt")) << start_.interrupt_every;
+  }
+}
+
 TEST_F(Runs, IssuesNothingPastAFenceOnAWrongPath) {
   for (const char* fence : {"lfence;", "mfence;", "cpuid;"}) {
     EXPECT_FALSE(leaks(slow_branch_ + fence + leak_)) << fence;

@@ -101,6 +101,40 @@ TEST_F(Memories, GiveAVictimBackWhenAFillIsUndone) {
   EXPECT_EQ(load(8 * kSameSet), kDram);
 }
 
+TEST_F(Memories, EndAsIfUndoneFillsHadNeverBeenMadeInWhateverOrder) {
+  constexpr Address kLines = 14;
+  Random random(6);
+  const auto held = [&] {
+    std::vector<bool> lines;
+    for (Address way = 0; way < kLines; ++way)
+      lines.push_back(hierarchy_.holds(next_load(way * kSameSet)));
+    return lines;
+  };
+  for (int trial = 0; trial < 500; ++trial) {
+    start(Cached::kNothing, trial % 2);
+    std::vector<Address> kept;
+    std::vector<CacheFill> open;
+    for (int step = 0; step < 40 || !open.empty(); ++step) {
+      const Address line = random.below(kLines) * kSameSet;
+      if (!open.empty() && (step >= 40 || random.percent(20))) {
+        const auto chosen = open.begin() + random.below(open.size());
+        hierarchy_.undo(*chosen, now_);
+        open.erase(chosen);
+      } else if (random.percent(50)) {
+        if (std::ranges::count(open, line, &CacheFill::line)) continue;
+        load(kept.emplace_back(line));
+      } else if (!hierarchy_.holds(next_load(line))) {
+        load(line);
+        open.push_back(hierarchy_.fills().back());
+      }
+    }
+    const std::vector<bool> undone = held();
+    start(Cached::kNothing, trial % 2);
+    for (Address line : kept) load(line);
+    ASSERT_EQ(undone, held()) << trial;
+  }
+}
+
 TEST_F(Memories, StartWithTheProgramsDataInTheL2WhenTheL1IsFull) {
   start(Cached::kEverything, true);
   EXPECT_EQ(load(0), kL2);

@@ -8,6 +8,8 @@ using enum Level;
 using Asking = MemoryRequest::Kind;
 
 constexpr size_t kTlbAssociativity = 4;
+// Two lines in three levels. Only a window full of gathers has more.
+constexpr size_t kEvictionsPerInstruction = 6;
 
 Cache make_cache(const CacheConfig& config) {
   return {config.bytes / kLineSize, config.associativity, kLineSize};
@@ -30,7 +32,8 @@ Hierarchy::Hierarchy(const CoreConfig& config, Recorder& recorder)
       latencies_{config.l1d.latency, config.l1i.latency, config.l2.latency, config.l3.latency},
       itlb_(config.tlb_entries, kTlbAssociativity, kPageSize),
       dtlb_(config.tlb_entries, kTlbAssociativity, kPageSize),
-      prefetcher_(config.prefetcher) {}
+      prefetcher_(config.prefetcher),
+      evictions_(kEvictionsPerInstruction * config.rob_entries) {}
 
 void Hierarchy::reset(const StartState& start, std::span<const Slot> slots, Defence* defence) {
   start_ = &start;
@@ -47,6 +50,7 @@ void Hierarchy::reset(const StartState& start, std::span<const Slot> slots, Defe
   prefetcher_.clear();
   prefetch_.reset();
   touched_.clear();
+  evictions_.clear();
 }
 
 // The nearest cache that holds the line when the run starts.
@@ -62,20 +66,24 @@ bool Hierarchy::bring_start_line(Level level, Address line, Cycle now) {
   if (!start) return false;
   if (!cache(kL2).find(line)) cache(kL2).insert(line, 0);
   if (start != level || level == kL2) return false;
-  if (const auto victim = cache(level).insert(line, 0)) {
-    recorder_.record(kEvict, victim->tag, now, level);
-  }
+  insert(level, line, 0, now);
   return true;
+}
+
+std::optional<CacheFill::Victim> Hierarchy::insert(Level level, Address line, Cycle ready,
+                                                   Cycle now) {
+  const std::optional<Cache::Way> way = cache(level).insert(line, ready);
+  if (!way) return std::nullopt;
+  recorder_.record(kEvict, way->tag, now, level);
+  if (!evictions_.room()) evictions_.pop_front();
+  const CacheFill::Victim victim{way->tag, way->last_use};
+  evictions_.push() = {level, line, victim};
+  return victim;
 }
 
 void Hierarchy::fill(Level level, Address line, Cycle ready) {
   recorder_.record(kFill, line, ready, level);
-  CacheFill fill{level, line};
-  if (const auto victim = cache(level).insert(line, ready)) {
-    recorder_.record(kEvict, victim->tag, ready, level);
-    fill.victim = {victim->tag, victim->last_use};
-  }
-  fills_.push_back(fill);
+  fills_.push_back({level, line, insert(level, line, ready, ready), evictions_.tail()});
 }
 
 Cycle Hierarchy::read(Level level, Address line, Cycle now, Supplied supplied) {
@@ -98,6 +106,7 @@ Answer Hierarchy::read_first_level(const MemoryRequest& request, Supplied suppli
   Cycle ready = request.now + latency(level);
   bool missed = false;
   fills_.clear();
+  if (level == kL1i && config_.l1i_perfect) return {ready};
   if (const Cache::Way* way = cache(level).find(line)) {
     ready = std::max(ready, way->ready);
   } else if ((missed = !bring_start_line(level, line, request.now))) {
@@ -164,6 +173,7 @@ Cycle Hierarchy::arrival(const MemoryRequest& request) {
     return way ? std::max(way->ready, cycle) : cycle + !holds(request) * config_.page_walk_latency;
   }
   const Level first = first_level_of(request);
+  if (first == kL1i && config_.l1i_perfect) return cycle + latency(kL1i);
   for (Level level : {first, kL2, kL3}) {
     cycle += latency(level);
     if (const Cache::Way* way = cache(level).look_at(request.line))
@@ -189,24 +199,53 @@ size_t Hierarchy::free_mshrs(Cycle now) const {
   return std::ranges::count_if(mshrs_, [&](Cycle free_at) { return free_at <= now; });
 }
 
-// The victim comes back from the next level, and so takes longer.
+// Rewrites the set's evictions since `fill` as they would have been without it. Returns the line
+// that the set then has in its place, unless another fill has taken that place.
+Hierarchy::Displaced Hierarchy::unwind(const CacheFill& fill) {
+  Cache& target = cache(fill.level);
+  Displaced displaced;
+  if (fill.victim && fill.evictions > evictions_.head()) {
+    displaced.victim = std::exchange(evictions_[fill.evictions - 1].victim, std::nullopt);
+  }
+  std::optional<CacheFill::Victim>& lost = displaced.victim;
+  for (uint64_t next = std::max(fill.evictions, evictions_.head()); next < evictions_.tail();
+       ++next) {
+    auto& [level, line, victim, unused] = evictions_[next];
+    if (!victim || level != fill.level || !target.share_a_set(line, fill.line)) continue;
+    if (victim->line == fill.line) return victim = lost, Displaced{.is_taken = true};
+    // A fill that brought the lost line back would have been a hit. It is now its own victim.
+    if (victim->line != line &&
+        (!lost || lost->line == line || lost->last_use < victim->last_use)) {
+      std::swap(lost, victim);
+    }
+  }
+  if (lost && !Cache::is_attackers(lost->line) && lost->line != fill.line &&
+      target.look_at(lost->line))
+    lost.reset();
+  return displaced;
+}
+
 Cycle Hierarchy::undo(const CacheFill& fill, Cycle now) {
   Cache& target = cache(fill.level);
-  Cache::Way* way = target.look_at(fill.line);
-  if (!way) return 0;
-  recorder_.record(kEvict, fill.line, now, fill.level);
-  if (!fill.victim ||
-      (!Cache::is_attackers(fill.victim->line) && target.look_at(fill.victim->line))) {
-    target.remove(fill.line);
-    return latency(fill.level);
-  }
-  const Cycle cycles = latency(fill.level) + latency(fill.level < kL2 ? kL2 : kL3);
-  *way = {fill.victim->line, now + cycles, fill.victim->last_use};
-  recorder_.record(kFill, way->tag, way->ready, fill.level);
+  const auto [victim, is_taken] = unwind(fill);
+  if (is_taken) return 0;
+  // It is there, unless it has been flushed.
+  if (target.remove(fill.line)) recorder_.record(kEvict, fill.line, now, fill.level);
+  if (!target.has_room_for(fill.line)) return 0;
+  // The victim comes back from the next level, and so takes longer.
+  const Cycle restoring = victim ? latency(fill.level < kL2 ? kL2 : kL3) : 0;
+  const Cycle cycles = config_.instant_undo ? 0 : latency(fill.level) + restoring;
+  if (!victim) return cycles;
+  target.put_back({victim->line, now + cycles, victim->last_use}, fill.line);
+  recorder_.record(kFill, victim->line, now + cycles, fill.level);
   return cycles;
 }
 
 Cycle Hierarchy::flush(Address line, Cycle now) {
+  for (uint64_t number = evictions_.head(); number < evictions_.tail(); ++number) {
+    auto& victim = evictions_[number].victim;
+    if (victim && victim->line == line) victim.reset();
+  }
   recorder_.record(kFlush, line, now);
   if (const auto level = is_first_touch(line) ? start_level_of(kL1d, line) : std::nullopt) {
     if (level == kL1d) recorder_.record(kEvict, line, now, kL1d);

@@ -10,6 +10,7 @@
 #include "hardware/backend/core_config.h"
 #include "hardware/embedded/cache.h"
 #include "hardware/embedded/prefetcher.h"
+#include "hardware/embedded/ring.h"
 
 namespace seqct {
 
@@ -47,6 +48,12 @@ class Hierarchy final : public MemorySystem {
   Answer read_first_level(const MemoryRequest& request, Supplied supplied);
   Cycle read(Level level, Address line, Cycle now, Supplied supplied);
   void fill(Level level, Address line, Cycle ready);
+  std::optional<CacheFill::Victim> insert(Level level, Address line, Cycle ready, Cycle now);
+  struct Displaced {
+    std::optional<CacheFill::Victim> victim;
+    bool is_taken = false;
+  };
+  Displaced unwind(const CacheFill& fill);
 
   bool bring_start_line(Level level, Address line, Cycle now);
   std::optional<Level> start_level_of(Level first, Address line) const;
@@ -66,6 +73,7 @@ class Hierarchy final : public MemorySystem {
   Prefetcher prefetcher_;
   std::optional<Address> prefetch_;
   SmallList<CacheFill, 3> fills_;
+  Ring<CacheFill> evictions_;  // The latest, for `undo`. One that is over has no victim.
   // The start state is applied to a line or page when it is first touched, so that a run pays only
   // for what it uses.
   tsl::robin_map<Address, std::monostate, Scramble> touched_;

@@ -281,7 +281,10 @@ void Pipeline::rename(InFlight& in_flight, Sequence sequence) {
 void Pipeline::issue() {
   dataflow_.for_each_ready(now_, [&](MicroOpId id, MicroOp& op) {
     InFlight& in_flight = window_[op.sequence];
-    if (in_flight.guard > memory_.safe()) return unsafe_.push_back(id);
+    if (in_flight.guard > memory_.safe()) {
+      note_held(Coverage::Hold::kDesign, in_flight);
+      return unsafe_.push_back(id);
+    }
     switch (op.kind) {
       case Kind::kLoad:
         return load(id, op, in_flight);
@@ -302,6 +305,7 @@ void Pipeline::issue() {
 bool Pipeline::takes(Units& units, Cycle busy, MicroOpId id, InFlight& in_flight) {
   if (units.free_at() > now_) {
     in_flight.held_at_issue = &units == &divider_ ? Resource::kDivider : Resource::kPort;
+    if (units.free_at() > now_ + 1) note_held(Coverage::Hold::kUnit, in_flight);
     dataflow_.put_off(id, units.free_at(), now_);
     return false;
   }
@@ -323,12 +327,20 @@ bool Pipeline::takes(Units& units, Cycle busy, MicroOpId id, InFlight& in_flight
       {accesses.begin(), instruction.memory.empty() ? 0 : accesses.size()});
 }
 
+void Pipeline::note_held(Coverage::Hold hold, const InFlight& in_flight) {
+  if (Coverage* coverage = experiment_->coverage) {
+    coverage->held(hold, *in_flight.instruction, in_flight.depth);
+  }
+}
+
 bool Pipeline::is_answered(Answer answer, MicroOpId id, InFlight& in_flight) {
   if (answer.kind == Answer::Kind::kNoMshr) {
     in_flight.held_at_issue = Resource::kMshr;
+    note_held(Coverage::Hold::kMshr, in_flight);
     dataflow_.put_off(id, answer.cycle, now_);
   } else if (answer.kind == Answer::Kind::kWhenSafe) {
     in_flight.guard = dataflow_[id].sequence;
+    note_held(Coverage::Hold::kDesign, in_flight);
     unsafe_.push_back(id);
   }
   return answer.done();
@@ -542,11 +554,13 @@ void Pipeline::carry_out(const Squash& squash) {
   recorder_.attribute(is_interrupt ? 0 : pc, paths_.speculation());
   recorder_.number(0);
   recorder_.record(Event::Kind::kSquash, store ? store : is_interrupt ? 0 : pc, resume);
+  const bool learns_on_wrong_paths =
+      config_.wrong_paths_train && (!defence_ || defence_->learns_on_wrong_paths());
   if (is_branch) {
     ++counters_.mispredictions;
     fetch_.correct();
     cause.settles = squash.cycle - kSquashShadow;
-  } else if (store && (!defence_ || defence_->learns_on_wrong_paths() || !machine_.depth())) {
+  } else if (store && (learns_on_wrong_paths || !machine_.depth())) {
     load_store_.note_violation(pc, store);
   } else if (is_interrupt && experiment_->start.interrupts_flush_btu) {
     frontend_.btu().flush(now_);

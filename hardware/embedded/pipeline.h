@@ -81,6 +81,7 @@ class Pipeline {
   void locate_store(MicroOpId id, MicroOp& op, InFlight& in_flight);
   void execute_store(MicroOp& op, InFlight& in_flight);
   void note_issue(InFlight& in_flight, Sequence sequence);
+  void note_held(Coverage::Hold hold, const InFlight& in_flight);
   Units& units_for(const Instruction& instruction);
 
   Cycle room_at(InFlight& in_flight);

@@ -28,29 +28,33 @@ bool is_plain(Effect effect) { return effect <= Effect::kCpuid; }
 
 class Recording::Repeater final : public Driver {
  public:
-  explicit Repeater(const Recording& recording)
-      : machine_(recording.machine_), story_(recording.story_), move_(recording.moves_.data()) {}
+  Repeater(const Recording& recording, Coverage* coverage)
+      : machine_(recording.machine_),
+        coverage_(coverage),
+        story_(recording.story_),
+        move_(recording.moves_.data()) {}
 
   bool told_it_all() const { return !differs_ && heard_ == story_.size(); }
 
  private:
   void step(const Step& step) override {
     describe(step, machine_, [&](uint64_t word) { hear(word); });
-    react();
+    react(&step.instruction);
   }
-  void branched(const Instruction&, Address target) override {
-    hear(kBranched), hear(target), react();
+  void branched(const Instruction& branch, Address target) override {
+    hear(kBranched), hear(target), react(&branch);
   }
   void dead_end(Address pc) override { hear(kDeadEnd), hear(pc), react(); }
   void ending() override { hear(kEnding), react(); }
 
   void hear(uint64_t word) { differs_ |= heard_ == story_.size() || story_[heard_++] != word; }
-  void react() {
+  void react(const Instruction* instruction = nullptr) {
     if (differs_ || move_->heard == heard_) [[unlikely]] {
-      move();
+      move(instruction);
     }
   }
-  [[gnu::noinline]] void move() {
+  [[gnu::noinline]] void move(const Instruction* instruction) {
+    if (differs_ && instruction && coverage_ && machine_.depth()) coverage_->parted(*instruction);
     if (differs_) return machine_.finish(Ending::Kind::kCrash);
     for (; move_->heard == heard_; ++move_) {
       move_->kind == Move::kCheckpoint ? machine_.checkpoint()
@@ -60,6 +64,7 @@ class Recording::Repeater final : public Driver {
   }
 
   Machine& machine_;
+  Coverage* const coverage_;
   const std::span<const uint64_t> story_;
   const Move* move_;
   size_t heard_ = 0;
@@ -106,7 +111,7 @@ void Recording::finish(const HardwareRun& run, const Coverage* coverage) {
 
 std::optional<HardwareRun> Recording::repeat(const Input& input, Coverage* coverage) {
   if (state_ != State::kRecorded || input.injection.faulting.size()) return std::nullopt;
-  Repeater repeater(*this);
+  Repeater repeater(*this, coverage);
   const Outcome outcome = machine_.run(input, repeater);
   if (!repeater.told_it_all() || !outcome.ending.finished()) return std::nullopt;
   for (const auto& [point, added] : coverage_added_) coverage->counts[point] += added;

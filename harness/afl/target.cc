@@ -22,9 +22,16 @@ using Clock = std::chrono::steady_clock;
 
 constexpr unsigned kRunsPerProcess = 1'000'000;
 constexpr uint64_t kCasesPerRun = 32;
-constexpr auto kReportEvery = std::chrono::milliseconds(100);
+constexpr auto kReportEvery = std::chrono::milliseconds(30);
 
 static_assert(Coverage::kSize < 1 << 16, "AFL++'s map is 64 KiB");
+
+// Counts would fill the queue with programs that only repeat more, so most points give just one
+// bit.
+uint8_t feedback_for(size_t point, uint64_t hits) {
+  const bool is_near_a_leak = point >= Coverage::kFirstParted && point < Coverage::kFirstClass;
+  return std::min<uint64_t>(hits, is_near_a_leak ? 255 : 1);
+}
 
 // No result means that a test killed its process.
 void report(const std::filesystem::path& spool, const std::optional<BatchResult>& result) {
@@ -56,7 +63,8 @@ void run(const char* request, const char* spool) {
   if (unfinished) report(spool, std::nullopt);
   unfinished = true;
 
-  BatchResult result, repeats;
+  BatchResult result;
+  std::array<uint8_t, Coverage::kSize> feedback;
   std::vector<uint64_t> previous;
   CpuTimer timer;
   Clock::time_point reported = Clock::now();
@@ -65,16 +73,16 @@ void run(const char* request, const char* spool) {
     test.resize(std::max<ssize_t>(read(STDIN_FILENO, test.data(), test.size()), 0));
     const std::vector<uint64_t> words = words_of(test);
     const Genome genome{words[kShapeWord], {words.begin() + kFirstGeneWord, words.end()}};
-    // afl-fuzz runs each new entry of its queue again, to calibrate it. Those are no new cases.
-    BatchResult& counted = std::exchange(previous, words) == words ? repeats : result;
-    repeats.programs.clear();
-    const Coverage::Counts before = counted.coverage.counts;
-    fuzz_program(tester, batch, link(generate(genome, features)), number,
-                 combine(words[kInputSeedWord], salt), kCasesPerRun, counted);
-    for (size_t point = 0; point < before.size(); ++point) {
-      const uint64_t hits = counted.coverage.counts[point] - before[point];
-      __afl_area_ptr[1 + point] = std::min<uint64_t>((hits + kCasesPerRun - 1) / kCasesPerRun, 255);
+    // afl-fuzz runs each new entry of its queue again, to calibrate it. That needs no simulation.
+    if (std::exchange(previous, words) != words) {
+      const Coverage::Counts before = result.coverage.counts;
+      fuzz_program(tester, batch, link(generate(genome, features)), number,
+                   combine(words[kInputSeedWord], salt), kCasesPerRun, result);
+      for (size_t point = 0; point < before.size(); ++point) {
+        feedback[point] = feedback_for(point, result.coverage.counts[point] - before[point]);
+      }
     }
+    std::ranges::copy(feedback, __afl_area_ptr + 1);
     if (Clock::now() - reported > kReportEvery) {
       result.finish(timer.lap());
       report(spool, std::exchange(result, {}));

@@ -71,11 +71,11 @@ Trial::Judgement Trial::judge(const Partners& partners, const HardwareRun& base,
   const bool differs = actual.trace.digest != base.trace.digest;
   const std::optional<Cause> stale = tester_.stale_trace_in(actual);
   const bool is_new = partner.input.bytes != partners.base().bytes;
-  const bool sampled = partners_++ % kPartnersPerSample == 0;
+  const bool confirmed = repeated && follows_from_steps(model_.contract());
+  const bool sampled = partners_++ % kPartnersPerSample == 0 && !confirmed;
   const bool as_expected = !differs && !stale && actual.outcome.ending.finished() &&
                            actual.outcome.instructions == base.outcome.instructions;
   if (as_expected && !partner.run && !sampled && !models_every_case_) {
-    const bool confirmed = repeated && follows_from_steps(model_.contract());
     result_.counts.unmodelled_cases += !confirmed && role_ == Role::kSubject;
     return is_new ? Judgement::kAlike : Judgement::kIneffective;
   }

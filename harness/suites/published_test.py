@@ -9,6 +9,7 @@ from seqct.harness.checking.pairs import report_check, run_check
 from seqct.harness.core import small_core
 from seqct.harness.options import Options
 from seqct.harness.suites.gadgets import FOLDER, Gadget
+from seqct.harness.suites.resources import NEUTRAL
 
 CACHE_SIDE = ["delay-on-miss", "invisispec", "cleanupspec", "speclfb", "ghostminion"]
 
@@ -64,17 +65,18 @@ def test_a_finding_names_the_resource_and_what_it_delayed(gadget, resource, dela
 
 
 @pytest.mark.parametrize(
-    ("gadget", "design", "observer", "neutralised"),
+    ("gadget", "design", "observer", "small", "resource"),
     [
-        ("invisispec-mshr", "invisispec", "time", {"core": small_core() | {"mshrs": 256}}),
-        ("invisispec-l1i", "invisispec", "l1i", {"design": "ghostminion"}),
-        ("cleanupspec-undo", "cleanupspec", "time", {"design": "delay-on-miss"}),
+        ("invisispec-mshr", "invisispec", "time", True, "mshr"),
+        ("invisispec-l1i", "invisispec", "l1i", True, "l1i"),
+        ("cleanupspec-undo", "cleanupspec", "time", False, "undo"),
     ],
 )
-def test_a_leak_that_belongs_to_a_design(gadget, design, observer, neutralised):
-    given = {"design": design, "observer": observer, "core": small_core(), "cases": 1000}
-    assert check(f"published/{gadget}", **given).verdict == "violation"
-    assert check(f"published/{gadget}", **given | neutralised).verdict == "pass"
+def test_a_designs_own_leak_goes_with_its_resource(gadget, design, observer, small, resource):
+    core = small_core() if small else {}
+    given = {"design": design, "observer": observer, "cases": 1000}
+    assert check(f"published/{gadget}", core=core, **given).verdict == "violation"
+    assert check(f"published/{gadget}", core=core | NEUTRAL[resource], **given).verdict == "pass"
 
 
 def test_the_comparison_puts_cost_beside_leaks():
