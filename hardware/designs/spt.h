@@ -13,13 +13,14 @@ class Spt : public Tracking {
   Sequence track(const Step& step, Sequence self) override {
     const Instruction& instruction = step.instruction;
     const Sequence guard = std::min(self, transmitted_public_at(step));
-    // An address gives away a register only if its other part is known.
+    // An address gives away a register only if its other part is known, and no mask hides any of
+    // it.
     RegisterSet tainted = 0;
     for_each_register(instruction.address_reads, [&](int reg) {
       if (public_at(set_of(reg)) == kAlwaysTainted) tainted |= set_of(reg);
     });
-    if (std::has_single_bit(tainted) && !instruction.repeats && !instruction.memory[0].narrow &&
-        instruction.memory[0].bit_index == kNoRegister) {
+    if (std::has_single_bit(tainted) && !instruction.repeats && !instruction.by_element &&
+        !instruction.memory[0].narrow && instruction.memory[0].bit_index == kNoRegister) {
       write_register(std::countr_zero(tainted), self);
     }
     propagate(step, self);

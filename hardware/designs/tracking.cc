@@ -18,7 +18,21 @@ Sequence Tracking::guard(const Fetched& fetched) {
   };
   forget_committed(register_undo_);
   forget_committed(memory_undo_);
-  return track(fetched.step, latest_ = fetched.sequence);
+  latest_ = fetched.sequence;
+  const Instruction& instruction = fetched.step.instruction;
+  if (instruction.level < Isa::kV3) return track(fetched.step, latest_);
+
+  const RegisterSet used = instruction.reads | instruction.address_reads | instruction.merges;
+  for_each_register(used & kSseRegisters, [&](int reg) {
+    write_register(reg, std::max(registers_[reg], registers_[upper_part_of(reg)]));
+  });
+  const Sequence guard = track(fetched.step, latest_);
+  for (Slice slice : instruction.destinations) {
+    if (slice.size > kXmmSize && set_of(slice.reg) & kSseRegisters) {
+      write_register(upper_part_of(slice.reg), registers_[slice.reg]);
+    }
+  }
+  return guard;
 }
 
 void Tracking::squash(Sequence first) {

@@ -39,6 +39,9 @@ class Tracking : public Defence {
   // Until every older store may use its address, a load's taint is unknown. It would otherwise tell
   // whether a store at a secret address had overwritten the load's bytes.
   static constexpr int kStoresLocated = kRegisterCount;
+  // An SSE instruction leaves all but 16 bytes of a vector register alone, so the rest is apart.
+  static constexpr int upper_part_of(int reg) { return kStoresLocated + 1 + reg - kFirstVector; }
+  static constexpr RegisterSet kSseRegisters = set_of(kCarryFlag) - set_of(kFirstVector);
 
   template <typename Value>
   struct Undo {
@@ -51,7 +54,7 @@ class Tracking : public Defence {
   void write(Range range, Sequence public_at);
 
   std::span<const Slot> slots_;
-  std::array<Sequence, kRegisterCount + 1> registers_;
+  std::array<Sequence, kRegisterCount + 1 + std::popcount(kSseRegisters)> registers_;
   tsl::robin_map<Address, Word, Scramble> memory_;
   Sequence latest_ = 0;
   std::deque<Undo<Sequence>> register_undo_;

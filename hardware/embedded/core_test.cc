@@ -67,6 +67,25 @@ TEST_F(Runs, ShowsNoUnusedAddressOfAStoreThroughAnInterruptedLoad) {
   }
 }
 
+TEST_F(Runs, ForwardsPastAStoreWithoutAnAddressWhereverThatGoes) {
+  bench_.load(slow_branch_ +
+              "mov [table + 64], rcx; mov rax, [secret]; mov [table + rax], rbx;"
+              "imul rcx, rcx; load: mov rdx, [table + 64 + rcx];");
+  EXPECT_EQ(passage(run("stt", 0), "load").completed, passage(run("stt", 64), "load").completed);
+}
+
+TEST_F(Runs, LetsALoadBypassAScatterWhoseElementsAreFarApart) {
+  if (host_level() < Isa::kV4) GTEST_SKIP() << "the host lacks x86-64-v4";
+  bench_.program = assemble(
+      "mov eax, 0x1000; or rax, [known]; vmovq xmm1, rax; kxnorq k1, k0, k0;"
+      "vpscatterqq [secret + xmm1] {k1}, xmm0;" +
+      leak_);
+  bench_.program.cpu = "x86-64-v4";
+  bench_.machine.load(bench_.program);
+  EXPECT_NE(run("cassandra", 0).trace.digest, run("cassandra", 64).trace.digest);
+  EXPECT_EQ(run("cassandra+stl", 0).trace.digest, run("cassandra+stl", 64).trace.digest);
+}
+
 TEST_F(Runs, IssuesNothingPastAFenceOnAWrongPath) {
   for (const char* fence : {"lfence;", "mfence;", "cpuid;"}) {
     EXPECT_FALSE(leaks(slow_branch_ + fence + leak_)) << fence;

@@ -82,21 +82,18 @@ void LoadStoreUnit::describe(InFlight& in_flight, Sequence sequence, const Step&
                              const Memory& memory) {
   auto& accesses = window_.details_of(sequence).accesses;
   accesses.clear();
-  Range written;
+  if (step.instruction.stores) stores_.describe(in_flight.store, {}, memory);
   for (const Access& access : step.accesses) {
     accesses.push_back(access);
-    if (!access.writes || step.faults) continue;
-    written = {written.size() ? std::min(written.begin, access.address) : access.address,
-               std::max(written.end, access.range().end)};
+    if (access.writes && !step.faults) stores_.add_part(in_flight.store, access.range(), memory);
   }
-  if (step.instruction.stores) stores_.describe(in_flight.store, written, memory);
   if (!step.instruction.loads || step.faults) return;
   for_each_source(
       in_flight, sequence, [&](const Access& access, uint64_t number, const Store& store) {
         in_flight.has_source = true;
         const bool waits = store.set != StoreSets::kNoSet && store.set == in_flight.store_set;
         if (waits || config_.ssbd || store.executed <= std::min(in_flight.read_at, kNever - 1) ||
-            std::max(access.range().size(), store.range.size()) > Store::kWidestBypass) {
+            access.size > Store::kWidestBypass || store.is_too_wide()) {
           return;
         }
         in_flight.may_bypass |= frontend_.may_bypass(
@@ -192,17 +189,19 @@ Answer LoadStoreUnit::prefetch(InFlight& in_flight, Sequence sequence, Cycle now
 Answer LoadStoreUnit::load(InFlight& in_flight, Sequence sequence, Cycle now) {
   const Answer cached = read_lines(in_flight, sequence, Asking::kLoad, now);
   if (!cached.done()) return cached;
+  // One that bypasses a store gets nothing from it. A store without an address yet plays no part.
+  bool bypasses = false;
   const auto is_forwarded = [&](const Access& access) {
     return !access.reads ||
-           stores_.for_each_source(in_flight.store, access.range(),
-                                   [&](uint64_t, const Store& store, uint64_t) {
-                                     return store.located <= now && store.drained > now;
-                                   });
+           stores_.for_each_source(
+               in_flight.store, access.range(), [&](uint64_t, const Store& store, uint64_t) {
+                 bypasses |=
+                     in_flight.may_bypass && store.located <= now && store.executed == kNever;
+                 return store.located <= now && store.drained > now;
+               });
   };
-  // One that bypasses a store gets nothing from it.
-  const bool bypasses = in_flight.overtaken && in_flight.may_bypass;
-  if (in_flight.has_source && !bypasses &&
-      std::ranges::all_of(window_.details_of(sequence).accesses, is_forwarded)) {
+  if (in_flight.has_source &&
+      std::ranges::all_of(window_.details_of(sequence).accesses, is_forwarded) && !bypasses) {
     return {now + kForwardingLatency};
   }
   return {std::max(cached.cycle, now + config_.l1d.latency) + kLoadOverhead};
@@ -237,7 +236,7 @@ void LoadStoreUnit::locate_store(const InFlight& in_flight, Sequence sequence, C
 
 bool LoadStoreUnit::overlaps(const InFlight& store, Sequence load) {
   return std::ranges::any_of(window_.details_of(load).accesses, [&](const Access& access) {
-    return access.reads && access.range().overlaps(stores_[store.store].range);
+    return access.reads && stores_[store.store].overlaps(access.range());
   });
 }
 

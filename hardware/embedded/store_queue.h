@@ -10,11 +10,12 @@
 namespace seqct {
 
 struct Store {
-  // Wider accesses (x87 and SSE state images, and scatters) never bypass and are never bypassed.
+  // Wider accesses (x87 and SSE state images) never bypass and are never bypassed.
   static constexpr size_t kWidestBypass = 64;
   using Value = std::array<uint8_t, kWidestBypass>;
 
-  Range range;  // Empty if it faults.
+  Range range;                 // From its first byte to its last. Empty if it faults.
+  SmallList<Range, 16> parts;  // Only a scatter has more than one.
   Address pc;
   Sequence sequence;
   Cycle located, executed, drained;  // Each is kNever until it is known.
@@ -23,7 +24,19 @@ struct Store {
   // Its set in the memory dependence predictor, and the store of that set before it.
   uint16_t set;
   uint64_t before_in_set;
-  Value overwritten;
+  Value overwritten;  // Of each part in turn.
+
+  bool is_too_wide() const { return parts.size() == 1 && range.size() > kWidestBypass; }
+  bool overlaps(Range other) const {
+    return range.overlaps(other) &&
+           std::ranges::any_of(parts, [&](Range part) { return part.overlaps(other); });
+  }
+  uint8_t overwritten_at(Address address) const {
+    const Range* part = parts.begin();
+    size_t offset = 0;
+    for (; !part->contains(address); ++part) offset += part->size();
+    return overwritten[offset + address - part->begin];
+  }
 };
 
 class StoreQueue : public Ring<Store> {
@@ -35,11 +48,20 @@ class StoreQueue : public Ring<Store> {
   // Call before the Machine carries out the store.
   void describe(uint64_t number, Range range, const Memory& memory) {
     Store& store = (*this)[number];
-    store.range = range;
-    if (range.size() && range.size() <= Store::kWidestBypass) {
-      memory.read(range.begin, std::span(store.overwritten).first(range.size()));
+    store.range = {};
+    store.parts.clear();
+    if (range.size()) add_part(number, range, memory);
+  }
+  void add_part(uint64_t number, Range part, const Memory& memory) {
+    Store& store = (*this)[number];
+    const size_t offset = store.parts.size() * part.size();  // A scatter's are of one size.
+    store.range = {offset ? std::min(store.range.begin, part.begin) : part.begin,
+                   std::max(store.range.end, part.end)};
+    store.parts.push_back(part);
+    if (offset + part.size() <= Store::kWidestBypass) {
+      memory.read(part.begin, std::span(store.overwritten).subspan(offset, part.size()));
     }
-    for_each_bucket(range, [&](uint64_t& youngest) { youngest = std::max(youngest, number); });
+    for_each_bucket(part, [&](uint64_t& youngest) { youngest = std::max(youngest, number); });
   }
 
   void drain(Cycle now) {
@@ -57,8 +79,8 @@ class StoreQueue : public Ring<Store> {
     uint64_t lacking = wide ? ~uint64_t{0} : mask_of(load, load);
     for (number = std::min(number, end - 1); number >= head() && lacking; --number) {
       Store& store = (*this)[number];
-      if (!store.range.overlaps(load)) continue;
-      const uint64_t bytes = wide ? lacking : lacking & mask_of(store.range, load);
+      if (!store.overlaps(load)) continue;
+      const uint64_t bytes = wide ? lacking : lacking & mask_of(store, load);
       if (bytes && visit(number, store, bytes) && !wide) lacking &= ~bytes;
     }
     return !lacking;
@@ -71,11 +93,10 @@ class StoreQueue : public Ring<Store> {
     const Store* bypassed = nullptr;
     if (load.size() > Store::kWidestBypass) return bypassed;
     for_each_source(end, load, [&](uint64_t, const Store& store, uint64_t bytes) {
-      if (store.executed <= then || store.range.size() > Store::kWidestBypass) return true;
+      if (store.executed <= then || store.is_too_wide()) return true;
       if (!bypassed) memory.read(load.begin, std::span(value).first(load.size()));
       bypassed = &store;
-      for_each_register(
-          bytes, [&](int i) { value[i] = store.overwritten[load.begin + i - store.range.begin]; });
+      for_each_register(bytes, [&](int i) { value[i] = store.overwritten_at(load.begin + i); });
       return false;
     });
     return bypassed;
@@ -88,6 +109,12 @@ class StoreQueue : public Ring<Store> {
   static uint64_t mask_of(Range range, Range load) {
     const Address begin = std::max(range.begin, load.begin), end = std::min(range.end, load.end);
     return ~uint64_t{0} >> (64 - (end - begin)) << (begin - load.begin);
+  }
+
+  static uint64_t mask_of(const Store& store, Range load) {
+    uint64_t bytes = 0;
+    for (Range part : store.parts) bytes |= part.overlaps(load) ? mask_of(part, load) : 0;
+    return bytes;
   }
 
   template <typename Visit>

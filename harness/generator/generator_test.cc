@@ -122,6 +122,24 @@ TEST_F(GeneratedPrograms, LeakOnTheBaselineAndNeverOnASoundDesign) {
   EXPECT_GT(leaking, kSample / 5);
 }
 
+TEST_F(GeneratedPrograms, WithWideInstructionsNeverLeakOnADesignThatTracksTaint) {
+  if (host_level() < Isa::kV3) GTEST_SKIP() << "the host lacks x86-64-v3";
+  for (uint64_t seed = 0; seed < 10 * kSample; ++seed) {
+    Random random(seed);
+    if (!generate(Genome::random(random), {.cpu = kNewest}).beyond_sse2) continue;
+    load(seed);
+    for (const char* name : {"stt", "spt", "prospect"}) {
+      const Design& design = Design::named(name);
+      Model model(machine_, Contract::named(design.claim.contract));
+      for (uint64_t state = 0; state < 4; ++state) {
+        const auto [first, second] = pair(model);
+        ASSERT_EQ(run(first, design, state).trace.digest, run(second, design, state).trace.digest)
+            << seed << ' ' << name;
+      }
+    }
+  }
+}
+
 TEST_F(GeneratedPrograms, AreNeverReplayedWronglyOnInputsOutsideTheProfile) {
   BranchCounters branches;
   for (uint64_t seed = 0; seed < kSample; ++seed) {
