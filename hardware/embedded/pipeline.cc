@@ -8,8 +8,8 @@ namespace {
 using Kind = MicroOp::Kind;
 using Path = Paths::Kind;
 
-// A squash takes this long to reach the issue queue, and wrong-path instructions issue meanwhile.
-constexpr Cycle kSquashShadow = 3;
+// From the end of the operation that causes a squash until that reaches the issue queue.
+constexpr Cycle kSquashShadow = 1;
 // How far fetch runs ahead of a blocked dispatch.
 constexpr Cycle kFetchQueueCycles = 4;
 // Microcode takes this much longer over a subnormal number (Andrysco et al., IEEE S&P 2015).
@@ -233,6 +233,7 @@ void Pipeline::rename(InFlight& in_flight, Sequence sequence) {
   RegisterSet operands = instruction.reads | (instruction.merges & ~kFlagsAndState);
   if (instruction.repeats) operands |= instruction.address_reads;
   if (config_.false_dependencies) operands |= instruction.needless_reads;
+  if (config_.waits_for_carry) operands |= instruction.needless_reads & set_of(kCarryFlag);
   const bool computes = !only_moves(instruction) || instruction.is_branch();
   if (computes || (instruction.writes && (operands || !result))) {
     dataflow_.begin(computes ? Kind::kCompute : Kind::kJoin, sequence,
@@ -442,7 +443,7 @@ void Pipeline::compute(MicroOpId id, MicroOp& op, InFlight& in_flight) {
         !load_store_.overlaps(in_flight, fork.sequence)) {
       continue;
     }
-    in_flight.store_settles = now_ + kSquashShadow;
+    in_flight.store_settles = op.done + kSquashShadow;
     return schedule({in_flight.store_settles, Path::kBypass, fork.sequence, op.sequence});
   }
 }
