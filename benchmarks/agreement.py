@@ -5,16 +5,19 @@ import functools
 from collections import Counter
 
 from seqct.harness import engine
-from seqct.harness.backends.registry import BACKENDS, REFERENCE
+from seqct.harness.backends.registry import BACKENDS, DEFAULT, REFERENCE
 from seqct.harness.options import Options
 from seqct.harness.support.summary import table
 from seqct.harness.support.workers import run_in_order
 
 
-def _causes(backend: str, given: argparse.Namespace, number: int) -> list[str]:
+def _causes(
+    backend: str, given: argparse.Namespace, number: int, as_gem5: bool = False
+) -> list[str]:
     options = Options(design="baseline", backend=backend)
     batch: engine.Batch = {"seed": given.seed, "first_program": number, "cases": given.cases}
     settings = options.settings(for_timing=given.stock_microcode and backend == REFERENCE.name)
+    settings["core"]["waits_for_carry"] = settings["small_core"]["waits_for_carry"] = as_gem5
     outcome = engine.Tester(settings).fuzz(batch)
     causes = (each["cause"] for each in outcome["findings"].values())
     return sorted(
@@ -24,7 +27,9 @@ def _causes(backend: str, given: argparse.Namespace, number: int) -> list[str]:
 
 
 def _compare(given: argparse.Namespace, number: int) -> list[list[str]]:
-    return [_causes(backend, given, number) for backend in BACKENDS]
+    """On the embedded core, on gem5, and on the embedded core with gem5's false dependency."""
+    both = [_causes(backend, given, number) for backend in BACKENDS]
+    return [*both, _causes(DEFAULT.name, given, number, as_gem5=True)]
 
 
 def main() -> None:
@@ -40,9 +45,13 @@ def main() -> None:
     given = parser.parse_args()
     confusion: Counter[tuple[bool, bool]] = Counter()
     only: dict[str, Counter[str]] = {backend: Counter() for backend in BACKENDS}
+    traced = 0
     work = functools.partial(_compare, given)
-    for number, both in run_in_order(work, range(given.programs), given.jobs):
-        embedded, gem5 = both or ([], ["crash"])
+    for number, causes in run_in_order(work, range(given.programs), given.jobs):
+        embedded, gem5, as_gem5 = causes or ([], ["crash"], [])
+        if bool(embedded) != bool(gem5) == bool(as_gem5):
+            traced += 1
+            continue
         confusion[bool(embedded), bool(gem5)] += 1
         if bool(embedded) != bool(gem5):
             only["gem5" if gem5 else "embedded"][(embedded or gem5)[0]] += 1
@@ -53,11 +62,15 @@ def main() -> None:
         for name, leaks in (("embedded leaks", True), ("embedded does not", False))
     ]
     print(*table(("", "gem5 leaks", "gem5 does not"), rows), sep="\n")
-    print(f"Agreement: {(confusion[True, True] + confusion[False, False]) / given.programs:.1%}")
-    for backend, causes in only.items():
+    agreed = confusion[True, True] + confusion[False, False]
+    print(f"Left aside: {traced} on which they agree once `inc` and `dec` wait for the carry flag")
+    print(
+        f"Agreement: {agreed / confusion.total():.1%}, or {agreed / given.programs:.1%} with those"
+    )
+    for backend, counts in only.items():
         print(
             f"Only on {backend}:",
-            ", ".join(f"{cause} {count}" for cause, count in causes.most_common()),
+            ", ".join(f"{cause} {count}" for cause, count in counts.most_common()),
         )
 
 

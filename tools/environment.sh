@@ -111,7 +111,7 @@ SEQCT_GEM5=
 gem5_tree=${GEM5_ROOT:-$HOME/gem5}
 for gem5_binary in "$gem5_tree"/build/{X86,ALL}/gem5.opt; do
   if [ -z "$SEQCT_GEM5" ] && [ -x "$gem5_binary" ] &&
-    grep -qs 'gem5Version = "24\.0\.' "$gem5_tree/src/base/version.cc"; then
+    grep -qs 'gem5Version = "24\.[01]\.' "$gem5_tree/src/base/version.cc"; then
     SEQCT_GEM5="$(stat -Lc %Y "$gem5_binary") $(realpath -s "$gem5_binary")"
   fi
 done

@@ -43,6 +43,17 @@ def set_up():
     return [line for line in done.stderr.splitlines() if not line.startswith("seqct: installing")]
 
 
+@pytest.mark.parametrize(
+    ("version", "is_used"), [("24.0.0.1", True), ("24.1.0.2", True), ("25.0.0.0", False)]
+)
+def test_the_plug_in_is_built_for_each_supported_gem5(tmp_path, monkeypatch, version, is_used):
+    script(tmp_path / "build/X86/gem5.opt", "")
+    script(tmp_path / "src/base/version.cc", f'const char *gem5Version = "{version}";')
+    monkeypatch.setenv("GEM5_ROOT", str(tmp_path))
+    command = ["bash", "-c", 'source "$0"; echo "$SEQCT_GEM5"', TOOLS / "environment.sh"]
+    assert ("gem5.opt" in subprocess.check_output(command, text=True)) == is_used
+
+
 def equip(programs, gcc="14"):
     for name in ("gcc", "g++"):
         script(programs / name, f"echo {gcc}")

@@ -11,7 +11,7 @@ namespace seqct {
 struct LoadRequest {
   Program program;
   TraceSet traces;
-  // gem5's caches cannot be warmed lazily, so the start state applies to these lines only.
+  // On a design of the user's own, the start state applies to these lines only.
   std::vector<Address> code_lines, data_lines;
   std::vector<Address> instructions;  // Some of those that run, to be decoded once for all cases.
 };

@@ -9,6 +9,9 @@ import m5
 from system import build_cpu, build_our_cpu, build_system
 
 core = json.loads(sys.argv[1])[sys.argv[-1]]
+if sys.argv[-1] == "small_core":
+    # Its ROB is the limit, and the embedded core's holds instructions, which gem5 cracks in two.
+    core["rob_entries"] *= 2
 script = runpy.run_path(sys.argv[3]) if sys.argv[3:-1] else {}
 if script:
     if not {"build_cpu", "build_cache"} & script.keys():

@@ -100,7 +100,7 @@ std::optional<gem5::Addr> Guest::physical_address(Address address) {
 // The caches are still empty, so this writes straight to gem5's memory.
 void Guest::place(Address address, std::span<const uint8_t> bytes) {
   memory_.initialise(address, bytes);
-  const gem5::memory::BackingStoreEntry ram = cpu_.system->getPhysMem().getBackingStore().at(0);
+  const gem5::memory::BackingStoreEntry ram = ram_of(cpu_);
   while (!bytes.empty()) {
     const gem5::Addr physical = physical_address(address).value();
     const size_t size = std::min<size_t>(bytes.size(), kPageSize - address % kPageSize);
@@ -131,51 +131,13 @@ void Guest::decode_ahead(Address pc) {
   decoder.reset();
 }
 
-void Guest::warm(const StartState& start, const Caches& caches) {
-  const auto cache = [&](Level level) -> gem5::BaseCache& {
-    return *caches[static_cast<int>(level)];
-  };
-  const gem5::memory::BackingStoreEntry ram = cpu_.system->getPhysMem().getBackingStore().at(0);
-  // Each line of the L3 would be one more page to rewind, so it gets none that the L2 can keep.
-  const bool overflows =
-      2 * (load_.data_lines.size() + load_.code_lines.size()) > line_count_of(cache(Level::kL2));
-  const auto put = [&](Level level, gem5::Addr line, bool writable) {
-    install(cache(level), cpu_, line, ram.pmem + (line - ram.range.start()), writable);
-  };
-  const auto bring = [&](Level first, Address line) {
-    const std::optional<gem5::Addr> physical = physical_address(line);
-    if (!physical) return;
-    const bool writable = !memory_.find(line)->executable;
-    if (overflows) put(Level::kL3, *physical, writable);
-    put(Level::kL2, *physical, writable);
-    if (!start.full) put(first, *physical, writable);
-  };
-  // LRU takes a line that was used at tick 0 for an empty one.
-  gem5::curEventQueue()->setCurTick(1);
-  for (Address line : load_.data_lines) {
-    if (start.holds_data(line, load_.program.slots)) bring(Level::kL1d, line);
-  }
-  for (Address line : load_.code_lines) {
-    if (start.holds_code()) bring(Level::kL1i, line);
-  }
-  // The attacker's lines come from the end of memory.
-  gem5::Addr line = ram.range.end();
-  for (Level level : {Level::kL1d, Level::kL1i}) {
-    for (size_t i = 0; start.full && i < line_count_of(cache(level)); ++i) {
-      put(level, line -= kLineSize, false);
-    }
-  }
-  gem5::curEventQueue()->setCurTick(0);
-}
-
-void Guest::start(const RunRequest& request, const Caches& caches) {
+void Guest::start(const RunRequest& request) {
   const Program& program = load_.program;
   Registers registers = program.registers;
   for_each_slot(program.slots, request.input.bytes, [&](const Slot& slot, auto bytes) {
     slot.in_register ? set_register(registers, slot, bytes) : place(slot.address, bytes);
   });
   set_registers(registers);
-  warm(request.start, caches);
 
   interventions_ = request.interventions;
   probes_.listen(cpu_, "Fetch", [this](const DynInstPtr& inst) { intercept(inst); });

@@ -7,20 +7,17 @@
 #include "gem5-cassandra/client/protocol.h"
 #include "gem5-cassandra/plugin/pipeline.h"
 #include "machine/memory.h"
-#include "mem/cache/base.hh"
 
 namespace seqct {
-
-// Indexed by Level.
-using Caches = std::array<gem5::BaseCache*, 4>;
 
 class Guest {
  public:
   // Replaces whatever gem5 had loaded. Call before the first cycle. `load` must outlive this.
   Guest(Cpu& cpu, const LoadRequest& load);
 
-  // Sets the input and warms the caches. Call once, before the first cycle.
-  void start(const RunRequest& request, const Caches& caches);
+  // Sets the input. Call once, before the first cycle.
+  void start(const RunRequest& request);
+  std::optional<gem5::Addr> physical_address(Address address);
   // Itself, for memory that is not the program's.
   Address virtual_address(gem5::Addr physical) const;
   void note_store(Range range);
@@ -35,10 +32,8 @@ class Guest {
  private:
   void set_registers(const Registers& registers);
   void map(const Region& region, Range pages);
-  std::optional<gem5::Addr> physical_address(Address address);
   void place(Address address, std::span<const uint8_t> bytes);
   void decode_ahead(Address pc);
-  void warm(const StartState& start, const Caches& caches);
   void intercept(const DynInstPtr& inst);
   uint64_t path_to(const DynInstPtr& inst) const;
   void apply(const Intervention& intervention);

@@ -107,6 +107,8 @@ Microcode::Microcode(Cpu& cpu, bool keeps_fences) {
     if (!inst->macroop || !starts_instruction(inst)) return;
     const Microops microops = microops_of(*inst->macroop);
     drop_needless_sources(microops);
+    // A warning, such as `movnti`'s, is a fault that squashes all that follows it.
+    if (is_one_of(*microops[0], {"warn_once"})) make_nop(*microops[0]);
     if (keeps_fences || std::ranges::none_of(microops, is_locked)) return;
     std::ranges::for_each(microops, unlock);
   });

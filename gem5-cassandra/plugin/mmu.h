@@ -9,7 +9,7 @@ namespace seqct {
 
 class WatchedMmu : public gem5::X86ISA::MMU {
  public:
-  using Listener = std::function<void(const gem5::Request&)>;
+  using Listener = std::function<void(const gem5::Request&, Mode)>;
 
   // `listener` is called before each translation. The CPU must not outlive this.
   WatchedMmu(Cpu& cpu, Listener listener)
@@ -19,7 +19,7 @@ class WatchedMmu : public gem5::X86ISA::MMU {
 
   void translateTiming(const gem5::RequestPtr& request, gem5::ThreadContext* thread,
                        Translation* translation, Mode mode) override {
-    listener_(*request);
+    listener_(*request, mode);
     real_.translateTiming(request, thread, translation, mode);
   }
 

@@ -27,6 +27,7 @@
 #include "mem/page_table.hh"
 #include "sim/probe/probe.hh"
 #include "sim/process.hh"
+#include "sim/system.hh"
 
 namespace seqct {
 
@@ -75,6 +76,8 @@ inline std::span<const gem5::StaticInstPtr> microops_of(const gem5::StaticInst& 
   const auto& whole = dynamic_cast<const gem5::X86ISA::MacroopBase&>(macroop);
   return {whole.microops, whole.numMicroops};
 }
+
+inline void make_nop(gem5::StaticInst& op) { op.flags[gem5::StaticInstFlags::IsNop] = true; }
 
 inline bool is_locked(const gem5::StaticInstPtr& op) {
   return op->isLoad() && op->isNonSpeculative() &&
@@ -259,18 +262,29 @@ inline void set_tage_counter(gem5::branch_prediction::BPredUnit& predictor, size
   tage.btableHysteresis[counter >> tage.logRatioBiModalHystEntries] = !taken;
 }
 
-// Puts a clean line into `cache` before the first cycle. Whatever it evicts is clean too.
-inline void install(gem5::BaseCache& cache, Cpu& cpu, gem5::Addr line, uint8_t* data,
-                    bool writable) {
-  if (cache.inCache(line, false)) return;
+inline gem5::memory::BackingStoreEntry ram_of(const Cpu& cpu) {
+  return cpu.system->getPhysMem().getBackingStore().at(0);
+}
+
+inline bool has_asked_for(const gem5::BaseCache& cache, gem5::Addr line) {
+  return cache.inMissQueue(line, false) || cache.inCache(line, false);
+}
+
+// Copies a line from memory into `cache`, in no time.
+inline void install(gem5::BaseCache& cache, Cpu& cpu, gem5::Addr line, bool writable) {
+  if (cache.inCache(line, false) || cache.writeBuffer.isFull()) return;
   gem5::Packet fill(std::make_shared<gem5::Request>(line, kLineSize, 0, cpu.dataRequestorId()),
                     gem5::MemCmd::ReadResp);
-  fill.dataStatic(data);
+  const gem5::memory::BackingStoreEntry ram = ram_of(cpu);
+  fill.dataStatic(ram.pmem + (line - ram.range.start()));
   if (!writable) fill.setHasSharers();
   gem5::PacketList evictions;
   cache.handleFill(&fill, nullptr, evictions, true);
   cache.tempBlock->invalidate();  // Where the line went if the cache had no place for it.
-  for (const gem5::Packet* each : evictions) delete each;
+  std::erase_if(evictions, [](const gem5::Packet* each) {
+    return each->isCleanEviction() && (delete each, true);
+  });
+  cache.doWritebacks(evictions, cache.clockEdge());
 }
 
 inline bool has_misses(const gem5::BaseCache& cache) { return !cache.mshrQueue.isEmpty(); }

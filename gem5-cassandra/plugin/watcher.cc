@@ -31,7 +31,7 @@ Watcher::Watcher(Cpu& cpu, const Caches& caches, CassandraPredictor* predictor, 
       guest_(guest),
       program_(load.program),
       request_(request),
-      mmu_(cpu, [this](const gem5::Request& each) { translating(each); }),
+      mmu_(cpu, [this](const gem5::Request& each, auto mode) { translating(each, mode); }),
       bias_(request.start),
       passages_(cpu, *caches[static_cast<int>(Level::kL1d)], request.logged) {
   if (request.lists_transients) transients_.emplace(cpu);
@@ -40,7 +40,9 @@ Watcher::Watcher(Cpu& cpu, const Caches& caches, CassandraPredictor* predictor, 
   for (const auto& [pc, target] : request.start.targets) {
     if (!predictor) predictor_of(cpu).BTBUpdate(0, pc, PcState(target));
   }
-  guest.start(request, caches);
+  guest.start(request);
+  warmer_.emplace(cpu, caches, guest, load, request.start);
+  if (!predictor) warmer_->bring_all();
   for (size_t level = 0; level < caches.size(); ++level)
     watch(*caches[level], static_cast<Level>(level));
   probes_.listen(cpu, "Fetch", [this](const DynInstPtr& inst) { fetched(inst); });
@@ -68,8 +70,13 @@ void Watcher::record(Event::Kind kind, Address address, const gem5::Request& req
                                    : 0);
 }
 
-void Watcher::translating(const gem5::Request& request) {
+void Watcher::translating(const gem5::Request& request, gem5::BaseMMU::Mode mode) {
   guest_.map_on_demand(request.getVaddr());
+  // A store reaches the cache only after it commits.
+  if (mode != gem5::BaseMMU::Write) {
+    warmer_->before_access(request.isInstFetch() ? Level::kL1i : Level::kL1d,
+                           {request.getVaddr(), request.getVaddr() + 1});
+  }
   if (transients_ && request.hasInstSeqNum())
     transients_->accesses(request.getReqInstSeqNum(), request.getVaddr());
   record(request.isInstFetch() ? kTranslateCode : kTranslateData, page_of(request.getVaddr()),
@@ -81,6 +88,7 @@ void Watcher::watch(gem5::BaseCache& cache, Level level) {
       cache, "Data Update", [this, level](const auto& change) {
         if ((finished_ && !waiting_for_fills_) || change.oldData.empty() == change.newData.empty())
           return;
+        if (change.oldData.empty() && warmer_->is_bringing()) return;
         recorder_.record(change.oldData.empty() ? kFill : kEvict,
                          guest_.virtual_address(change.addr), cpu_.curCycle(), level);
       });
@@ -144,7 +152,11 @@ void Watcher::committed(const DynInstPtr& inst) {
   }
   if (pc_of(inst) == program_.exit) return finish(Ending::Kind::kFinished);
   run_.counters.cycles = cpu_.curCycle();
-  if (inst->isStore()) guest_.note_store({inst->effAddr, inst->effAddr + inst->effSize});
+  if (inst->isStore()) {
+    const Range written{inst->effAddr, inst->effAddr + inst->effSize};
+    guest_.note_store(written);
+    warmer_->before_access(Level::kL1d, written);
+  }
   // A `rep` counts once for each decision, as on the model.
   const bool repeats = is_counted_repeat(inst);
   run_.outcome.instructions +=

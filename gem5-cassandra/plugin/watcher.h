@@ -8,7 +8,7 @@
 #include "gem5-cassandra/plugin/passages.h"
 #include "gem5-cassandra/plugin/predictor.h"
 #include "gem5-cassandra/plugin/transients.h"
-#include "mem/cache/base.hh"
+#include "gem5-cassandra/plugin/warmer.h"
 
 namespace seqct {
 
@@ -29,7 +29,7 @@ class Watcher {
 
   void watch(gem5::BaseCache& cache, Level level);
   void fetched(const DynInstPtr& inst);
-  void translating(const gem5::Request& request);
+  void translating(const gem5::Request& request, gem5::BaseMMU::Mode mode);
   void executed(const DynInstPtr& inst);
   void committed(const DynInstPtr& inst);
   void record(Event::Kind kind, Address address, Address pc, Sequence sequence);
@@ -47,6 +47,7 @@ class Watcher {
   Probes probes_;
   WatchedMmu mmu_;
   Bias bias_;  // For a predictor that is not ours.
+  std::optional<Warmer> warmer_;
   Passages passages_;
   std::optional<Transients> transients_;
   Recorder recorder_;

@@ -76,6 +76,9 @@ struct CoreConfig {
   // Whether instructions wait as they do in gem5's own microcode. That hides leaks, so only timing
   // runs have it, on either backend, and users cannot set it.
   bool false_dependencies = false;
+  // The one that gem5 keeps in leak tests: `inc` and `dec` wait for the carry flag. It lets a
+  // comparison of the backends tell which disagreements are due to that.
+  bool waits_for_carry = false;
 
   // For StartState::small_core.
   static CoreConfig small();

@@ -67,7 +67,7 @@ SEQCT_FIELDS(CoreConfig, width, rob_entries, issue_queue_entries, load_queue_ent
              dram_nanoseconds, gigahertz, fetch_to_dispatch, fetch_to_decode, integer, multiplier,
              divider, vector, floating, load_ports, store_ports, tlb_entries, page_walk_latency,
              btb_entries, btb_tag_bits, prefetcher, straight_line, ssbd, l1d_blocks,
-             wrong_paths_train, l1i_perfect, instant_undo, false_dependencies)
+             wrong_paths_train, l1i_perfect, instant_undo, false_dependencies, waits_for_carry)
 SEQCT_FIELDS(BranchCounters, crypto, replayed, replayed_wrongly, first_replayed_wrongly)
 SEQCT_FIELDS(BtuCounters, hits, misses, evictions, refills, rollbacks)
 SEQCT_FIELDS(PipelineActivity, fetched, dispatched, committed, integer, multiplier, vector, loads,

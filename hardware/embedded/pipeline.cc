@@ -233,6 +233,7 @@ void Pipeline::rename(InFlight& in_flight, Sequence sequence) {
   RegisterSet operands = instruction.reads | (instruction.merges & ~kFlagsAndState);
   if (instruction.repeats) operands |= instruction.address_reads;
   if (config_.false_dependencies) operands |= instruction.needless_reads;
+  if (config_.waits_for_carry) operands |= instruction.needless_reads & set_of(kCarryFlag);
   const bool computes = !only_moves(instruction) || instruction.is_branch();
   if (computes || (instruction.writes && (operands || !result))) {
     dataflow_.begin(computes ? Kind::kCompute : Kind::kJoin, sequence,

@@ -10,6 +10,8 @@ import pytest
 import seqct
 from seqct.harness import engine
 from seqct.harness.backends import gem5
+from seqct.harness.binary.target import Target
+from seqct.harness.binary.victim import Victim
 from seqct.harness.checking.pairs import run_check
 from seqct.harness.options import Options
 from seqct.harness.suites.gadgets import Gadget
@@ -63,12 +65,70 @@ def test_faint_leaks_are_seen(backend, leak, observer, verdict):
         assert [each.transmitter for each in result.findings] == ["store"]
 
 
-def measure(gadget, inputs):
-    program = Gadget.read(PACKAGE / f"gadgets/{gadget}.S").victim(1).program
-    settings = Options(design="baseline", backend="gem5").settings()
-    request = {"inputs": inputs, "start": {"cached": "everything"}}
+def counters_of(program, inputs=(b"",), backend="gem5", for_timing=False, **start):
+    settings = Options(design="baseline", backend=backend).settings(for_timing=for_timing)
+    request = {"inputs": list(inputs), "start": {"cached": "everything", **start}}
     runs = run_alone(functools.partial(engine.Tester(settings).measure, program, request))
+    assert not any(run["problem"] for run in runs)
     return [run["counters"] for run in runs]
+
+
+def measure(gadget, inputs):
+    return counters_of(Gadget.read(PACKAGE / f"gadgets/{gadget}.S").victim(1).program, inputs)
+
+
+def victim_of(body):
+    Path("victim.S").write_text(
+        f'#include "gadgets/gadget.h"\nCRYPTO loop\ngadget:\n{body}\nret\nEND\n'
+    )
+    command = ["gcc", "-static", "-nostdlib", f"-I{PACKAGE}", "victim.S", "-o", "victim"]
+    subprocess.run(command, check=True)
+    return Victim(Target(elf=Path("victim"), entry="gadget"), 1)
+
+
+@needs_gem5
+@pytest.mark.parametrize(
+    "step",
+    [
+        "mov rax, [zero + rax]",
+        "mov [slot], rax; mov rax, [slot]",
+        "mov [slot], rax; mov [slot + 8], rax",
+        "mul rbx",
+        "shl rax, 1; shr rbx, 2",  # gem5's microcode makes each wait for the other's flags.
+    ],
+)
+def test_the_backends_take_the_same_cycles_over_a_chain(step):
+    loop = f"xor eax, eax; mov ecx, 200\n1: .rept 10\n{step}\n.endr\nsub ecx, 1; jnz 1b"
+    program = victim_of(loop).program
+    embedded, reference = (
+        counters_of(program, backend=backend, for_timing=True)[0]["cycles"]
+        for backend in ("embedded", "gem5")
+    )
+    assert embedded == pytest.approx(reference, rel=0.05)
+
+
+@needs_gem5
+def test_a_target_that_the_attacker_trained_is_predicted():
+    program = victim_of("jmp [rip + 2f]; int3; 1: ret; 2: .quad 1b").program
+    jump = program["registers"]["pc"]
+    cold, trained = (
+        counters_of(program, targets=targets)[0]["mispredictions"]
+        for targets in ([], [{"pc": jump, "target": jump + 7}])
+    )
+    assert (cold, trained) == (1, 0)
+
+
+@needs_gem5
+def test_under_another_allocator_each_case_has_a_fork_and_the_same_result(monkeypatch):
+    Path("allocator.c").write_text(
+        "void* __libc_malloc(unsigned long);\n"
+        "void* malloc(unsigned long size) { return __libc_malloc(size); }\n"
+    )
+    subprocess.run(["gcc", "-shared", "-fPIC", "allocator.c", "-o", "allocator.so"], check=True)
+    inputs = [random.Random(seed).randbytes(65) for seed in range(8)]
+    rewound = measure("v1/input_dependent_check", inputs)
+    monkeypatch.setenv("LD_PRELOAD", str(Path("allocator.so").absolute()))
+    assert measure("v1/input_dependent_check", inputs) == rewound
 
 
 @needs_gem5
@@ -179,6 +239,19 @@ def test_a_campaign_is_not_resumed_on_an_edited_design():
     design.write_text(design.read_text().replace("24", "512"))
     with pytest.raises(seqct.UsageError, match="has changed"):
         seqct.fuzz(resume=True, **options)
+
+
+@needs_gem5
+def test_an_architects_own_caches_and_prefetcher_are_used():
+    Path("caches.py").write_text(
+        "from m5.objects import *\n"
+        "def build_cache(name, cache):\n"
+        "    if name == 'l1d':\n"
+        "        cache.prefetcher, cache.replacement_policy = StridePrefetcher(), RandomRP()\n"
+        "    return cache\n"
+    )
+    result = seqct.fuzz(backend="gem5", design="caches.py", cases=384, seed=2)
+    assert result.verdict == "violation" and result.problems == []
 
 
 @needs_gem5
