@@ -34,7 +34,7 @@ from seqct.reports.judge import Judge
 from seqct.reports.policy import Policy
 from seqct.reports.record import SignoffResult, TargetResult
 from seqct.reports.render import report
-from seqct.reports.tables import records, tables
+from seqct.reports.tables import read_tables
 
 _CASES_TO_CONFIRM_A_TARGET = 4
 _MOST_MINIMISED = 10
@@ -56,7 +56,7 @@ def run_parts(
 
 def _minimise_examples(result: SignoffResult, options: Options) -> None:
     """The report shows each root cause by one finding, and a short one is easier to act on."""
-    causes = causes_of(records(tables(result.out).findings))
+    causes = causes_of(read_tables(result.out).findings)
     examples = [each.example for each in causes if each.example["kind"] == "violation"]
     # gem5 would take minutes for each.
     quick = [each for each in examples if each["folder"] and each["backend"] == DEFAULT.name]

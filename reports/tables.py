@@ -66,10 +66,6 @@ class TablesOf(Generic[Frame]):
 Tables = TablesOf[Rows]
 
 
-def records(frame: "pd.DataFrame") -> list[Any]:
-    return frame.astype(object).where(frame.notna(), None).to_dict("records")
-
-
 def sites(row: Json) -> list[tuple[Location, str]]:
     """Each instruction of a finding, with the finding's summary as it reads for that one."""
     finding = Finding.from_json({each.name: row[each.name] for each in fields(Finding)})
