@@ -36,6 +36,7 @@ DESIGNS = (
     "cassandra+prospect",
 )
 _CRYPTO_PERCENTS = (10, 25, 50, 75, 100)
+_MIXES_CRYPTO = ("br_*", "api_mulgen")  # BearSSL keeps the functions of a curve static.
 _BTU_ENTRIES = (1, 2, 4, 8, 16, 32, 64)
 _SWITCH_PERIODS = (1_000, 10_000, 100_000)
 
@@ -210,7 +211,7 @@ def _points(
 def _mixes(options: Options) -> list[_Point]:
     """The shares are of instructions."""
     target = Target(
-        elf=WORKLOADS / "mixes/mix.elf", entry="workload", secret=("key",), crypto=("br_*",)
+        elf=WORKLOADS / "mixes/mix.elf", entry="workload", secret=("key",), crypto=_MIXES_CRYPTO
     )
     points = []
     for curve, name in enumerate(("chacha20", "c25519")):
