@@ -200,6 +200,8 @@ void Emulator::discard_translations(Range range) {
 }
 
 void Emulator::run(Address pc) {
+  // Unicorn starts from the flags register, which a context saved in a hook has yet to work out.
+  set_flags(flags());
   DecodedCode* const outer = std::exchange(running, &code_);
   uc_emu_start(engine_.get(), pc, 0, 0, 0);
   running = outer;
