@@ -35,13 +35,17 @@ bool writes(const StaticInst& op, const RegId& reg) {
   return false;
 }
 
-// As in `xor eax, eax`.
-bool clears(const StaticInst& op) {
-  if (!is_one_of(op, {"xor", "sub", "mxor"})) return false;
-  const auto* integer = dynamic_cast<const gem5::X86ISA::RegOpBase*>(&op);
-  return (!integer || integer->dataSize >= kWholeRegister) &&
+bool has_one_operand_twice(const StaticInst& op) {
+  return is_one_of(op, {"xor", "sub", "mxor"}) &&
          dynamic_cast<const gem5::X86ISA::Src1Op&>(op).src1 ==
              dynamic_cast<const gem5::X86ISA::Src2Op&>(op).src2;
+}
+
+// As in `xor eax, eax`.
+bool clears(const StaticInst& op) {
+  if (!has_one_operand_twice(op)) return false;
+  const auto* integer = dynamic_cast<const gem5::X86ISA::RegOpBase*>(&op);
+  return !integer || integer->dataSize >= kWholeRegister;
 }
 
 // Such an operation names its destination as its last source of that kind.
@@ -85,16 +89,23 @@ void drop_needless_sources(Microops microops) {
              std::ranges::none_of(microops.first(position),
                                   [&](const auto& earlier) { return writes(*earlier, reg); });
     };
+    const bool is_constant = clears(op);
     const int merged = overwrites(op) ? merged_source_of(op) : -1;
     for (int i = 0; i < op.numSrcRegs(); ++i) {
       const RegId reg = op.srcRegIdx(i);
       if (i == merged || is_left_over(reg) ||
           (reg.is(gem5::CCRegClass) ? reg == gem5::X86ISA::cc_reg::Zaps && sets_flags_afresh(op)
-                                    : clears(op))) {
+                                    : is_constant)) {
         op.setSrcRegIdx(i, RegId());
       }
     }
   }
+}
+
+// gem5 exchanges by three `xor`s, which clear a register that is exchanged with itself.
+void mend_self_exchange(Microops microops) {
+  constexpr int kSecondOperand = 1;
+  for (const gem5::StaticInstPtr& op : microops) op->setSrcRegIdx(kSecondOperand, RegId());
 }
 
 }  // namespace
@@ -106,6 +117,8 @@ Microcode::Microcode(Cpu& cpu, bool keeps_fences) {
     if (renamed_ && renamed_->isSquashed()) serializes_next(cpu) = false;
     if (!inst->macroop || !starts_instruction(inst)) return;
     const Microops microops = microops_of(*inst->macroop);
+    if (has_one_operand_twice(*microops[0]) && mnemonic_of(inst) == "xchg")
+      return mend_self_exchange(microops);
     drop_needless_sources(microops);
     // A warning, such as `movnti`'s, is a fault that squashes all that follows it.
     if (is_one_of(*microops[0], {"warn_once"})) make_nop(*microops[0]);

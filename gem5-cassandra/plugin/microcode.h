@@ -1,6 +1,6 @@
 // gem5's x86 microcode waits for values that it does not use, and fences each locked instruction.
 // Both keep wrong paths from getting as far as they do on real cores, and so hide leaks. This takes
-// those waits out of each instruction as it is fetched. No result changes but an undefined flag's.
+// those waits out of each instruction as it is fetched. It also mends one wrong result.
 #pragma once
 
 #include "gem5-cassandra/plugin/pipeline.h"

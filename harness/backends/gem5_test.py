@@ -108,6 +108,15 @@ def test_the_backends_take_the_same_cycles_over_a_chain(step):
 
 
 @needs_gem5
+def test_changed_microcode_computes_what_the_model_does():
+    steps = "xchg rdx, rdx; xchg ebx, ebx; xchg cx, cx; xchg ch, ch; xchg ah, al; xor si, si"
+    steps += "; lea rdi, [rdi + rdi * 2]; lea r8w, [rdx + 1]; movq xmm1, rdx; movd r9d, xmm1"
+    registers = ("rax", "rbx", "rcx", "rdx", "rsi", "rdi", "r8", "r9")
+    filled = "".join(f"mov {name}, {-0x1234567 * (n + 1)}; " for n, name in enumerate(registers))
+    assert counters_of(victim_of(filled + steps).program)[0]["cycles"]
+
+
+@needs_gem5
 def test_a_target_that_the_attacker_trained_is_predicted():
     program = victim_of("jmp [rip + 2f]; int3; 1: ret; 2: .quad 1b").program
     jump = program["registers"]["pc"]
