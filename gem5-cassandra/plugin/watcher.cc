@@ -72,15 +72,16 @@ void Watcher::record(Event::Kind kind, Address address, const gem5::Request& req
 
 void Watcher::translating(const gem5::Request& request, gem5::BaseMMU::Mode mode) {
   guest_.map_on_demand(request.getVaddr());
-  // A store reaches the cache only after it commits.
+  record(request.isInstFetch() ? kTranslateCode : kTranslateData, page_of(request.getVaddr()),
+         request);
+  // After that event, so that an eviction is blamed on this access. A store reaches the cache only
+  // once it has committed.
   if (mode != gem5::BaseMMU::Write) {
     warmer_->before_access(request.isInstFetch() ? Level::kL1i : Level::kL1d,
                            {request.getVaddr(), request.getVaddr() + 1});
   }
   if (transients_ && request.hasInstSeqNum())
     transients_->accesses(request.getReqInstSeqNum(), request.getVaddr());
-  record(request.isInstFetch() ? kTranslateCode : kTranslateData, page_of(request.getVaddr()),
-         request);
 }
 
 void Watcher::watch(gem5::BaseCache& cache, Level level) {
