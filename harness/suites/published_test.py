@@ -64,16 +64,24 @@ def test_a_finding_names_the_resource_and_what_it_delayed(gadget, resource, dela
         assert check(f"interference/{gadget}", cases=24, core=ample, **given).verdict == "pass"
 
 
+TWO_WAYS = {"l1d.associativity": 2, "l1d.bytes": 8192}
+
+
 @pytest.mark.parametrize(
-    ("gadget", "design", "observer", "small", "resource"),
+    ("gadget", "design", "observer", "core", "resource"),
     [
-        ("invisispec-mshr", "invisispec", "time", True, "mshr"),
-        ("invisispec-l1i", "invisispec", "l1i", True, "l1i"),
-        ("cleanupspec-undo", "cleanupspec", "time", False, "undo"),
+        ("invisispec-mshr", "invisispec", "time", small_core(), "mshr"),
+        ("invisispec-l1i", "invisispec", "l1i", small_core(), "l1i"),
+        ("cleanupspec-undo", "cleanupspec", "time", {}, "undo"),
+        ("caches-mshr", "speclfb", "caches", small_core(), "mshr"),
+        ("caches-store-sets", "speclfb", "caches", {}, "store-sets"),
+        ("caches-l1i", "delay-on-miss", "caches", {}, "l1i"),
+        ("caches-port", "delay-on-miss", "caches", {"multiplier.pipelined": False}, "port"),
+        ("caches-undo", "cleanupspec", "caches", {}, "undo"),
+        ("caches-ways", "cleanupspec", "caches", TWO_WAYS, "ways"),
     ],
 )
-def test_a_designs_own_leak_goes_with_its_resource(gadget, design, observer, small, resource):
-    core = small_core() if small else {}
+def test_a_designs_own_leak_goes_with_its_resource(gadget, design, observer, core, resource):
     given = {"design": design, "observer": observer, "cases": 1000}
     assert check(f"published/{gadget}", core=core, **given).verdict == "violation"
     assert check(f"published/{gadget}", core=core | NEUTRAL[resource], **given).verdict == "pass"
