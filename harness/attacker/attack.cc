@@ -16,7 +16,7 @@ using Bias = StartState::Bias;
 // Aiming may take this many runs, however long one is, and each start state that names one
 // instruction gets its turn within this many instructions.
 constexpr uint64_t kRunsToAim = 24, kLeastInstructions = 3'000'000;
-constexpr uint64_t kRandomPreparations = 256;
+constexpr uint64_t kRandomPreparations = 256, kCutOfTheControl = 8;
 constexpr int kAimsAtOneLoad = 6, kDeepestAim = 2, kRetriesOfTheControl = 24;
 constexpr size_t kSecretsToAimAt = 12, kInputsPerBranch = 6;
 
@@ -66,10 +66,14 @@ class Attacker {
   // Each stage has its own budget, so that aims which lead nowhere cannot starve a later one.
   void next_stage() { ++stage_, stage_start_ = wrong_paths_.spent(); }
   uint64_t spent() const { return wrong_paths_.spent() - stage_start_; }
-  bool has_budget() const { return !is_done() && spent() < budget_; }
+  bool has_budget() const { return !is_done() && spent() < budget_ && !cuts_stage_short(); }
   bool may_aim() const { return spent() < 3 * budget_ / 2 + 2 * kRunsToAim * plan_.instructions; }
 
-  // A suspect that no pair shows withholds the pass in any case.
+  // A suspect that no pair shows withholds the control's pass in any case. From then on, each of
+  // its stages gets only a part of the budget.
+  bool cuts_stage_short() const {
+    return request_.stops_at_a_leak && retries_ && spent() > budget_ / kCutOfTheControl;
+  }
   bool may_retry() { return !request_.stops_at_a_leak || retries_++ < kRetriesOfTheControl; }
 
   // The public part of `input`, with fresh secrets.
@@ -237,7 +241,7 @@ class Attacker {
   void delay_each(std::span<const Lever> levers, std::optional<size_t> other_input = {}) {
     const size_t groups =
         std::min<uint64_t>(levers.size(), budget_ / (16 * plan_.instructions + 1) + 1);
-    for (size_t group = 0; group < groups && !is_done(); ++group) {
+    for (size_t group = 0; group < groups && !is_done() && !cuts_stage_short(); ++group) {
       std::vector<Address> late;
       for (size_t i = group; i < levers.size(); i += groups) {
         late.push_back(levers[i].pc);
