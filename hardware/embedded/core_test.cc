@@ -74,6 +74,16 @@ TEST_F(Runs, ForwardsPastAStoreWithoutAnAddressWhereverThatGoes) {
   EXPECT_EQ(passage(run("stt", 0), "load").completed, passage(run("stt", 64), "load").completed);
 }
 
+// The load has its value from the second store, wherever the third one goes.
+TEST_F(Runs, IsNotSquashedByAStoreThatAYoungerOneHasReplaced) {
+  EXPECT_FALSE(leaks(slow_branch_ +
+                         "xor ecx, ecx; imul ecx, ecx; imul ecx, ecx; imul ecx, ecx; imul ecx, ecx;"
+                         "mov [table + 64 + rcx], rbx; mov [table + 64], rbx; mov rax, [secret];"
+                         "mov [table + rax], rbx; xor esi, esi; imul esi, esi;"
+                         "mov rdx, [table + 64 + rsi];",
+                     "stt"));
+}
+
 TEST_F(Runs, LetsALoadBypassAScatterWhoseElementsAreFarApart) {
   if (host_level() < Isa::kV4) GTEST_SKIP() << "the host lacks x86-64-v4";
   bench_.program = assemble(

@@ -234,10 +234,19 @@ void LoadStoreUnit::locate_store(const InFlight& in_flight, Sequence sequence, C
   if (memory_.has_hooks()) write_lines(in_flight, sequence, Asking::kStoreAddress, now);
 }
 
-bool LoadStoreUnit::overlaps(const InFlight& store, Sequence load) {
-  return std::ranges::any_of(window_.details_of(load).accesses, [&](const Access& access) {
-    return access.reads && stores_[store.store].overlaps(access.range());
-  });
+// Not if a younger store, which had executed by then, gave the load those bytes.
+bool LoadStoreUnit::was_bypassed(const InFlight& store, Sequence sequence) {
+  const InFlight& load = window_[sequence];
+  bool bypassed = false;
+  for (const Access& access : window_.details_of(sequence).accesses) {
+    if (!access.reads) continue;
+    stores_.for_each_source(load.store, access.range(),
+                            [&](uint64_t number, const Store& source, uint64_t) {
+                              bypassed |= number == store.store;
+                              return source.executed <= load.read_at;
+                            });
+  }
+  return bypassed;
 }
 
 // Stores and flushes reach the cache after they commit, and leave the queue one at a time.

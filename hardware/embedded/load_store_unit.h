@@ -37,7 +37,7 @@ class LoadStoreUnit {
   // Whether a store that has not executed holds some of the load's bytes.
   bool runs_ahead(InFlight& in_flight, Sequence sequence);
   void locate_store(const InFlight& in_flight, Sequence sequence, Cycle now);
-  bool overlaps(const InFlight& store, Sequence load);
+  bool was_bypassed(const InFlight& store, Sequence load);
 
   void commit(const InFlight& in_flight, Sequence sequence, Cycle now);
   void drop_from(const InFlight& first);

@@ -440,7 +440,7 @@ void Pipeline::compute(MicroOpId id, MicroOp& op, InFlight& in_flight) {
   if (in_flight.store_settles) in_flight.store_settles = now_ + 1;
   for (const Paths::Fork& fork : paths_.forks()) {
     if (fork.kind != Path::kBypass || fork.sequence <= op.sequence ||
-        !load_store_.overlaps(in_flight, fork.sequence)) {
+        !load_store_.was_bypassed(in_flight, fork.sequence)) {
       continue;
     }
     in_flight.store_settles = op.done + kSquashShadow;
