@@ -55,7 +55,7 @@
         .endm
 
         // Each of these shows the low byte of eax to an attacker, in a different way. Gadgets avoid
-        // byte operands and `inc`: on gem5 those wait for an older, slow result that they do not need.
+        // `inc`: on gem5 it waits for an older, slow carry flag that it does not need.
         .macro LEAK_BY_LOAD
         and eax, 0xff
         shl eax, 12

@@ -11,7 +11,7 @@ from typing import get_args
 from seqct.attacks.results import AttackResult
 from seqct.attacks.run import run_attacks
 from seqct.harness.backends.registry import BACKENDS, DEFAULT, REFERENCE
-from seqct.harness.binary.target import Target
+from seqct.harness.binary.target import PROCESSORS, Target
 from seqct.harness.campaign.batches import Plan
 from seqct.harness.campaign.fuzz import Campaign, CampaignResult
 from seqct.harness.checking.check import check_target
@@ -237,11 +237,13 @@ class _Signoff:
                 judge.doubt(f"the policy requires gem5, and {obstacle}")
             return {}, f"did not run, because {obstacle}."
         before = judge.verdict
+        stored = [each for each in judge.findings if each.path]
         confirmed = {
             each.id: replay(each.path, backend=REFERENCE.name).verdict == each.verdict
-            for each in list(judge.findings)
-            if each.path
+            for each in stored
+            if each.cpu in ("", PROCESSORS[0])
         }
+        newer = sum(each.id not in confirmed for each in stored)
         self._test(REFERENCE.name)
         if judge.verdict != before:
             return confirmed, f"disagrees: without it the verdict would be {before}."
@@ -250,6 +252,7 @@ class _Signoff:
             if confirmed
             else ""
         )
+        found += f"; it lacks the instructions of {count(newer, 'finding')}" if newer else ""
         return (
             confirmed,
             f"confirmed the verdict on the gadgets, the targets and a sample of the campaign"

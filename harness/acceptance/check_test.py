@@ -55,7 +55,7 @@ def test_spectre_leaks_on_baseline_and_not_on_cassandra(compiler, entry, source,
 @pytest.mark.parametrize("backend", BACKENDS[1:])
 @pytest.mark.parametrize(("entry", "source"), [("v1", "pht"), ("v2", "btb"), ("v4", "stl")])
 def test_gem5_confirms_the_leaks_and_the_defence(backend, entry, source):
-    elf = build("spectre", entry, "-DFOR_GEM5")
+    elf = build("spectre", entry)
     arguments = elf, "--bystander", "secret", "--cases", 8, "--backend", backend
     findings = check(*arguments, *BASELINE).has("violation")["findings"]
     assert source in {each["source"] for each in findings}
@@ -65,7 +65,8 @@ def test_gem5_confirms_the_leaks_and_the_defence(backend, entry, source):
 @pytest.mark.parametrize("backend", BACKENDS[1:])
 def test_a_leak_that_gem5_hides_earns_no_pass(backend):
     arguments = "--bystander", "secret", "--cases", 8, "--backend", backend, *BASELINE
-    (reason,) = check(build("spectre", "v1"), *arguments).has("inconclusive")["reasons"]
+    elf = build("spectre", "v1", "-DHIDDEN_FROM_GEM5")
+    (reason,) = check(elf, *arguments).has("inconclusive")["reasons"]
     assert "the embedded backend" in reason and "bounds_check" in reason
 
 
@@ -218,7 +219,7 @@ def test_a_key_that_the_entry_function_replaces_earns_no_pass(entry):
 @pytest.mark.parametrize("backend", BACKENDS[1:])
 @pytest.mark.parametrize(
     ("flags", "entries", "verdict"),
-    [((), 512, "inconclusive"), (("-DFOR_GEM5",), 512, "violation"), (("-DFOR_GEM5",), 2, "pass")],
+    [(("-DHIDDEN_FROM_GEM5",), 512, "inconclusive"), ((), 512, "violation"), ((), 2, "pass")],
 )
 def test_a_gem5_script_earns_a_pass_only_for_leaks_that_gem5_can_show(
     backend, tmp_path, flags, entries, verdict

@@ -38,7 +38,7 @@ class Trial:
         return self._outcome.reported
 
     def _second_opinion(self, control: Outcome) -> list[str]:
-        """gem5's x86 has false dependencies that hide even a compiled textbook Spectre v1."""
+        """gem5's x86 has false dependencies that can hide even a compiled Spectre v1."""
         options, examination = self._options, self._examination
 
         def window(finding: Finding) -> tuple[str, str]:

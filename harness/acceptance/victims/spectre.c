@@ -10,15 +10,11 @@ OWN_LINE volatile size_t array_size = sizeof array;
 static size_t out_of_bounds(void) { return (uintptr_t)secret - (uintptr_t)array; }
 
 FUNCTION void bounds_check(size_t index) {
-#ifdef FOR_GEM5
-  // On gem5, `lea` waits for the old value of its destination and a shift for the old flags, so
-  // neither may come from the slow comparison.
-  register size_t bound __asm__("r11") = array_size;
-  __asm__("" : "+r"(bound));
-  if (index < bound) sink = probe[array[index]];
-  return;
-#endif
   if (index < array_size) {
+#ifdef HIDDEN_FROM_GEM5
+    // On gem5 these wait for the carry flag of the slow comparison.
+    __asm__ volatile("dec %0; inc %0" : "+r"(index) : : "cc");
+#endif
     FENCE();
     sink = probe[array[index] * 64];  // Leaks: v1
   }
