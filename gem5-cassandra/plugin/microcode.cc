@@ -48,7 +48,7 @@ bool clears(const StaticInst& op) {
   return !integer || integer->dataSize >= kWholeRegister;
 }
 
-// Such an operation names its destination as its last source of that kind.
+// Whether it reads its destination, although it replaces all of it.
 bool overwrites(const StaticInst& op) {
   if (is_one_of(op, {"lea"})) {
     return dynamic_cast<const gem5::X86ISA::MemOp&>(op).dataSize >= kWholeRegister;
