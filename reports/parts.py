@@ -239,7 +239,7 @@ class _Signoff:
         before = judge.verdict
         stored = [each for each in judge.findings if each.path]
         confirmed = {
-            each.id: replay(each.path, backend=REFERENCE.name).verdict == each.verdict
+            each.id: replay(str(each.path), backend=REFERENCE.name).verdict == each.verdict
             for each in stored
             if each.cpu in ("", PROCESSORS[0])
         }

@@ -1,5 +1,6 @@
 import pytest
 
+from seqct.harness import cli
 from seqct.harness.acceptance.user import BACKENDS, COMPILERS, build, check, leaking_line, seqct
 
 # Each further processor costs a start-up, and runs other code only in the C library.
@@ -105,6 +106,13 @@ def test_code_that_is_not_constant_time_is_blamed_and_not_the_design(entry, tran
     assert place(finding) == ("sequential", entry, leaking_line("timing", entry))
     assert finding["transmitter"] == transmitter
     seqct("replay", finding["path"]).has("not-constant-time")
+
+
+def test_the_console_gives_no_length_where_no_run_was_measured(tmp_path, capsys):
+    arguments = build("timing", "lookup"), *KEY, "--cases=2", "--software-only", f"--out={tmp_path}"
+    assert cli.main(["check", *map(str, arguments)]) == 1
+    shown = capsys.readouterr().out
+    assert "0 of them effective; 1 call\n" in shown and "replayed" not in shown
 
 
 def test_a_branch_that_one_key_in_four_billion_takes_is_named():

@@ -48,18 +48,20 @@ class CheckResult(Result):
 
     def heading(self) -> list[str]:
         how = "in software only" if self.software_only else super().heading()[0]
+        # Only a pair with equal contract traces is measured.
+        length = f"; {count(round(self.mean_instructions), 'instruction')} in a run"
         return [
             f"{self.entry} of {self.elf}: {how}",
             f"{count(self.cases, 'case')}, {self.effective_cases:,} of them effective; "
-            f"{count(self.calls, 'call')}; "
-            f"{count(round(self.mean_instructions), 'instruction')} in a run",
+            f"{count(self.calls, 'call')}{length if self.mean_instructions else ''}",
         ]
 
     def notes(self) -> list[str]:
         counts = ", ".join(f"{number} {status}" for status, number in self.branches.items())
         more = ", ..." if len(self.functions) > _FUNCTIONS_SHOWN else ""
+        replayed = f"; {self.replayed_share:.1%} replayed" if self.mean_instructions else ""
         traced = [
-            f"Crypto branches: {counts or 'none'}; {self.replayed_share:.1%} replayed",
+            f"Crypto branches: {counts or 'none'}{replayed}",
             f"Ran: {', '.join(self.functions[:_FUNCTIONS_SHOWN]) or 'no crypto branch'}{more}",
         ]
         return [
