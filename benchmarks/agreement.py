@@ -27,9 +27,11 @@ def _causes(
 
 
 def _compare(given: argparse.Namespace, number: int) -> list[list[str]]:
-    """On the embedded core, on gem5, and on the embedded core with gem5's false dependency."""
-    both = [_causes(backend, given, number) for backend in BACKENDS]
-    return [*both, _causes(DEFAULT.name, given, number, as_gem5=True)]
+    """On the embedded core, on gem5 and, if they disagree, with gem5's false dependency too."""
+    embedded, gem5 = (_causes(backend, given, number) for backend in BACKENDS)
+    if bool(embedded) == bool(gem5):
+        return [embedded, gem5, []]
+    return [embedded, gem5, _causes(DEFAULT.name, given, number, as_gem5=True)]
 
 
 def main() -> None:

@@ -26,6 +26,8 @@ struct ExecutionClause {
   bool mispredicts = false;      // Each conditional branch also goes the wrong way.
   bool bypasses_stores = false;  // Each store is also skipped.
   bool injects = false;  // Each load that the attacker makes fault also returns their value.
+
+  bool is_sequential() const { return !mispredicts && !bypasses_stores && !injects; }
 };
 
 struct Contract {

@@ -75,8 +75,7 @@ class Model : private Driver {
 
   Machine& machine_;
   const Contract contract_;
-  const bool is_sequential_ = !contract_.execution.injects && !contract_.execution.mispredicts &&
-                              !contract_.execution.bypasses_stores;
+  const bool is_sequential_ = contract_.execution.is_sequential();
   Taint taint_;
 
   bool tracking_ = false;

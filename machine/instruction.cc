@@ -244,7 +244,6 @@ void add_flags(Instruction& out, const Decoded& d) {
 }
 
 PlainForm plain_form_of(const Instruction& in) {
-  constexpr RegisterSet kGeneral = set_of(kFirstVector) - 1;
   constexpr RegisterSet kStatus = set_of(kDirectionFlag) - set_of(kCarryFlag);
   const auto is_word = [](int size) { return one_of(size, {1, 2, 4, 8}); };
   PlainForm form{true};
@@ -266,7 +265,7 @@ PlainForm plain_form_of(const Instruction& in) {
       in.effect == Effect::kNone && (in.flow == Flow::kMix || in.flow == Flow::kBytewise) &&
       in.operation != Operation::kLowestSetBit && !in.is_variable_time() &&
       !(in.stub && in.stub->is_vector) && in.memory.size() == (in.loads || in.stores) &&
-      !((in.reads | in.writes) & ~(kGeneral | kStatus)) && !(in.merges & kStatus) &&
+      !((in.reads | in.writes) & ~(kGeneralRegisters | kStatus)) && !(in.merges & kStatus) &&
       !(in.steps & ~set_of(kRsp)) && !leaves_frame && !in.reads_only_sign && !in.branch.is_call();
   return form;
 }

@@ -34,6 +34,7 @@ using RegisterSet = uint64_t;
 
 constexpr RegisterSet set_of(uint8_t reg) { return reg == kNoRegister ? 0 : RegisterSet{1} << reg; }
 
+inline constexpr RegisterSet kGeneralRegisters = set_of(kFirstVector) - 1;
 inline constexpr RegisterSet kFlagsAndState = set_of(kFirstHighVector) - set_of(kCarryFlag);
 inline constexpr RegisterSet kMaskRegisters = ~(set_of(kFirstMask) - 1);
 inline constexpr RegisterSet kVectorRegisters =

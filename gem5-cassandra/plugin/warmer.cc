@@ -1,18 +1,6 @@
 #include "gem5-cassandra/plugin/warmer.h"
 
 namespace seqct {
-namespace {
-
-// LRU takes a line that was used at tick 0 for an empty one.
-template <typename Work>
-void after_tick_zero(Work work) {
-  const gem5::Tick now = gem5::curTick();
-  gem5::curEventQueue()->setCurTick(std::max<gem5::Tick>(now, 1));
-  work();
-  gem5::curEventQueue()->setCurTick(now);
-}
-
-}  // namespace
 
 Warmer::Warmer(Cpu& cpu, const Caches& caches, Guest& guest, const LoadRequest& load,
                const StartState& start)
@@ -52,7 +40,11 @@ void Warmer::bring(Level first, Address line) {
 }
 
 void Warmer::put(Level level, gem5::Addr line, bool writable) {
-  after_tick_zero([&] { install(*caches_[static_cast<int>(level)], cpu_, line, writable); });
+  // LRU takes a line that was used at tick 0 for an empty one.
+  const gem5::Tick now = gem5::curTick();
+  gem5::curEventQueue()->setCurTick(std::max<gem5::Tick>(now, 1));
+  install(*caches_[static_cast<int>(level)], cpu_, line, writable);
+  gem5::curEventQueue()->setCurTick(now);
 }
 
 }  // namespace seqct

@@ -76,8 +76,8 @@ std::vector<Field> fields_of(CoreConfig& c) {
   number("vector_registers", c.vector_registers, kFewestRegisters, kMostEntries,
          "Physical vector registers, of 64 bits");
   number("mshrs", c.mshrs, 1, kMostEntries, "Misses that the L1 data cache has outstanding");
-  flag("l1d.blocks", c.l1d_blocks, "Whether hits wait too while every MSHR is taken, as on gem5");
-  fields.back().embedded_only = true;
+  flag("l1d.blocks", c.l1d_blocks, "Whether hits wait too while every MSHR is taken, as on gem5")
+      .embedded_only = true;
   number("btu.entries", c.btu.entries, 1, kMostEntries, "Branches that the BTU holds");
   number("btu.associativity", c.btu.associativity, 1, kMostEntries, "Ways of the BTU");
   cache("l1d", c.l1d, "L1 data cache");

@@ -258,7 +258,8 @@ TEST(StoreQueue, GivesALoadTheBytesOfTheStoresThatHaveExecuted) {
     for (uint8_t number = 0; number < 4; ++number) {
       Store& store = queue.push();
       store.executed = random.pick({kNow, kNow + 1});
-      queue.describe(queue.tail() - 1, any_range(), memory);
+      queue.forget_parts(queue.tail() - 1);
+      queue.add_part(queue.tail() - 1, any_range(), memory);
       const Bytes value(store.range.size(), number + 1);
       memory.overwrite(store.range.begin, value);
       if (store.executed <= kNow) std::ranges::copy(value, &visible[store.range.begin]);

@@ -82,7 +82,7 @@ void LoadStoreUnit::describe(InFlight& in_flight, Sequence sequence, const Step&
                              const Memory& memory) {
   auto& accesses = window_.details_of(sequence).accesses;
   accesses.clear();
-  if (step.instruction.stores) stores_.describe(in_flight.store, {}, memory);
+  if (step.instruction.stores) stores_.forget_parts(in_flight.store);
   for (const Access& access : step.accesses) {
     accesses.push_back(access);
     if (access.writes && !step.faults) stores_.add_part(in_flight.store, access.range(), memory);

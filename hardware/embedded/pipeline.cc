@@ -19,8 +19,7 @@ constexpr Cycle kFloatDivisionRounds = 4;
 constexpr int kQuotientBitsPerCycle = 4;
 // The physical registers of each kind that hold committed state.
 constexpr uint32_t kCommittedRegisters = 48;
-constexpr RegisterSet kGeneral = set_of(kFirstVector) - 1;
-constexpr RegisterSet kVectors = ~kGeneral & ~kFlagsAndState;
+constexpr RegisterSet kVectors = ~kGeneralRegisters & ~kFlagsAndState;
 
 bool writes_cache(const Instruction& instruction) {
   return instruction.stores || instruction.effect == Effect::kFlush;
@@ -201,7 +200,7 @@ Cycle Pipeline::room_at(InFlight& in_flight) {
 
 void Pipeline::hold(const Instruction& instruction, int count) {
   held_.loads += count * instruction.loads;
-  held_.integer_registers += count * ((instruction.writes & kGeneral) != 0);
+  held_.integer_registers += count * ((instruction.writes & kGeneralRegisters) != 0);
   held_.vector_registers += count * 2 * ((instruction.writes & kVectors) != 0);
 }
 
@@ -515,8 +514,9 @@ void Pipeline::commit() {
   activity.loads += instruction.loads, activity.stores += instruction.stores;
   activity.calls += instruction.branch.is_call();
   const RegisterSet reads = instruction.reads | instruction.address_reads;
-  activity.integer_reads += std::popcount(reads & kGeneral);
-  activity.integer_writes += std::popcount((instruction.writes | instruction.steps) & kGeneral);
+  activity.integer_reads += std::popcount(reads & kGeneralRegisters);
+  activity.integer_writes +=
+      std::popcount((instruction.writes | instruction.steps) & kGeneralRegisters);
   activity.vector_reads += std::popcount(reads & kVectors);
   activity.vector_writes += std::popcount(instruction.writes & kVectors);
 }

@@ -45,13 +45,12 @@ class StoreQueue : public Ring<Store> {
 
   void clear() { Ring::clear(), youngest_.fill(0); }
 
-  // Call before the Machine carries out the store.
-  void describe(uint64_t number, Range range, const Memory& memory) {
+  void forget_parts(uint64_t number) {
     Store& store = (*this)[number];
     store.range = {};
     store.parts.clear();
-    if (range.size()) add_part(number, range, memory);
   }
+  // Call before the Machine carries out the store.
   void add_part(uint64_t number, Range part, const Memory& memory) {
     Store& store = (*this)[number];
     const size_t offset = store.parts.size() * part.size();  // A scatter's are of one size.

@@ -56,8 +56,7 @@ def test_every_gadget_does_what_is_expected_on_every_design():
 )
 def test_faint_leaks_are_seen(backend, leak, observer, verdict):
     source = PACKAGE / "gem5-cassandra/plugin/testdata/faint_leaks.S"
-    command = ["gcc", "-static", "-nostdlib", f"-I{PACKAGE}", f"-D{leak}", source, "-o", "victim"]
-    subprocess.run(command, check=True)
+    build_victim(source, f"-D{leak}")
     options = {"design": "baseline", "backend": backend, "observer": observer}
     result = seqct.check("victim", entry="gadget", secret="secret", **options)
     assert result.verdict == verdict
@@ -77,12 +76,16 @@ def measure(gadget, inputs):
     return counters_of(Gadget.read(PACKAGE / f"gadgets/{gadget}.S").victim(1).program, inputs)
 
 
+def build_victim(*arguments):
+    command = ["gcc", "-static", "-nostdlib", f"-I{PACKAGE}", *arguments, "-o", "victim"]
+    subprocess.run(command, check=True)
+
+
 def victim_of(body):
     Path("victim.S").write_text(
         f'#include "gadgets/gadget.h"\nCRYPTO loop\ngadget:\n{body}\nret\nEND\n'
     )
-    command = ["gcc", "-static", "-nostdlib", f"-I{PACKAGE}", "victim.S", "-o", "victim"]
-    subprocess.run(command, check=True)
+    build_victim("victim.S")
     return Victim(Target(elf=Path("victim"), entry="gadget"), 1)
 
 

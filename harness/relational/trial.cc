@@ -12,9 +12,7 @@ constexpr uint64_t kPartnersPerSample = 16;
 // Whether runs with the same instructions, addresses and variable-time operands on the right path
 // have the same contract trace.
 bool follows_from_steps(const Contract& contract) {
-  const ExecutionClause& clause = contract.execution;
-  return !contract.observation.values && !clause.mispredicts && !clause.bypasses_stores &&
-         !clause.injects;
+  return !contract.observation.values && contract.execution.is_sequential();
 }
 
 }  // namespace
