@@ -1,27 +1,18 @@
 // Minimised from finding 8056e8d88a7a. On cassandra+stl with the fault split-load-bypass, a leak
-// through stl by a load. It shows when secrets+0x33 is 3c and then ed.
+// through stl by a load. It shows when secrets+0xc2 is 7e and then 05.
 // expect: leak
-// needs: x86-64-v4
 #define SANDBOX
 #include "gadgets/gadget.h"
 
 CRYPTO part0
-.L0:
-        vmovdqu16 zmm0, zmmword ptr [secrets+0x1a98]
-        ret
 gadget:
-        call .L0
-        movq rax, xmm0
-        mov edi, eax
-        and edi, 0xfc0
-        kxnorq k1, k0, k0
-        vmovdqu32 zmm0 {k1}, zmmword ptr [rdi+secrets+0x2c8]
-        vmovdqu16 zmmword ptr [secrets+0x0], zmm0
-        vmovups ymm2, ymmword ptr [secrets+0x32]             // Speculation begins here (stl).
-        movq rcx, xmm2
-        mov edi, ecx
-        and edi, 0x17f0
-        movdqa xmm0, xmmword ptr [rdi+secrets+0x660]         // Leaks.
+        mov rsi, qword ptr [rdi+secrets+0xfff]
+        mov qword ptr [rdi+secrets+0xbf], rsi
+        mov esi, dword ptr [secrets+0xbf]                    // Speculation begins here (stl).
+        mov edi, esi
+        prefetcht0 byte ptr [rdi+secrets+0x1ad0]             // Leaks.
+
+FUNCTION part5
         ret
         int3
 END
@@ -33,6 +24,6 @@ AREA public, .data
 END_AREA public, 0x400
 
 AREA secrets, .data
-        .org secrets + 0x33
-        .byte 0x3c
+        .org secrets + 0xc2
+        .byte 0x7e
 END_AREA secrets, 0x2000

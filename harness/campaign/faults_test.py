@@ -1,6 +1,7 @@
 import pytest
 
 import seqct
+from seqct.harness import engine
 from seqct.harness.campaign.faults import plantable
 from seqct.harness.checking.pairs import report_check, run_check
 from seqct.harness.options import Options
@@ -32,6 +33,11 @@ def test_no_regression_leaks_on_the_real_defence(fault):
         report_check(victim, options, run_check(victim.program, options, 480), None).verdict
         == "pass"
     )
+
+
+@pytest.mark.parametrize("fault", engine.catalogue()["faults"], ids=lambda fault: fault["name"])
+def test_no_regression_needs_a_newer_host_than_its_fault(fault):
+    assert Gadget.read(FOLDER / "faults" / f"{fault['name']}.S").cpu <= fault["cpu"]
 
 
 def test_fuzzing_finds_every_planted_fault():
